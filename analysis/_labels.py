@@ -8,11 +8,12 @@ BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#BBBBBB"  # from Okabe and Ito's col
 
 
 def short_names(run: coevo.Run) -> dict[str, str]:
-    """P3 is the policy that joined the archive in round 3, and E0 the seed environment."""
+    """P3 is the policy that joined the archive in round 3, E0 the seed environment, and W3 the witness of E3."""
     names: dict[str, str] = {}
     for game in run.history:
-        for letter, ids in (("P", game["policies"]), ("E", game["environments"])):
-            names.setdefault(ids[-1], f"{letter}{game['round']}")
+        for id in {*game["policies"], *game["environments"]} - names.keys():
+            program = run.program(id)
+            names[id] = f"{'W' if program['operator'] == 'witness' else program['role'][0].upper()}{game['round']}"
     return names
 
 

@@ -9,12 +9,14 @@ import shutil
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from coevo._errors import BadInput
-from coevo._plugins import is_file
+from coevo._plugins import file_of, is_file
 from coevo._records import Row
+from coevo._settings import GameSettings, TaskSettings
 
+S = TypeVar("S", bound=GameSettings | TaskSettings)
 FOLDER = "experiment"  # in a run's folder
 COPIED_MB, IN_ALL_MB = 10, 50  # of a larger file, or once there is that much, a run keeps only the hash
 MAX_FILES, MAX_GUESSED = 10_000, 200  # in a folder that the settings name, and in one that a Python file seems to
@@ -45,6 +47,9 @@ def files_of(settings: Row, experiment: Path | None) -> list[Path]:
     """What the settings name, and what the Python files among those import or name beside them."""
     task = settings.get("task", {})
     named = [Path(text) for text in _paths(settings)] + ([experiment.absolute()] if experiment else [])
+    game = settings.get("game", {})
+    own = [*game.get("options", {}).values(), *(game.get("held_out") or ())]
+    named += map(Path, filter(None, map(file_of, own)))
     if task.get("format", "coevo") != "coevo":
         named += companions(Path(task["evaluator"]).parent)
     found: dict[Path, None] = {}
@@ -107,6 +112,12 @@ def lay_out(manifest: list[Row], copies: Mapping[str, bytes], root: Path) -> dic
             for old, new in zip((original, *original.parents), (name, *name.parents), strict=False)
         }
     return moved
+
+
+def restored(settings: S, manifest: list[Row], run: Path, root: Path) -> S:
+    """Settings that point to a run's copies, laid out under `root`."""
+    moved = lay_out(manifest, contents(manifest, run), root)
+    return type(settings).model_validate(relocated(settings.model_dump(), moved))
 
 
 def relocated(value: Any, moved: Mapping[str, str]) -> Any:

@@ -15,7 +15,7 @@ from coevo._files import read_text, suggestion
 from coevo._layers import Layer, Part, anchor, merge, nested, table
 from coevo._peer_settings import Peer, recognise
 from coevo._records import ROLES
-from coevo._settings import METHODS, GameSettings, Limits, Member, Prices, TaskSettings, kind_of
+from coevo._settings import METHODS, GameSettings, Member, Prices, TaskSettings, kind_of
 
 FILE_NAME = "experiment.toml"
 
@@ -57,10 +57,11 @@ def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Ex
     )
 
 
-def limits(base: Limits, overrides: Mapping[str, Any]) -> Limits:
+def limits(overrides: Mapping[str, Any]) -> Layer:
+    """The limits that the overrides name, checked."""
     if others := [key for key in overrides if not key.startswith("limits.")]:
         raise BadInput(f"only limits.seconds and limits.memory_mb can be set here, not {others[0]}")
-    return _check(merge({"game": {"domain": "any"}, "limits": base.model_dump()}, nested(overrides))).limits
+    return _check(merge({"game": {"domain": "any"}}, nested(overrides))).limits.model_dump(exclude_unset=True)
 
 
 def revise(settings: GameSettings | TaskSettings, overrides: Mapping[str, Any]) -> GameSettings | TaskSettings:

@@ -1,8 +1,9 @@
-"""Reading the text files that users name."""
+"""Reading and finding the files that users name."""
 
 import codecs
 import difflib
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from coevo._errors import BadInput
@@ -33,3 +34,22 @@ def read_text(path: Path, what: str) -> str:
     except UnicodeDecodeError:
         raise BadInput(f"{what} {path} is not UTF-8 text; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def linked(files: Sequence[Path], home: Path | None, setting: str, taken: Sequence[str] = ()) -> dict[str, str]:
+    """Files by their names in a program's working folder. One below `home` keeps its path, and any other its name."""
+    named: dict[str, str] = {}
+    for file in files:
+        if not file.exists():
+            beside = [other.name for other in file.parent.glob("*")]
+            raise BadInput(f"{setting}: {file} does not exist{suggestion(file.name, beside)}")
+        plain = Path(os.path.normpath(file))
+        name = plain.relative_to(home) if home and plain.is_relative_to(home) else Path(plain.name)
+        if not name.parts:
+            raise BadInput(f"{setting}: its own folder would show the evaluator to candidates; name the files in it")
+        if clash := [
+            other for other in (*taken, *named) if name.is_relative_to(other) or Path(other).is_relative_to(name)
+        ]:
+            raise BadInput(f"{setting}: {name} and {clash[0]} would be in each other's way in the scratch folder")
+        named[str(name)] = str(plain)
+    return named

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from coevo._errors import BadInput
-from coevo._plugins import is_file
+from coevo._plugins import file_of, is_file
 
 Layer = dict[str, Any]
 _ONE_CHOICE = ("operators", "objectives")  # a new table replaces the old one
@@ -27,7 +27,7 @@ def parse_override(text: str) -> tuple[str, Any]:
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
-        if key.endswith((*_ONE_CHOICE, "task.imports", "task.files", "task.preload", "task.baselines")):
+        if key.endswith((*_ONE_CHOICE, "task.imports", ".files", ".preload", "task.baselines", "game.held_out")):
             return key, [word.strip() for word in value.strip("[]{}").split(",")]  # the shell may have eaten the quotes
         return key, value
 
@@ -70,6 +70,14 @@ def anchor(layer: Layer, folder: Path) -> Layer:
         return path(name) if isinstance(name, str) and is_file(name) else name
 
     def anchored(key: str, value: Any) -> Any:
+        if key == "game" and isinstance(value, dict):  # in these two, what ends in .py is a file
+            value = type(value)(value)
+            if isinstance(options := value.get("options"), dict):
+                value["options"] = type(options)({k: path(v) if file_of(v) else v for k, v in options.items()})
+            if isinstance(names := value.get("held_out"), list | str):
+                value["held_out"] = [
+                    path(n) if file_of(n) else n for n in ([names] if isinstance(names, str) else names)
+                ]
         if key == "operators" and isinstance(value, dict):
             return type(value)({plug_in(name): weight for name, weight in value.items()})
         if isinstance(value, list) and key in ("operators", "files", "baselines", "ensemble"):

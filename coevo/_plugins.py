@@ -18,6 +18,13 @@ def is_file(name: str) -> bool:
     return name.rpartition(":")[0].endswith(".py")
 
 
+def file_of(name: object) -> str | None:
+    """The file in `FILE.py` or `FILE.py:NAME`."""
+    if not isinstance(name, str):
+        return None
+    return name if name.endswith(".py") else name.rpartition(":")[0] if is_file(name) else None
+
+
 def label(name: str) -> str:
     """The name without the folder that its file is in."""
     return Path(name).name if is_file(name) else name

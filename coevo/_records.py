@@ -143,3 +143,4 @@ class Outcome:
     fault: bool = False  # lost to an exception, an illegal action or the time limit
     progress: float = 0.0
     actions: bytes = b""
+    broken: bool = False  # the fault was the environment's

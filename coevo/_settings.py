@@ -11,6 +11,8 @@ Positive = Annotated[float, Field(gt=0, le=1e9)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
 Temperature = Annotated[float, Field(ge=0)]
+Seconds = Annotated[float, Field(gt=0, le=1e6)]
+Megabytes = Annotated[int, Field(ge=32, le=2**24)]
 Context = Annotated[int, Field(ge=256, le=2**24)]
 
 OBJECTIVES: dict[Role, Directions] = {
@@ -53,8 +55,18 @@ class Search(Table):
         return value
 
 
+class OwnLimits(Table):
+    """What it leaves out comes from [limits]."""
+
+    seconds: Seconds | None = None
+    memory_mb: Megabytes | None = None
+
+
 class Side(Table):
     seed: Name | None = None
+    limits: OwnLimits = OwnLimits()
+    files: list[Name] = []
+    preload: list[Name] = []
     opponent: Literal["mixture", "newest", "uniform"] = "mixture"
     parents: Literal["population", "newest", "best", "seed"] = "population"
     search: Search = Search()
@@ -83,6 +95,8 @@ class EnvironmentSide(Side):
 
 class Game(Table):
     domain: Name
+    options: dict[str, JsonValue] = {}
+    held_out: list[Name] | None = None
     method: Literal["coevo", "covolve", "random-levels"] = "coevo"
     rounds: Annotated[int, Field(ge=0, le=10_000)] = 10
     episodes: Annotated[int, Field(ge=1, le=10_000)] = 32
@@ -125,7 +139,7 @@ class Task(Table):
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 1
     retests: Annotated[int, Field(ge=0, le=10_000)] = 10
     timings: list[Name] = []
-    timeout: Annotated[float, Field(gt=0, le=1e6)] = 600
+    timeout: Seconds = 600
     files: list[Name] = []
     preload: list[Name] = []
     baselines: list[Name] = []
@@ -184,7 +198,7 @@ class Model(Table):
     base_url: Name | None = None
     key_variable: Name = "OPENAI_API_KEY"
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
-    timeout: Annotated[float, Field(gt=0, le=1e6)] = 600
+    timeout: Seconds = 600
     retries: Annotated[int, Field(ge=0, le=100)] = 4
     max_tokens: Count | None = None
     temperature: Temperature | None = None
@@ -227,8 +241,8 @@ class Model(Table):
 
 
 class Limits(Table):
-    seconds: Annotated[float, Field(gt=0, le=1e6)] = 10
-    memory_mb: Annotated[int, Field(ge=32, le=2**24)] = 1024
+    seconds: Seconds = 10
+    memory_mb: Megabytes = 1024
 
 
 class Budget(Table):

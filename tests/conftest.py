@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 from support import DISC, POINT, SMALL, TASK, ScriptedServer, run_task, scorer, spec_of, varied, write_task
 
 import coevo
-from coevo._game.domain import DomainSpec
+from coevo._game.spec import DomainSpec
 from coevo._sandbox.workers import Workers
 from coevo._settings import Limits
 

@@ -13,7 +13,9 @@ from coevo._api.plans import Plan
 from coevo._records import ROLES
 from coevo._settings import GameSettings, Search, Settings, TaskSettings
 
-_PACKAGES = "coevo numpy scipy pymoo moocore nashpy gymnasium minigrid openai pygments pycparser nono-py"
+_PACKAGES = (
+    "coevo numpy scipy pymoo moocore nashpy gymnasium minigrid highway-env mujoco openai pygments pycparser nono-py"
+)
 
 
 @cache

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from coevo import _experiment
 from coevo._errors import CoevoError
-from coevo._game.domain import installed
+from coevo._game.spec import class_of, installed
 from coevo._records import Row
 from coevo._sandbox.client import Sandbox
 from coevo._sandbox.workers import Workers, worker_count
@@ -32,8 +32,12 @@ def list() -> Rows:
         {"kind": "experiment", "name": name, "description": path.read_text("utf-8").partition("\n")[0].lstrip("# ")}
         for name, path in _experiment.shipped().items()
     ]
-    for name, point in installed().items():
-        rows.append({"kind": "domain", "name": name, "description": (point.load().__doc__ or "").partition("\n")[0]})
+    for name in sorted(installed()):
+        try:
+            description = (class_of(name).__doc__ or "").strip().partition("\n")[0]
+        except CoevoError as error:  # one broken package must not hide the others
+            description = str(error)
+        rows.append({"kind": "domain", "name": name, "description": description})
     return rows
 
 

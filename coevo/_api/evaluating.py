@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,17 @@ from coevo._api.reading import PathLike, Policies, Run, confinement, open
 from coevo._errors import BadInput, Invalid
 from coevo._files import read_text
 from coevo._game import evaluation
-from coevo._game.domain import DomainSpec
+from coevo._game.spec import DomainSpec, installed
 from coevo._records import Row
 from coevo._sandbox.workers import Workers, worker_count
+from coevo._settings import GameSettings
 from coevo._variation.syntax import shape
 
 
 def evaluate(
     target: PathLike | Run,
     *,
-    domain: str | None = None,
+    domain: PathLike | None = None,
     on: PathLike | Sequence[PathLike] = (),
     episodes: int = 100,
     seed: int = 0,
@@ -34,6 +34,7 @@ def evaluate(
 ) -> list[Row]:
     """Success of a run's policies, or of a policy file; by default on the held-out suite.
 
+    `domain` is a policy file's: a domain's name, or an experiment that sets one up.
     `on` takes gymnasium ids, generator files and a run's own environment ids. Episode `i` is reset with `seed + i`.
     `policies` are your own callables from observation to action, run in this process on the same episodes; one that
     has a method `reset` gets `reset()` before each. `set` overrides `limits.seconds` and `limits.memory_mb`.
@@ -48,18 +49,20 @@ def evaluate(
     own: dict[str, str] = {}
     if isinstance(target, Run) or Path(target).is_dir():
         run = open(target)
-        spec, mixtures = run._spec(sandbox), run._baselines()
+        spec, mixtures, held_out = run._spec(sandbox), run._baselines(), run._as_begun.game.held_out
         own = {program["id"]: program["source"] for program in run.programs if program["role"] == "environment"}
         if domain not in (None, spec.name):
             raise BadInput(f"the run in {run.path} is of the domain {spec.name}, not {domain}")
     else:
-        spec = DomainSpec(domain or "maze", confine=confinement(sandbox))
+        spec, held_out = _domain(os.fspath(domain or "maze"), confinement(sandbox))
         mixtures = {Path(target).name: [(_policy(Path(target), spec), 1.0)]}
     trusted = policies or {}
     if not (isinstance(trusted, Mapping) and all(map(callable, trusted.values()))) or mixtures.keys() & trusted:
         raise BadInput(f"policies must map names, other than {', '.join(mixtures)}, to callables")
-    spec = replace(spec, limits=_experiment.limits(spec.limits, set or {}))
-    suite = {name: own.get(name) or _generator(name) for name in map(str, names or spec.load().held_out)}
+    spec = spec.limited(_experiment.limits(set or {}))
+    suite = evaluation.suite_of(list(map(str, names)), own) if names else evaluation.held_out(spec, held_out)
+    if not suite:
+        raise BadInput("there is no held-out suite: set game.held_out, or name environments with --on")
     with Workers(worker_count(workers)) as pool, Display(quiet) as display:
         seeds = range(seed, seed + episodes)
         return evaluation.evaluate(spec, pool, mixtures, trusted, suite, seeds, reference, display)
@@ -74,5 +77,10 @@ def _policy(path: Path, spec: DomainSpec) -> str:
     return source
 
 
-def _generator(name: str) -> str | None:
-    return read_text(Path(name), "the generator") if name.endswith(".py") or Path(name).is_file() else None
+def _domain(name: str, confine: bool) -> tuple[DomainSpec, Sequence[str] | None]:
+    """A domain as it comes, or as an experiment sets it up; and the held-out suite, if that names one."""
+    if name in installed() or not (Path(name).exists() or name in _experiment.shipped()):
+        return DomainSpec(name, confine=confine), None
+    if not isinstance(settings := _experiment.load(name, {}).settings, GameSettings):
+        raise BadInput(f"--domain: {name} is a task, not a game")
+    return DomainSpec.of(settings, confine), settings.game.held_out

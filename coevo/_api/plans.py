@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Protocol
 
 from coevo._game import evaluation, loop
-from coevo._game.domain import DomainSpec
 from coevo._game.preparation import prepare
+from coevo._game.spec import DomainSpec
 from coevo._models import ensemble
 from coevo._records import ROLES, Program
 from coevo._sandbox.workers import Pool
@@ -59,6 +59,6 @@ class _GameRun:
         if episodes := self._settings.game.held_out_episodes:
             state = read(engine.store.folder)
             mixtures = evaluation.baselines(state.equilibria[-1], {p.id: p.source for p in state.programs})
-            suite = dict.fromkeys(spec.load().held_out)
+            suite = evaluation.held_out(spec, self._settings.game.held_out)
             rows = evaluation.evaluate(spec, workers, mixtures, {}, suite, range(episodes), False, engine.reporter)
             engine.store.set(held_out=rows)

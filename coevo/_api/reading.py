@@ -1,6 +1,9 @@
 """A stored run, finished or still going."""
 
+import atexit
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coevo import _copies
 from coevo._errors import BadInput
 from coevo._files import suggestion
 from coevo._game import evaluation
-from coevo._game.domain import DomainSpec
 from coevo._game.meta_policy import MetaPolicy, Mixture
+from coevo._game.spec import DomainSpec
 from coevo._game.table import seeds_of
 from coevo._records import Directions, Program, Role, Row
 from coevo._search.front import front
@@ -129,7 +133,16 @@ class Run:
         return evaluate(self, policies=policies, **options)
 
     def _spec(self, sandbox: bool) -> DomainSpec:
-        return DomainSpec.of(self._game_settings(), confinement(sandbox))
+        return DomainSpec.of(self._as_begun, confinement(sandbox))
+
+    @cached_property
+    def _as_begun(self) -> GameSettings:
+        """The game's settings, pointing to the run's own copies if the experiment's files have changed or gone."""
+        settings, files = self._game_settings(), self._state.facts["files"]
+        if not _copies.changed(files):
+            return settings
+        atexit.register(shutil.rmtree, root := Path(tempfile.mkdtemp(prefix="coevo-")), ignore_errors=True)
+        return _copies.restored(settings, files, self.path, root)
 
     def _game_settings(self) -> GameSettings:
         if isinstance(self._settings, TaskSettings):

@@ -47,8 +47,7 @@ def resume(
         ]
         if edited := _copies.changed(facts["files"]):
             root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coevo-")))
-            moved = _copies.lay_out(facts["files"], _copies.contents(facts["files"], folder), root)
-            settings = type(stored).model_validate(_copies.relocated(stored.model_dump(), moved))
+            settings = _copies.restored(stored, facts["files"], folder, root)
             names = ", ".join(entry["path"] for entry in edited)
             notes.append(f"Note: changed or gone since the run began: {names}. It goes on with its own copies.")
         work, display = stack.enter_context(prepared(settings, Where(workers, cluster, sandbox, quiet)))

@@ -115,7 +115,7 @@ def show(run: str, as_json: bool) -> None:
 
 @commands.command()
 @click.argument("target", metavar="RUN_OR_POLICY.py")
-@click.option("--domain", metavar="D", help="A policy file's domain. Default: maze.")
+@click.option("--domain", metavar="D", help="A policy file's domain, or an experiment that sets one up. Default: maze.")
 @click.option("--on", multiple=True, metavar="ENV", help="A gymnasium id or a generator file. Default: held-out suite.")
 @click.option("--episodes", type=int, default=100, metavar="N", show_default=True)
 @click.option("--seed", type=int, default=0, metavar="S", help="Episode i is reset with seed S + i. Default: 0.")

@@ -3,21 +3,24 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import closing
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from coevo._errors import BadInput, Invalid
+from coevo._files import read_text
 from coevo._game import jobs
-from coevo._game.domain import Domain, DomainSpec, Episode
+from coevo._game.domain import Domain, Episode
 from coevo._game.equilibrium import best_single
 from coevo._game.intervals import wilson
 from coevo._game.meta_policy import MetaPolicy, Mixture, draw
+from coevo._game.spec import DomainSpec
 from coevo._records import Outcome, Row
 from coevo._sandbox.workers import Pool
 from coevo._search.engine import Reporter
-from coevo._variation.syntax import shape
+from coevo._variation.syntax import parse
 
 Trusted = Callable[[Any], Any]
 _BATCH, _REFERENCE_BATCH = 100, 5
@@ -51,7 +54,7 @@ def evaluate(
     """
     domain = spec.load()
     suite = {
-        name: list(zip(seeds, _levels(domain, name, source, seeds), strict=True))
+        name: list(zip(seeds, levels_of(domain, name, source, seeds), strict=True))
         for name, source in environments.items()
     }
     drawn = {label: [mixture[draw(mixture, seed)][0] for seed in seeds] for label, mixture in mixtures.items()}
@@ -84,14 +87,28 @@ def evaluate(
     return rows
 
 
-def _levels(domain: Domain, name: str, source: str | None, seeds: Sequence[int]) -> Sequence[Any]:
-    if source is None:
-        return domain.load(name, seeds)
+def suite_of(names: Sequence[str], own: Mapping[str, str]) -> dict[str, str | None]:
+    """Each name with its source: one of a run's `own`, a file's, or None if it is for the domain to know."""
+    files = {name for name in names if name.endswith(".py") or Path(name).is_file()} - own.keys()
+    return {name: read_text(Path(name), "the environment") if name in files else own.get(name) for name in names}
+
+
+def held_out(spec: DomainSpec, names: Sequence[str] | None) -> dict[str, str | None]:
+    """`game.held_out`, or the domain's suite. Files go by their names alone, which stay when a run is moved."""
+    suite = suite_of(spec.load().held_out if names is None else names, {})
+    short = {name if source is None else Path(name).name: source for name, source in suite.items()}
+    if len(short) < len(suite):
+        raise BadInput("game.held_out: two files have the same name")
+    return short
+
+
+def levels_of(domain: Domain, name: str, source: str | None, seeds: Sequence[int]) -> Sequence[Any]:
     try:
-        shape(source, domain.briefs["environment"].entry)
-        return domain.admit(source, seeds).levels
+        if source is not None:
+            parse(source)
+        return domain.load(name, seeds, source)
     except Invalid as rejection:
-        raise BadInput(f"the generator {name} is rejected: {rejection.reason}") from None
+        raise BadInput(f"the environment {name} is rejected: {rejection.reason}") from None
 
 
 def _play_reference(spec: DomainSpec, source: str, episodes: Sequence[Episode]) -> list[Outcome]:
@@ -113,7 +130,10 @@ def _step_through(domain: Domain, policy: Trusted, episode: Episode, reference: 
                 action = policy(observation)
             except Invalid as fault:
                 return Outcome(0.0, steps, fault.reason, fault=True)
-            observation, _, terminated, truncated, info = env.step(action)
+            try:
+                observation, _, terminated, truncated, info = env.step(action)
+            except Invalid as fault:
+                return Outcome(0.0, steps, fault.reason, fault=True, broken=True)
             steps += 1
             if terminated or truncated:
                 return Outcome(float(info["is_success"]), steps)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo._errors import Invalid
-from coevo._game.domain import Admission, Domain, DomainSpec, Episode, Play
+from coevo._game.domain import Admission, Domain, Episode, Play
 from coevo._game.intervals import wilson
+from coevo._game.spec import DomainSpec
 from coevo._records import CRASHED, Outcome, Row, Score
 from coevo._variation.syntax import shape
 
@@ -35,10 +36,12 @@ class Opponent:
     episodes: Sequence[Episode]
 
 
-def admit(spec: DomainSpec, source: str, seeds: Seeds, policy: str | None) -> tuple[Admission, list[NDArray[np.uint8]]]:
+def admit(
+    spec: DomainSpec, source: str, seeds: Seeds, archive: Sequence[str], policy: str | None
+) -> tuple[Admission, list[NDArray[np.uint8]]]:
     """An environment's levels, for selection and then for payoffs, and pictures of some that `policy` loses."""
     domain = spec.load()
-    admission = domain.admit(source, [*seeds.selection, *seeds.payoff])
+    admission = domain.admit(source, [*seeds.selection, *seeds.payoff], archive)
     episodes = list(zip(seeds.selection, admission.levels, strict=False))
     success = [outcome.success for outcome in play(spec, policy, episodes)] if policy else [0.0] * len(episodes)
     return admission, [domain.draw(admission.levels[at]) for at in np.argsort(success, kind="stable")[:_PICTURES]]
@@ -90,15 +93,18 @@ class EnvironmentTrial:
 
     seeds: Seeds
     mixture: Sequence[tuple[str, float]]  # policies' sources and weights
+    witnesses: Sequence[str]  # the archived policies, the likeliest to do well first
     archived: Sequence[Sequence[float]]  # the features of the archived environments
     enough: Mapping[str, float]  # selection gives no credit beyond these, so that it favours what is simple
     how: Play
     explain: bool
 
     def __call__(self, domain: Domain, source: str, new: bool) -> Score:
-        admission = domain.admit(source, [*self.seeds.selection, *self.seeds.payoff])
+        admission = domain.admit(source, [*self.seeds.selection, *self.seeds.payoff], self.witnesses if new else ())
         episodes = list(zip(self.seeds.selection, admission.levels, strict=False))
         results = [(weight, domain.score(policy, episodes, self.how)) for policy, weight in self.mixture]
+        if broken := next((o for _, outcomes in results for o in outcomes if o.broken), None):
+            raise Invalid(broken.reason, CRASHED)  # or breaking down would be a way to win
         objectives = {
             "failure": _tidy(1 - sum(weight * fmean(o.success for o in outcomes) for weight, outcomes in results)),
             "novelty": _tidy(min(math.dist(admission.features, other) for other in self.archived)),

@@ -7,8 +7,8 @@ from itertools import product
 
 from coevo._errors import Invalid
 from coevo._game.choice import choose
-from coevo._game.domain import DomainSpec
 from coevo._game.responses import Responses
+from coevo._game.spec import DomainSpec
 from coevo._game.table import Table
 from coevo._records import ROLES, Program, Role, Score, Slot
 from coevo._sandbox.workers import Pool
@@ -40,6 +40,7 @@ def play(
     engine.store.add_programs(list(seeds.values()), 0)
     for role in ROLES:
         table.add(seeds[role])
+    table.add_witness(seeds["environment"], 0, len(inherited))
     table.solve(0, "policy")
 
     for round, role in product(range(1, game.rounds + 1), ROLES):
@@ -52,6 +53,8 @@ def play(
         measured = latest[role] = search(task, start, table.archives[role], strategy, game.search(round, role), engine)
         populations[role] = [program for program in strategy.population if program.valid]
         best = _archive(measured, side, task, table, engine)
+        if best and role == "environment":
+            table.add_witness(best, round, len(inherited))
         table.solve(round, role)
         engine.reporter.say(f"Round {round}/{game.rounds}: {_news(role, best, measured[len(start) :], table)}")
 

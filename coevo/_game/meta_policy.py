@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from coevo._errors import Invalid
 from coevo._game.domain import Domain
 from coevo._records import stream
@@ -42,7 +44,7 @@ class MetaPolicy:
         """The next action. Raises `coevo.Invalid` if the policy fails, which loses the episode."""
         if self._player is None:
             raise RuntimeError("no episode is running; call reset() before each one")
-        self._domain.check(observation)
+        observation = self._domain.observation(observation)
         try:
             actions, faults = self._player.act(pickle.dumps(observation), [0])
             if faults:
@@ -50,7 +52,7 @@ class MetaPolicy:
         except BaseException:
             self.close()
             raise
-        return actions[0].tolist() if actions[0].ndim == 0 else actions[0]
+        return actions[0].item() if isinstance(actions[0], np.generic) else actions[0]
 
     __call__ = act
 

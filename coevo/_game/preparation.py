@@ -4,9 +4,10 @@ from pathlib import Path
 
 from coevo._errors import BadInput, Invalid
 from coevo._files import read_text
-from coevo._game import jobs
-from coevo._game.domain import DomainSpec, Play
+from coevo._game import evaluation, jobs
+from coevo._game.domain import Play
 from coevo._game.equilibrium import SOLVERS
+from coevo._game.spec import DomainSpec
 from coevo._game.table import seeds_of
 from coevo._plugins import resolve
 from coevo._records import ROLES, Program, Role, Score, Slot
@@ -39,4 +40,7 @@ def prepare(settings: GameSettings, spec: DomainSpec) -> dict[Role, Program]:
         except Invalid as rejection:
             raise BadInput(f"the seed {role} {side.seed or 'of the domain'} is invalid: {rejection.reason}") from None
         seeds[role] = Program(Slot(0, role), {f"{role}.py": source}, (), "seed", Score())
+    if game.held_out and game.held_out_episodes:  # a misspelt name must not wait for the end of the run
+        for name, text in evaluation.held_out(spec, game.held_out).items():
+            evaluation.levels_of(domain, name, text, [0])
     return seeds

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 from coevo._game import jobs
-from coevo._game.domain import DomainSpec, Play
+from coevo._game.domain import Play
+from coevo._game.spec import DomainSpec
 from coevo._game.table import Table
 from coevo._records import Program, Role, Row, stream
 from coevo._sandbox.workers import Pool
@@ -78,6 +79,6 @@ class Responses:
         ranked = sorted(zip(table.archives["environment"], success, strict=True), key=lambda pair: pair[1])
         shown = [pair for at, pair in enumerate(ranked) if at < _SHOWN or at >= len(ranked) - _SHOWN]
         return (
-            jobs.EnvironmentTrial(table.seeds, mixture, features, enough, how, self._explain),
+            jobs.EnvironmentTrial(table.seeds, mixture, table.witnesses(), features, enough, how, self._explain),
             {"ranked": ranked, "shown": shown, "min_failure": side.min_failure if side.archive == "simplest" else None},
         )

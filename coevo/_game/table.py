@@ -9,12 +9,14 @@ from statistics import fmean
 import numpy as np
 
 from coevo._game import equilibrium, jobs
-from coevo._game.domain import DomainSpec, Episode
+from coevo._game.domain import Episode
 from coevo._game.equilibrium import Array, Solution
-from coevo._records import Program, Role, Row, digest, stream
+from coevo._game.spec import DomainSpec
+from coevo._records import Program, Role, Row, Score, Slot, digest, stream
 from coevo._sandbox.workers import Pool
 from coevo._settings import GameSettings
 from coevo._store.writing import Store
+from coevo._variation.syntax import shape
 
 
 def seeds_of(settings: GameSettings) -> jobs.Seeds:
@@ -33,6 +35,7 @@ class Levels:
     selection: list[Episode]
     payoff: list[Episode]
     features: tuple[float, ...]
+    witness: str
 
 
 class Table:
@@ -48,17 +51,32 @@ class Table:
         self._cells, self._steps = dict(cells), count()
 
     def add(self, program: Program) -> None:
+        """Raises Invalid if an environment fails its gates."""
         if program.role == "environment":
             weights = self.solution.policy_weights
             rival = self.archives["policy"][int(np.argmax(weights))].source if weights else None
             admission, pictures = self._workers.submit(
-                jobs.admit, self._spec, program.source, self.seeds, rival
+                jobs.admit, self._spec, program.source, self.seeds, self.witnesses(), rival
             ).result()
             episodes = list(zip([*self.seeds.selection, *self.seeds.payoff], admission.levels, strict=True))
             split = len(self.seeds.selection)
-            self.levels[program.id] = Levels(episodes[:split], episodes[split:], admission.features)
+            self.levels[program.id] = Levels(episodes[:split], episodes[split:], admission.features, admission.witness)
             self._store.add_pictures(program.id, pictures)
         self.archives[program.role].append(program)
+
+    def add_witness(self, environment: Program, round: int, first: int) -> None:
+        """Archive the policy that an environment came with, if it is new, so that a secret known to both gains the
+        designer nothing. The slots before `first` are taken."""
+        source = self.levels[environment.id].witness
+        if not source or shape(source).fingerprint in (shape(p.source).fingerprint for p in self.archives["policy"]):
+            return
+        slot = Slot(max(1, round), "policy", 0, first + len(self.levels) - 1)
+        self.add(witness := Program(slot, {"policy.py": source}, (environment.id,), "witness", Score()))
+        self._store.add_programs([witness], 0)  # like a seed, it has no scores until a search measures it
+
+    def witnesses(self) -> list[str]:
+        """The archived policies, newest first."""
+        return [policy.source for policy in reversed(self.archives["policy"])]
 
     def solve(self, round: int, role: Role) -> Row:
         """Fill the new cells, solve the game, and store how it stands after that side's move."""

@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,10 +41,20 @@ class ChildFailed(Invalid):
 
 
 class Sandbox:
-    """Starts its fork server on first use. `seconds` and `memory_mb` are the limits for one candidate."""
+    """Starts its fork server on first use. `seconds` and `memory_mb` are the limits for one candidate.
 
-    def __init__(self, seconds: float, memory_mb: int, confine: bool = True, preload: Sequence[str] = ()) -> None:
-        self.seconds, self.memory_mb, self.confine = seconds, memory_mb, confine
+    A child that is granted nothing else starts in a read-only folder that holds `files`, under their keys.
+    """
+
+    def __init__(
+        self,
+        seconds: float,
+        memory_mb: int,
+        confine: bool = True,
+        preload: Sequence[str] = (),
+        files: Mapping[str, str] | None = None,
+    ) -> None:
+        self.seconds, self.memory_mb, self.confine, self.files = seconds, memory_mb, confine, files or {}
         self._preload = list(preload)
         self._lock = threading.RLock()
         self._control: socket.socket | None = None
@@ -64,6 +74,8 @@ class Sandbox:
                 f"this system cannot confine generated code's access to {' and '.join(open_)} (on Linux, install "
                 "libseccomp2); pass --sandbox off to run it unconfined"
             )
+        if self.files and not self.protections()["imports"]:
+            raise BadInput(f"this system has no Landlock, so programs cannot read {', '.join(self.files)}")
 
     def scratch_root(self) -> str:
         """The folder for scratch folders. The fork server removes it as it ends, also after a kill of the run."""
@@ -78,6 +90,8 @@ class Sandbox:
         Its module must be preloaded.
         """
         self.check()
+        if self.files and grant is _NOTHING:
+            grant = Grant(readable=(self._home(), *self.files.values()), home=self._home())
         (child_reads, we_write), (we_read, child_writes) = os.pipe(), os.pipe()
         channel = Channel(we_read, we_write, MAX_MESSAGE_MB * 2**20)
         try:
@@ -113,6 +127,12 @@ class Sandbox:
             self._stop()
             self._control = None
 
+    def _home(self) -> str:
+        with self._lock:
+            if not (home := Path(self.scratch_root(), "files")).exists():
+                link(self.files, home)
+            return str(home)
+
     def _connect(self) -> socket.socket:
         with self._lock:
             if self._control is None or self._owner != os.getpid():  # a forked copy of us needs a server of its own
@@ -141,6 +161,12 @@ class Sandbox:
                     raise BadInput(protections)
                 self._control, self._protections = ours, protections
             return self._control
+
+
+def link(files: Mapping[str, str], folder: Path) -> None:
+    for name, original in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(original)
 
 
 def _stop_server(control: socket.socket, server: "subprocess.Popen[bytes]", owner: int) -> None:

@@ -32,6 +32,7 @@ class Grant:
 
     scratch: str | None = None  # its working folder, and the only one that it may change
     readable: Sequence[str] = ()
+    home: str | None = None  # its working folder if it has no scratch folder; modules there can be imported
 
 
 class Confinement:
@@ -83,6 +84,9 @@ class Confinement:
             os.chdir(grant.scratch)
             os.environ["HOME"] = os.environ["TMPDIR"] = grant.scratch
             sys.modules["tempfile"].__dict__["tempdir"] = grant.scratch
+        elif grant.home:
+            os.chdir(grant.home)
+            sys.path.insert(0, grant.home)
         if self._files:
             _file_rules(grant, tools)()
 

@@ -31,7 +31,7 @@ def execute(code: CodeType, names: Mapping[str, object], modules: Modules) -> di
         sys.modules["program"] = ModuleType("program")  # dataclasses look up the module of their class
     own = _spare_builtins.pop() if _spare_builtins else dict(vars(builtins))
     own["__import__"] = importer
-    space = {**names, "__name__": "program", "__builtins__": own}
+    space = {"__file__": "program.py", **names, "__name__": "program", "__builtins__": own}
     exec(code, space)
     return space
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from coevo._errors import Invalid
-from coevo._sandbox.client import Sandbox
+from coevo._sandbox.client import Sandbox, link
 from coevo._sandbox.confinement import Grant
 from coevo._sandbox.guest import LOG_CHARACTERS
 
@@ -30,9 +30,7 @@ class Trial:
         self.folder = Path(scratch.name)
         self.path = self.folder / file
         self.path.write_text(source, "utf-8")
-        for name, original in files.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).symlink_to(original)
+        link(files, self.folder)
         self.grant = Grant(scratch.name, tuple(files.values()))
 
     def fail(self, failure: Invalid) -> Invalid:

@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from coevo._copies import companions
 from coevo._errors import BadInput, Invalid
-from coevo._files import read_text, suggestion
+from coevo._files import linked, read_text
 from coevo._settings import Limits, Task, TaskSettings
 from coevo._variation.brief import Brief
 from coevo._variation.markers import split
@@ -50,7 +49,7 @@ class TaskSpec:
         except Invalid as rejection:
             raise BadInput(f"the seed {seed} is invalid: {rejection.reason}") from None
         files = {} if task.format == "coevo" else {path.name: str(path) for path in companions(evaluator.parent)}
-        files |= _named([Path(file) for file in task.files], evaluator.parent, seed.name)
+        files |= linked([Path(file) for file in task.files], evaluator.parent, "task.files", [seed.name])
         body = parse(source).body if brief.python else []
         classes = frozenset(node.name for node in body if isinstance(node, ast.ClassDef))
         return cls(task, settings.limits, confine, brief, files, classes)
@@ -74,22 +73,3 @@ def _names_used(evaluator: Path, programs: set[Path]) -> Iterator[str]:
                         if (module := path.with_name(f"{name.partition('.')[0]}.py")) not in seen:
                             seen.add(module)
                             pending.append(module)
-
-
-def _named(files: list[Path], home: Path, seed: str) -> dict[str, str]:
-    """A file keeps its path below the evaluator's folder, and any other its name."""
-    named: dict[str, str] = {}
-    for file in files:
-        if not file.exists():
-            beside = [other.name for other in file.parent.glob("*")]
-            raise BadInput(f"task.files: {file} does not exist{suggestion(file.name, beside)}")
-        plain = Path(os.path.normpath(file))
-        name = plain.relative_to(home) if plain.is_relative_to(home) else Path(plain.name)
-        if not name.parts:
-            raise BadInput("task.files: the evaluator's own folder would show it to candidates; name the files in it")
-        if clash := [
-            other for other in (seed, *named) if name.is_relative_to(other) or Path(other).is_relative_to(name)
-        ]:
-            raise BadInput(f"task.files: {name} and {clash[0]} would be in each other's way in the scratch folder")
-        named[str(name)] = str(plain)
-    return named

@@ -41,6 +41,15 @@ class Grammar:
             and all(p.name in scope or values_of(p.annotation) for p in signature.parameters.values())
         ]
 
+    def has_rules(self, scope: Collection[str]) -> bool:
+        """Whether `if test: return value` can be written here."""
+        return bool(self.producers(bool, scope)) and self.can_return(scope)
+
+    def can_return(self, scope: Collection[str]) -> bool:
+        """Making a new object of a helper class would throw away all that was done before."""
+        anew = getattr(self.returns, "__name__", None) in self.signatures
+        return bool(values_of(self.returns) or (self.producers(self.returns, scope) and not anew))
+
     def choices(self, name: str) -> int:
         return sum(bool(values_of(parameter.annotation)) for parameter in self.signatures[name].parameters.values())
 
@@ -67,8 +76,7 @@ class Writer(Dice):
     def statement(self, scope: Collection[str]) -> ast.stmt | None:
         """A call of a helper that returns nothing, or a rule: `if test: return value`."""
         commands = self._grammar.producers(None, scope)
-        has_rules = self._grammar.producers(bool, scope) and values_of(self._grammar.returns)
-        if has_rules and (not commands or self.chance(0.5)):
+        if self._grammar.has_rules(scope) and (not commands or self.chance(0.5)):
             answer = self.value(self._grammar.returns, scope)
             return ast.If(self.test(scope), [ast.Return(answer)], [])
         # A helper with more arguments to choose stands for more different statements.

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from coevo._models.calls import Ask
 from coevo._records import Program
 from coevo._variation.brief import Brief
-from coevo._variation.grammar import Grammar, Writer, values_of
+from coevo._variation.grammar import Grammar, Writer
 from coevo._variation.syntax import entry_function, parse
 
 _ODDS = {"insert": 8, "insert_two": 1, "guard": 4, "change": 5, "repeat": 2, "delete": 3, "move": 3}
@@ -93,7 +93,7 @@ class _Draft:
     def guard(self) -> None:
         """Put the final `return` under a test about its own arguments, and write another after it."""
         last, scope = self.body[-1], self._scope(len(self.body))
-        if isinstance(last, ast.Return) and values_of(self._grammar.returns) and self._grammar.producers(bool, scope):
+        if isinstance(last, ast.Return) and self._grammar.has_rules(scope):
             otherwise = ast.Return(self.writer.value(self._grammar.returns, scope))
             self.writer.adopt(last)
             self.body[-1:] = [ast.If(self.writer.test(scope), [last], []), otherwise]
@@ -138,7 +138,7 @@ class _Draft:
         for node in ast.walk(self.body[at]):
             if isinstance(node, ast.If) and grammar.producers(bool, scope):
                 yield [node.test], partial(self._other_test, node.test, scope)
-            elif isinstance(node, ast.Return) and node.value and values_of(grammar.returns):
+            elif isinstance(node, ast.Return) and node.value and grammar.can_return(scope):
                 yield [node.value], partial(writer.value, grammar.returns, scope)
             elif isinstance(node, ast.Constant) and type(node.value) is int and node not in chain(*typed.values()):
                 yield [node], partial(self._nudge, node.value)

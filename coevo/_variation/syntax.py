@@ -108,7 +108,7 @@ def shape(source: str, entry: str = "", interface: Collection[str] = ()) -> Shap
                 size += (value.bit_length() // 8 if isinstance(value, int) else len(value)) // 16
                 fixed.add(str(value) if isinstance(value, str) and reflective else "")
     if entry and entry not in own:
-        raise Invalid(f"the program defines no function `{entry}`", UNREADABLE)
+        raise Invalid(f"the program defines no {'class' if entry[0].isupper() else 'function'} `{entry}`", UNREADABLE)
     own -= fixed
     numbers: dict[str, int] = {}
 

@@ -1,6 +1,5 @@
 """The gates that a generator must pass on every seed that is used."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,12 +8,9 @@ import numpy as np
 
 from coevo._errors import Invalid
 from coevo._game.domain import Admission
-from coevo._records import CRASHED
-from coevo._sandbox.client import ChildFailed, Sandbox, parse
-from coevo._sandbox.usage import wall_limit
 
+from .._shared.building import on_seed
 from . import _rules as rules
-from ._generator import build_levels
 from ._layout import Layout, checked
 from ._simulator import replay
 from ._solver import Plan, solve
@@ -22,23 +18,12 @@ from ._solver import Plan, solve
 PROOF_SHARE = 0.75  # of the step limit, so that a policy need not be perfect
 
 
-def admit(sandbox: Sandbox, source: str, seeds: Sequence[int], helpers: bool) -> Admission:
-    built = _build(sandbox, source, seeds, helpers, salt=0)
-    again = _build(sandbox, source, seeds[::-1], helpers, salt=1)[::-1]
-    for seed, first, second in zip(seeds, built, again, strict=True):
-        if first != second:
-            raise Invalid(
-                f"seed {seed}: not deterministic: two builds gave different levels. Draw all randomness from rng; "
-                "do not use unseeded randomness, the clock, or state kept between calls",
-                CRASHED,
-            )
+def admit(built: Sequence[Any], seeds: Sequence[int]) -> Admission:
     layouts, plans = [], []
-    for done, (seed, plain) in enumerate(zip(seeds, built, strict=True)):
-        try:
+    for index, plain in enumerate(built):
+        with on_seed(seeds, index):
             layouts.append(layout := checked(plain))
             plans.append(solve(layout, int(PROOF_SHARE * layout.max_steps)))
-        except Invalid as error:
-            raise Invalid(f"seed {seed}: {error.reason}", 1 - done / len(seeds)) from None
     # The solver only proposes. The proof is that the simulator, which scores policies, accepts its actions.
     outcomes = replay(layouts, [plan.actions for plan in plans]).outcomes
     for episode, seed in enumerate(seeds):
@@ -51,18 +36,6 @@ def admit(sandbox: Sandbox, source: str, seeds: Sequence[int], helpers: bool) ->
         [replace(layout, frame=frame, milestones=_milestones(layout, plan)) for layout, plan in proved],
         tuple(np.mean([_features(layout, plan) for layout, plan in proved], axis=0).tolist()),
     )
-
-
-def _build(sandbox: Sandbox, source: str, seeds: Sequence[int], helpers: bool, salt: int) -> list[Any]:
-    seconds = sandbox.seconds * max(1, len(seeds) / 100)
-    with sandbox.start(build_levels, source, list(seeds), helpers, seconds, salt) as child:
-        levels = parse(child.receive(time.monotonic() + wall_limit(seconds)))
-    match levels:
-        case [*before, str(reason)] if len(before) < len(seeds):
-            raise Invalid(f"seed {seeds[len(before)]}: {reason[:500].encode(errors='replace').decode()}", CRASHED)
-        case list() if len(levels) == len(seeds):
-            return levels
-    raise ChildFailed("wrote to the sandbox's own channel")
 
 
 def _milestones(layout: Layout, plan: Plan) -> tuple[tuple[int, int], ...]:

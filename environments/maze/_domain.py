@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,14 @@ from numpy.typing import NDArray
 
 from coevo._errors import BadInput
 from coevo._game.domain import Admission, Play
+from coevo._game.spec import DomainSpec
 from coevo._records import Outcome, Role
-from coevo._sandbox.client import Sandbox
 from coevo._sandbox.host import Controls
 from coevo._sandbox.rollouts import roll_out
 from coevo._variation.brief import Brief
 
+from .._shared.building import build
+from .._shared.simulated import PRELOAD, text_of
 from . import _admission, _drawing, _observer
 from ._builders import BUILDERS
 from ._helpers import HELPERS, policy_names
@@ -27,14 +28,9 @@ from ._rules import DONE, Action
 from ._simulator import Simulator
 
 
-def _text(name: str) -> str:
-    return (Path(__file__).parent / name).read_text(encoding="utf-8")
-
-
 class Maze:
     """Grid mazes with MiniGrid's rules: walls, lava, keys, doors, balls and boxes."""
 
-    preload = tuple(f"{__package__}.{module}" for module in ("_generator", "_helpers", "_observer"))
     held_out = (
         "MiniGrid-MultiRoom-N6-v0",
         "MiniGrid-DoorKey-16x16-v0",
@@ -46,43 +42,51 @@ class Maze:
         "MiniGrid-ObstructedMaze-Full-v1",
     )
 
-    def __init__(self, sandbox: Sandbox, helpers: bool) -> None:
-        self.sandbox, self._helpers = sandbox, helpers
+    def __init__(self, spec: DomainSpec) -> None:
+        spec.accept()
+        own = [f"{__package__}.{module}" for module in ("_builders", "_helpers", "_observer")]
+        sandboxes, helpers = spec.sandboxes([*PRELOAD, *own]), spec.helpers
+        self.sandbox, self._builder = sandboxes["policy"], sandboxes["environment"]
         names = partial(policy_names, helpers)
         self.controls = Controls(names, _observer.pack, _observer.unpack, DONE, "an integer from 0 to 6")
-        world = _text("rules.md")
+        world = text_of(__package__, "rules.md")
         self.briefs: dict[Role, Brief] = {
             "policy": Brief(
-                _text("policy.md") + "\n" + world, _text("seeds/policy.py"), "act", Action, HELPERS if helpers else ()
+                text_of(__package__, "policy.md") + "\n" + world,
+                text_of(__package__, "seeds/policy.py"),
+                "act",
+                Action,
+                HELPERS if helpers else (),
             ),
             "environment": Brief(
-                _text("environment.md") + "\n" + world,
-                _text("seeds/environment.py" if helpers else "seeds/plain_environment.py"),
+                text_of(__package__, "environment.md") + "\n" + world,
+                text_of(__package__, "seeds/environment.py" if helpers else "seeds/plain_environment.py"),
                 "build",
                 Level,
                 (Level, *BUILDERS) if helpers else (Level,),
             ),
         }
 
-    def admit(self, source: str, seeds: Sequence[int]) -> Admission:
-        return _admission.admit(self.sandbox, source, seeds, self._helpers)
+    def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:
+        return _admission.admit(build(self._builder, source, seeds, self.briefs["environment"].helpers), seeds)
 
-    def load(self, name: str, seeds: Sequence[int]) -> Sequence[Layout]:
+    def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Layout]:
         from . import _held_out
 
-        return _held_out.load(name, seeds)
+        return _held_out.load(name, seeds) if source is None else self.admit(source, seeds).levels
 
     def score(self, policy: str, episodes: Sequence[tuple[int, Layout]], play: Play) -> list[Outcome]:
         simulate = partial(_Measured if play.progress else Simulator, cut_stalls=play.cut_stalls)
         return roll_out(self.sandbox, self.controls, policy, episodes, simulate, play.strict)
 
-    def check(self, observation: Any) -> None:
+    def observation(self, given: Any) -> Any:
         keys = ("image", "position", "direction", "carrying", "target")
-        if not (isinstance(observation, dict) and observation.keys() >= {*keys}):
+        if not (isinstance(given, dict) and given.keys() >= {*keys}):
             raise BadInput(
                 f"a maze observation is a dict of {', '.join(keys)}; "
                 "wrap your environment in coevo.environments.maze.gym.FullObservation"
             )
+        return given
 
     def describe(self, level: Layout, outcome: Outcome | None) -> str:
         return _drawing.describe(level, outcome) if outcome else _drawing.as_text(level)

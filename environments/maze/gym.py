@@ -12,8 +12,9 @@ from minigrid.minigrid_env import MiniGridEnv
 
 from coevo._errors import BadInput, Invalid
 from coevo._files import read_text
-from coevo._game.domain import DomainSpec
+from coevo._game.spec import DomainSpec
 
+from .._shared.single import Seeded
 from . import _rules as rules
 from ._drawing import as_picture
 from ._held_out import Upstream, target_of
@@ -69,33 +70,25 @@ class FullObservation(gymnasium.ObservationWrapper[_Observation, int, Any], gymn
         return observation, reward, terminated, truncated, {**info, "is_success": terminated and float(reward) > 0}
 
 
-class _MazeEnv(gymnasium.Env[_Observation, Any]):
+class _MazeEnv(Seeded):
     """One episode at a time in our simulator, with MiniGrid's reward. `levels` gives the level for a seed."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
-
     def __init__(self, levels: Callable[[int], Layout], frame: tuple[int, int], render_mode: str | None = None) -> None:
-        if render_mode not in (None, "rgb_array"):
-            raise BadInput(f"render_mode is None or 'rgb_array', not {render_mode!r}")
-        self._levels, self._frame, self.render_mode = levels, frame, render_mode
+        super().__init__(render_mode)
+        self._levels, self._frame = levels, frame
         self._simulator: Simulator | None = None
         self.observation_space, self.action_space = _space(*frame), spaces.Discrete(len(rules.Action))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[_Observation, dict[str, Any]]:
-        super().reset(seed=seed)
-        # Admission proved some seeds, not all. Each level is proved before it is served, or another is drawn.
-        for _ in range(20):
-            seed = int(self.np_random.integers(2**32)) if seed is None else seed
-            try:
-                layout = self._levels(seed)
-                if layout.size[0] > self._frame[0] or layout.size[1] > self._frame[1]:
-                    raise Invalid(f"seed {seed}: a level of {layout.size} leaves the observation space")
-            except Invalid as error:
-                failure, seed = error, None
-            else:
-                self._simulator = Simulator([layout])
-                return self._observe(self._simulator), {"level_seed": seed}
-        raise failure
+        layout, info = self._first_good(seed, self._fitting)
+        self._simulator = Simulator([layout])
+        return self._observe(self._simulator), info
+
+    def _fitting(self, seed: int) -> Layout:
+        layout = self._levels(seed)
+        if layout.size[0] > self._frame[0] or layout.size[1] > self._frame[1]:
+            raise Invalid(f"seed {seed}: a level of {layout.size} leaves the observation space")
+        return layout
 
     def step(self, action: int) -> _Step:
         simulator = self._simulator

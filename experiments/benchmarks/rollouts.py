@@ -10,7 +10,8 @@ from collections.abc import Callable
 import gymnasium
 from minigrid.wrappers import FullyObsWrapper
 
-from coevo._game.domain import DomainSpec, Play
+from coevo._game.domain import Play
+from coevo._game.spec import DomainSpec
 
 TASK, EPISODES, CELLS, REPEATS = "MiniGrid-DoorKey-16x16-v0", 100, 20, 5
 CYCLE = (2, 2, 1, 2, 3, 2, 0, 5, 2, 1, 4)  # trivial, but it moves and handles things, as a constant action would not

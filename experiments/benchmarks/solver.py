@@ -11,7 +11,7 @@ from coevo.environments.maze._simulator import replay
 from coevo.environments.maze._solver import solve
 
 from coevo import Invalid
-from coevo._game.domain import DomainSpec
+from coevo._game.spec import DomainSpec
 
 RESETS = 1000
 

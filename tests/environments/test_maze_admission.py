@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOM, drawn, generator
 
 from coevo import Invalid
-from coevo._game.domain import DomainSpec
+from coevo._game.spec import DomainSpec
 
 START = ["level.set_agent(1, 1)", "level.put(5, 5, 'goal')"]
 

@@ -8,11 +8,11 @@ from support import ROOM
 
 from coevo import BadInput
 from coevo._game.domain import Play
-from coevo._sandbox.client import Sandbox
+from coevo._game.spec import DomainSpec
 
 
 def fresh_maze(confine=True):
-    return Maze(Sandbox(10, 1024, confine, Maze.preload), helpers=True)
+    return Maze(DomainSpec("maze", confine=confine))
 
 
 def attempt(maze, code):

@@ -1,0 +1,46 @@
+"""A level as the trusted side holds it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from coevo._errors import Invalid
+
+from .._shared.building import TAMPERED
+from . import _rules as rules
+from ._level import Level
+
+
+@dataclass(frozen=True)
+class Layout:
+    size: complex
+    boxes: tuple[rules.Box, ...]
+    start: complex
+    goal: complex
+    plan: tuple[complex, ...] = ()  # the solver's corners, from the start to the goal; policies never see them
+
+    @property
+    def solids(self) -> list[rules.Box]:
+        return [*self.boxes, *rules.borders(self.size)]
+
+
+def checked(plain: Any) -> Layout:
+    """The level is built again from what the child sent, so that its own checks hold whatever the child did."""
+    try:
+        level = Level(*plain["size"])
+        for box in plain["boxes"]:
+            level.add_rectangle(*box)
+        for name, place in (("start", level.set_start), ("goal", level.set_goal)):
+            if name not in plain:
+                raise Invalid(f"the level has no {name}; call level.set_{name}")
+            place(*plain[name])
+    except ValueError as error:
+        raise Invalid(str(error)[:300]) from None
+    except (TypeError, LookupError, OverflowError):
+        raise Invalid(TAMPERED) from None
+    for name, point in level._ends.items():
+        if (clearance := level.clearance(point.real, point.imag)) <= rules.RADIUS:
+            raise Invalid(
+                f"the disc does not fit at the {name} ({point.real:.2f}, {point.imag:.2f}): "
+                f"its clearance is {clearance:.2f}, and must be above {rules.RADIUS}"
+            )
+    return Layout(complex(level.width, level.height), tuple(level._boxes), level._ends["start"], level._ends["goal"])

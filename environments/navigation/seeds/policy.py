@@ -1,0 +1,2 @@
+def act(obs):
+    return to_goal(obs)
