@@ -217,13 +217,13 @@ def brief(value: Any) -> str:
     return brief(np.ravel(value).tolist()) if np.size(value) <= 32 else f"an array of shape {np.shape(value)}"
 
 
-def register(domain: str, id: str, names: Iterable[str]) -> None:
-    """Give gymnasium an id for the domain's generators, and one for each environment that it knows by name."""
+def register(domain: str, ids: Mapping[str, str]) -> None:
+    """Give gymnasium ids for environments that the domain knows by name. One with no name takes a `generator`."""
     import gymnasium
 
     from .single import Single
 
-    for key, name in {id: "", **{name: name for name in names}}.items():
+    for key, name in ids.items():
         entry = partial(_make, domain, name)
         entry.metadata = Single.metadata  # type: ignore[attr-defined]
         gymnasium.register(key, entry)

@@ -5,4 +5,4 @@ from ._held_out import SUITE
 
 __all__: list[str] = []
 
-register("navigation", "coevo/Navigation-v0", SUITE)
+register("navigation", {"coevo/Navigation-v0": ""} | {name: name for name in SUITE})

@@ -1,0 +1,55 @@
+"""Optional helpers for generators. Each adds a stretch of road with one kind of hazard.
+
+Their signatures are the grammar of offline search, and their docstrings go into prompts.
+"""
+
+from typing import Annotated, Literal
+
+from numpy.random import Generator
+
+from ._level import Level
+
+
+def avenue(level: Level, rng: Generator, oncoming: Annotated[int, range(4)]) -> None:
+    """A straight stretch of 20 to 40 m, with that many oncoming cars."""
+    level.straight(rng.uniform(20, 40))
+    for car in range(oncoming):
+        level.oncoming_car(level.length, rng.uniform(6, 10), trigger=70 - 18 * car)
+
+
+def curve(level: Level, rng: Generator, radius: Annotated[int, range(10, 31, 2)]) -> None:
+    """A bend of 60 to 100 degrees, which turns back toward the route's first direction."""
+    way = -1 if level._degrees > 0 or (level._degrees == 0 and rng.random() < 0.5) else 1
+    level.bend(way * rng.uniform(60, 100), radius)
+    level.straight(10)
+
+
+def crossroads(
+    level: Level,
+    rng: Generator,
+    turn: Literal["left", "straight", "right"],
+    lights: bool,
+    cars: Annotated[int, range(4)],
+) -> None:
+    """A junction, with that many cars from random sides."""
+    junction = level.junction(turn, (rng.uniform(5, 9), rng.uniform(8, 10), rng.uniform(0, 22)) if lights else None)
+    for car in range(cars):
+        side = ("left", "right", "ahead")[rng.integers(3 if turn == "left" else 2)]
+        level.crossing_car(junction, side, rng.uniform(7, 11), rng.uniform(25, 45), delay=1.5 * car)
+
+
+def slow_car(level: Level, rng: Generator, speed: Annotated[int, range(3, 10)], stops: bool) -> None:
+    """A stretch of 50 m with a car ahead, which may stop suddenly for a moment."""
+    level.straight(50)
+    stop = (rng.uniform(10, 25), rng.uniform(1, 3)) if stops else None
+    level.lead_car(level.length - 45, speed, 40, stop, trigger=rng.uniform(16, 26))
+
+
+def jaywalker(level: Level, rng: Generator, warning: Annotated[int, range(8, 31, 2)]) -> None:
+    """A stretch of 30 m on which somebody hurries across, setting off when the agent is about `warning` metres away."""
+    level.straight(30)
+    side, speed = ("right", rng.uniform(1, 2.5)) if rng.random() < 0.7 else ("left", rng.uniform(2, 3.5))
+    level.pedestrian(level.length - rng.uniform(8, 15), side, speed, warning * rng.uniform(0.8, 1.2))
+
+
+BUILDERS = (avenue, curve, crossroads, slow_car, jaywalker)

@@ -1,0 +1,2 @@
+def act(obs):
+    return drive(obs, 9)
