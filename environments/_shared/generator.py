@@ -3,6 +3,7 @@
 import json
 import random
 import signal
+import time
 from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any, NoReturn
@@ -57,6 +58,8 @@ def refuse_clock(source: str) -> None:
 
 
 class _Clock(ModuleType):
+    sleep = staticmethod(time.sleep)  # drawing code often has it
+
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__"):
             raise AttributeError(name)

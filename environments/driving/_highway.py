@@ -33,7 +33,7 @@ def require() -> None:
 
 
 class Intersection(gymnasium.Env[Any, Any]):
-    """Its y points down, so the scene is mirrored by conjugation. Its traffic, dynamics and time limit are untouched."""
+    """Its y points down, so the scene is conjugated. Its traffic, dynamics and time limit are untouched."""
 
     def __init__(self) -> None:
         require()

@@ -1,3 +1,3 @@
 def act(obs):
-    x, y = obs["route"][0]
-    return 0.35 * y, 0.5 * (9.0 - obs["speed"]), 0.0
+    left = obs["route"][0][1]
+    return 0.35 * left, 0.5 * (9.0 - obs["speed"]), 0.0

@@ -1,0 +1,172 @@
+"""The user's gymnasium environment, as the game sees it."""
+
+import json
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from coevo._errors import BadInput, Invalid
+from coevo._files import read_text
+from coevo._game.domain import Admission, Episode, Play
+from coevo._game.spec import DomainSpec
+from coevo._plugins import file_of, label
+from coevo._records import Outcome
+from coevo._variation.syntax import global_names
+
+from .._shared.batch import Picture, replay
+from .._shared.building import build, on_seed
+from .._shared.codec import Codec, space_of
+from .._shared.simulated import PRELOAD, Simulated
+from . import _gates
+from ._briefs import briefs
+from ._drawing import traces
+from ._options import Options, are_bounds
+from ._programs import class_in, witness_in
+from ._simulator import Broken, Level, Simulator
+from ._stage import Stage, in_batches
+
+_TRIED = 8  # archived policies that may vouch for an environment, so that admission costs no more as the run grows
+_UNSEEN = ("FileNotFoundError", "ModuleNotFoundError", "PermissionError", "does not exist")
+
+
+class Gymnasium(Simulated):
+    """Your own gymnasium environment: a model rewrites its code or its parameters, and your function scores it."""
+
+    held_out: Sequence[str] = ()
+
+    def __init__(self, spec: DomainSpec) -> None:
+        self._options = options = Options.of(spec)
+        file = file_of(options.environment)
+        if not (file or options.parameters):
+            raise BadInput("game.options.environment is an id, whose code cannot change; set game.options.parameters")
+        sandboxes = spec.sandboxes([*PRELOAD, f"{__package__}._host"], Path(file).parent if file else None)
+        self.sandbox, builder = sandboxes["policy"], sandboxes["environment"]
+        builder.check()
+        source = read_text(Path(file), "game.options.environment: the file") if file else ""
+        self._stage = Stage(builder, options, Path(file or "environment.py").name, source)
+        try:
+            name = options.environment
+            if file:
+                name = name.removeprefix(f"{file}:") if name != file else class_in(source, "")
+            self._own = Level(source, name, json.dumps(options.arguments))
+            with closing(self._stage.open([self._completed(self._own)])) as remote:
+                self._hello = remote.hello
+        except Invalid as error:
+            hint = ". List what it reads in game.environment.files" * any(sign in error.reason for sign in _UNSEEN)
+            reason = error.reason.removeprefix("seed 0: ")
+            raise BadInput(f"the environment {label(options.environment)} is invalid: {reason}{hint}") from None
+        codec = Codec(self._hello.actions, actions=True)
+        self.controls = self._stage.controls = codec.controls(dict, f"a member of {space_of(codec.description)}")
+        self.briefs = briefs(options, self._own, self._hello, self._stage.functions["score"][1], self.controls.idle)
+
+    def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:
+        stage, needed = self._stage, self._options.min_score
+        levels, probes = self._probed(self._generated(source, seeds), exact=True)
+        features, best, remark = _gates.features(probes, self._usual), 0.0, "it defines no function `witness`"
+        if witness := witness_in(source):
+            best, fault = _gates.vouch(stage, self.sandbox, witness, levels, needed)
+            if best >= needed:
+                return Admission(levels, features, witness)
+            remark = f"its witness scores {best:.2f}" + f" ({fault})" * bool(fault)
+        for policy in policies[:_TRIED]:
+            if (best := max(best, _gates.vouch(stage, self.sandbox, policy, levels, needed)[0])) >= needed:
+                break
+        if policies and best < needed:
+            reason = f"no witness: {remark}, and no archived policy reaches {needed:g} either"
+            raise Invalid(f"{reason}. The best mean score is {best:.2f}", (needed - best) / needed)
+        return Admission(levels, features)
+
+    def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Level]:
+        if source is not None and self._options.parameters and "build" in global_names(source)[0]:
+            return self._probed(self._generated(source, seeds), exact=True)[0]
+        level = Level("", name, "{}") if source is None else Level(source, class_in(source, self._own.name), "{}")
+        if level.source and level.name == self._own.name:
+            level = replace(level, arguments=self._own.arguments)
+        return self._probed([replace(level, seed=seed) for seed in seeds], exact=False)[0]
+
+    def score(self, policy: str, episodes: Sequence[Episode], play: Play) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        for batch in in_batches([level for _, level in episodes]):
+            try:
+                outcomes |= zip(batch, super().score(policy, [episodes[at] for at in batch], play), strict=True)
+            except Broken as error:
+                lost = Outcome(0.0, 0, f"the environment failed: {error.reason}", fault=True, broken=True)
+                outcomes |= {
+                    at: self.score(policy, [episodes[at]], play)[0] if len(batch) > 1 else lost for at in batch
+                }
+        return [outcomes[at] for at in range(len(episodes))]
+
+    def describe(self, level: Level, outcome: Outcome | None) -> str:
+        if not (outcome and outcome.broken):
+            with suppress(Broken):
+                return super().describe(level, outcome)
+        return f"{self._in_words(level)}\n{outcome.reason if outcome else ''}"
+
+    def draw(self, level: Level) -> Picture:
+        """The environment's own picture of the start; failing that, its observations under random actions."""
+        with suppress(Broken), closing(self._simulate([level], Play())) as simulator:
+            if (picture := simulator.rendered()) is not None:
+                return picture
+        with closing(self._simulate([level], Play())) as simulator:
+            replay(simulator, _gates.at_random([level], self._hello), self.controls)
+            return traces(simulator.flat(0), simulator.steps)
+
+    def environment(self, source: str | None, seeds: Sequence[int], render_mode: str | None, name: str = "") -> Any:
+        """It passed the gates on other seeds. A failure at a later step raises Invalid."""
+        [first] = self.load(name, seeds[:1], source)
+
+        def level(seed: int) -> Level:
+            arguments = self._generated(source, [seed])[0].arguments if source and self._options.parameters else None
+            return replace(first, seed=seed, arguments=arguments or first.arguments)
+
+        return self._single(level, first, render_mode)
+
+    @cached_property
+    def _usual(self) -> list[_gates.Probe]:
+        return self._probed(self._generated(self.briefs["environment"].seed, range(16)), exact=True)[1]
+
+    def _completed(self, level: Level) -> Level:
+        """With a value for each parameter that the constructor cannot do without."""
+        if not (level.source and self._options.parameters):
+            return level
+        rules: Any = self._options.parameters
+        values = {name: sum(rule) / 2 if are_bounds(rule) else rule[0] for name, rule in rules.items() if rule}
+        with suppress(Broken), closing(self._stage.open([level])):
+            return level
+        return replace(level, arguments=json.dumps(values | self._options.arguments))
+
+    def _generated(self, source: str, seeds: Sequence[int]) -> list[Level]:
+        if not self._options.parameters:
+            return [replace(self._own, source=source, seed=seed) for seed in seeds]
+        levels = []
+        for index, values in enumerate(build(self._stage.sandbox, source, seeds, ())):
+            with on_seed(seeds, index):
+                arguments = self._options.arguments | dict(self._options.checked(values))
+            levels.append(replace(self._own, arguments=json.dumps(arguments), seed=seeds[index]))
+        return levels
+
+    def _probed(self, levels: Sequence[Level], exact: bool) -> tuple[list[Level], list[_gates.Probe]]:
+        """Gymnasium's checker, the spaces, and whole episodes of random actions. Of an id, determinism is not asked."""
+        levels = _gates.with_spaces(self._stage, levels, self._hello, self._options.max_steps, exact)
+        probes = _gates.probe(self._stage, levels, plans := _gates.at_random(levels, self._hello))
+        if exact or levels[0].source:
+            _gates.check_repeats(self._stage, levels, plans, [probe.digest for probe in probes])
+        return [replace(level, behaviour=probe.digest) for level, probe in zip(levels, probes, strict=True)], probes
+
+    def _simulate(self, levels: Sequence[Level], play: Play) -> Simulator:
+        return self._stage.simulate(levels, play)
+
+    def _spaces(self, level: Level) -> tuple[Any, Any]:
+        return space_of(level.observations), space_of(self._hello.actions)
+
+    def _in_words(self, level: Level) -> str:
+        if self._options.parameters:
+            return f"{level.name} with the arguments {level.arguments[:2000]}"
+        before = set(self._own.source.split("\n"))
+        changed = "\n".join(line for line in level.source.split("\n") if line not in before)
+        return (
+            f"{level.name}, with these lines new or changed:\n{changed[:4000]}" if changed else f"{level.name}, as is"
+        )

@@ -1,0 +1,23 @@
+"""A picture for an environment that gives none."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from .._shared.batch import Picture
+from .._shared.canvas import Canvas
+
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_SHOWN = 6
+
+
+def traces(observations: Any, limit: int) -> Picture:
+    """The first few numbers of the observation against time, each in a band of its own and on its own scale."""
+    canvas = Canvas(0, 1.5 + 1j, 360, "#F4F1EA")
+    columns = np.nan_to_num(observations.T[:_SHOWN].astype(float)).clip(-1e30, 1e30)
+    times = 0.05 + 1.4 * np.arange(len(observations)) / limit
+    for band, (column, colour) in enumerate(zip(columns, cycle(_COLOURS))):
+        height = 0.15 + 0.7 * (column - column.min()) / (np.ptp(column) or 1)
+        canvas.line(times + 1j * (1 - (band + 1 - height) / len(columns)), 0.008, colour)
+    return canvas.picture()
