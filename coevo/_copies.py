@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 from coevo._errors import BadInput
 from coevo._plugins import file_of, is_file
 from coevo._records import Row
-from coevo._settings import GameSettings, TaskSettings
+from coevo._settings import Settings
 
-S = TypeVar("S", bound=GameSettings | TaskSettings)
+S = TypeVar("S", bound=Settings)
 FOLDER = "experiment"  # in a run's folder
 COPIED_MB, IN_ALL_MB = 10, 50  # of a larger file, or once there is that much, a run keeps only the hash
 MAX_FILES, MAX_GUESSED = 10_000, 200  # in a folder that the settings name, and in one that a Python file seems to

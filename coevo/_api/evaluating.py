@@ -77,7 +77,7 @@ def _policy(path: Path, spec: DomainSpec) -> str:
     return source
 
 
-def _domain(name: str, confine: bool) -> tuple[DomainSpec, Sequence[str] | None]:
+def _domain(name: str, confine: bool) -> tuple[DomainSpec, list[str] | None]:
     """A domain as it comes, or as an experiment sets it up; and the held-out suite, if that names one."""
     if name in installed() or not (Path(name).exists() or name in _experiment.shipped()):
         return DomainSpec(name, confine=confine), None

@@ -134,7 +134,7 @@ class Generated(Simulated):
         sandboxes = spec.sandboxes([*PRELOAD, *(f"{package}._{name}" for name in ("builders", "helpers", "observer"))])
         self.sandbox, self._builder = sandboxes["policy"], sandboxes["environment"]
         helpers, builders = (parts.helpers, parts.builders) if spec.helpers else ((), ())
-        names = partial(dict, {helper.__name__: helper for helper in helpers})
+        names: Any = partial(dict, {helper.__name__: helper for helper in helpers})
         self.controls = Codec(parts.actions, actions=True).controls(names, parts.legal)
 
         def told(role: Role, *rest: Any) -> Brief:

@@ -118,7 +118,7 @@ def town_of(layout: Layout) -> Town:
 def directions(path: Points) -> Points:
     """From each point to the next."""
     steps = np.diff(path)
-    return np.append(steps, steps[-1]) / abs(np.append(steps, steps[-1]))
+    return np.append(steps / abs(steps), steps[-1] / abs(steps[-1]))
 
 
 def _actor(call: tuple[Any, ...], paths: list[Points], junctions: list[Junction], against: Any) -> Actor:

@@ -59,7 +59,8 @@ def perceive(at: Any, first: Any, agent: Agent, others: Others, **given: Any) ->
     relative = (others.position - agent.position[:, None]) * facing
     if (visible := others.present & (abs(relative) <= rules.SIGHT)).any():
         marks = (whole & ~1)[:, None] + AHEAD
-        values |= _road_users(*at(first[:, None] + marks), marks - along[:, None], others._replace(present=visible))
+        points, ways = at(first[:, None] + marks)
+        values |= _road_users(points, ways, marks - along[:, None], others._replace(present=visible))
         order = rows[:, None], np.where(visible, abs(relative), np.inf).argsort(axis=1, kind="stable")[:, :NEAREST]
         place, velocity = relative[order], (others.direction * others.speed * facing)[order]
         listed = np.stack([place.real, place.imag, velocity.real, velocity.imag, 1 + others.walks[order]], axis=2)

@@ -84,7 +84,7 @@ class Traffic:
         self.colour = (self.green > 0) * (1 + (self.until_red <= rules.YELLOW_SECONDS) + (self.until_red <= 0) * 1)
         self.cross_green = (-self.until_red >= rules.ALL_RED[0]) & (-self.until_red < self.red - rules.ALL_RED[1])
 
-    def _acceleration(self, agent: Agent) -> NDArray[np.float64]:
+    def _acceleration(self, agent: Agent) -> Any:
         """Each car heeds whatever ahead of it calls for the hardest braking."""
         speed, facing = self.speed[:, :, None], self.direction.conj()[:, :, None]
 

@@ -33,7 +33,7 @@ def briefs(options: Options, own: Level, hello: Hello, score: Any, idle: Any) ->
 
     def told(role: Role) -> str:
         text = text_of(__package__, f"{role}.md") + "\n" + text_of(__package__, "rules.md")
-        return jinja2.Template(text, trim_blocks=True).render(facts, role=role)
+        return jinja2.Environment(trim_blocks=True).from_string(text).render(facts, role=role)
 
     seed, entry = (_first_values(options, hello), "build") if options.parameters else (own.source, own.name)
     return {

@@ -60,7 +60,7 @@ def at_random(levels: Sequence[Level], own: Hello) -> list[list[Any]]:
 
 
 def probe(stage: Stage, levels: Sequence[Level], plans: Sequence[Sequence[Any]], salt: int = 0) -> list[Probe]:
-    probes = {}
+    probes: dict[int, Probe] = {}
     for batch in in_batches(levels):
         with closing(stage.simulate([levels[at] for at in batch], Play(), salt)) as simulator:
             replay(simulator, [plans[at] for at in batch], stage.controls)

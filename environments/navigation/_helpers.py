@@ -5,11 +5,10 @@ Their signatures are the grammar of offline search, and their docstrings go into
 
 import cmath
 import math
+import struct
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Literal
-
-import numpy as np
 
 from . import _rules as rules
 
@@ -105,4 +104,4 @@ def _solids(obs: Observation) -> list[rules.Box]:
 
 @lru_cache(maxsize=4096)
 def _listed(boxes: bytes, size: complex) -> list[rules.Box]:
-    return [*map(tuple, np.frombuffer(boxes).reshape(-1, 4).tolist()), *rules.borders(size)]
+    return [*struct.iter_unpack("4d", boxes), *rules.borders(size)]

@@ -4,6 +4,7 @@ import cmath
 import math
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +43,7 @@ def _shortest(layout: Layout) -> tuple[complex, ...]:
     nodes = np.concatenate([[layout.start, layout.goal], corners[~_inside(corners, grown).any(axis=1)]])
     cost, before = np.full(len(nodes), np.inf), np.zeros(len(nodes), np.int64)
     cost[0], left = 0, abs(nodes - layout.goal)  # infinite once a node is settled
-    tight = _inside(nodes[:2], grown).any(axis=1)  # the disc fits there, but the square around it does not
+    tight: Any = _inside(nodes[:2], grown).any(axis=1)  # the disc fits there, but the square around it does not
     while np.isfinite((estimate := cost + left)[at := int(estimate.argmin())]):
         if at == 1:
             path = [1]
@@ -70,8 +71,8 @@ def _visible(origin: complex, targets: NDArray[np.complex128], boxes: NDArray[np
     x0, x1 = (boxes[:, 0] - origin.real) / x, (boxes[:, 2] - origin.real) / x
     y0, y1 = (boxes[:, 1] - origin.imag) / y, (boxes[:, 3] - origin.imag) / y
     enter = np.maximum(np.minimum(x0, x1), np.minimum(y0, y1)).clip(0)
-    visible: NDArray[np.bool_] = (enter >= np.minimum(np.maximum(x0, x1), np.maximum(y0, y1)).clip(None, 1)).all(axis=1)
-    return visible
+    visible: Any = (enter >= np.minimum(np.maximum(x0, x1), np.maximum(y0, y1)).clip(None, 1)).all(axis=1)
+    return np.asarray(visible)
 
 
 def _is_cut_off(layout: Layout) -> bool:

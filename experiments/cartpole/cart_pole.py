@@ -9,7 +9,7 @@ import numpy as np
 SECONDS, TRACK, TIPPED = 0.02, 2.4, math.radians(12)
 
 
-class CartPole(gymnasium.Env[Any, int]):
+class CartPole(gymnasium.Env[Any, Any]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 50}  # noqa: RUF012
 
     def __init__(self, half_length: float = 0.5, push: float = 10.0, wind: float = 0.0) -> None:
