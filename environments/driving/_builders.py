@@ -42,12 +42,12 @@ def slow_car(level: Level, rng: Generator, speed: Annotated[int, range(3, 10)], 
     """A stretch of 50 m with a car ahead, which may stop suddenly for a moment."""
     level.straight(50)
     stop = (rng.uniform(10, 25), rng.uniform(1, 3)) if stops else None
-    level.lead_car(level.length - 45, speed, 40, stop, trigger=rng.uniform(16, 26))
+    level.lead_car(level.length - 40, speed, 35, stop, trigger=rng.uniform(16, 26))
 
 
 def jaywalker(level: Level, rng: Generator, warning: Annotated[int, range(8, 31, 2)]) -> None:
-    """A stretch of 30 m on which somebody hurries across, setting off when the agent is about `warning` metres away."""
-    level.straight(30)
+    """A stretch of 35 m on which somebody hurries across, setting off when the agent is about `warning` metres away."""
+    level.straight(35)
     side, speed = ("right", rng.uniform(1, 2.5)) if rng.random() < 0.7 else ("left", rng.uniform(2, 3.5))
     level.pedestrian(level.length - rng.uniform(8, 15), side, speed, warning * rng.uniform(0.8, 1.2))
 

@@ -11,6 +11,7 @@ from ._level import Level
 def downtown(rng: Generator) -> Any:
     """Three junctions with long lights, a car to follow through them, and people crossing just after the turns."""
     level, way = Level(), int(rng.integers(2))
+    level.straight(15)
     for turn in ("left", "right", "straight") if way else ("right", "straight", "left"):
         junction = level.junction(turn, (rng.uniform(10, 18), rng.uniform(12, 18), rng.uniform(0, 40)))
         for side in ("left", "right"):

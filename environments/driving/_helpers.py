@@ -22,7 +22,6 @@ Thing = Literal[
     "pedestrian",
     "bystander",
 ]
-Speed = Annotated[int, range(2, 15)]
 _KEYS = {thing: f"{thing.split()[0]}_distance" for thing in get_args(Thing)}
 _LIGHTS = {"red light": rules.RED, "yellow light": rules.YELLOW}
 
@@ -30,11 +29,6 @@ _LIGHTS = {"red light": rules.RED, "yellow light": rules.YELLOW}
 def near(obs: Observation, thing: Thing, metres: Annotated[int, range(4, 41, 4)]) -> bool:
     """Whether such a thing is within that distance ahead. A bend has a radius below 30 m."""
     return _distance(obs, thing) <= metres
-
-
-def faster_than(obs: Observation, speed: Speed) -> bool:
-    """Whether the car is going faster than that."""
-    return bool(obs["speed"] > speed)
 
 
 def drive(obs: Observation, speed: Annotated[float, range(2, 15)]) -> Control:
@@ -54,7 +48,7 @@ def stop_for(obs: Observation, thing: Thing) -> Control:
     return drive(obs, min(math.sqrt(2 * 3 * room), max(obs["speed"], 4)))
 
 
-HELPERS = (near, faster_than, drive, stop_for)
+HELPERS = (near, drive, stop_for)
 
 
 def _distance(obs: Observation, thing: str) -> float:

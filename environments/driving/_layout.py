@@ -85,7 +85,7 @@ def checked(plain: Any) -> Layout:
 
 @lru_cache(maxsize=2048)
 def town_of(layout: Layout) -> Town:
-    pieces, crossings = [(30.0, 0.0)], []  # length and curvature
+    pieces, crossings = [(rules.LEAD_IN, 0.0)], []  # length and curvature
     for name, *rest in layout.calls:
         if name == "straight":
             pieces.append((rest[0], 0))
@@ -150,15 +150,15 @@ def _actor(call: tuple[Any, ...], paths: list[Points], junctions: list[Junction]
 
 def _time_limit(length: float, junctions: list[Junction], actors: list[Actor]) -> int:
     """The route at 7 m/s, and an allowance for each thing that can hold the agent up."""
-    seconds = (
-        6 + length / 7 + sum(3 + (junction.red + rules.YELLOW_SECONDS) * bool(junction.green) for junction in junctions)
-    )
+    seconds = 1.5 + length / 7 + sum(junction.red + rules.YELLOW_SECONDS + 2 for junction in junctions if junction.green)
     for actor in actors:
         if actor.walks:
-            seconds += 1 + 8 / actor.speed
+            seconds += 1.5 + 6 / actor.speed
         elif actor.path == ROUTE:
             slower = (min(actor.end, length) - actor.start) * max(0.0, 1 / actor.speed - 1 / 7)
-            seconds += slower + (actor.stop_seconds + 4) * math.isfinite(actor.stop_at)
+            seconds += slower + (actor.stop_seconds + 3) * math.isfinite(actor.stop_at)
     for number in range(len(junctions)):
-        seconds += max((actor.delay + 40 / actor.speed for actor in actors if actor.junction == number), default=0)
+        # A car that obeys the lights crosses while the agent waits at them anyway.
+        cars = [actor for actor in actors if actor.junction == number and not any(cross for *_, cross in actor.lines)]
+        seconds += max((car.delay + 50 / car.speed for car in cars), default=0)
     return round(min(seconds, 600) / rules.DT)

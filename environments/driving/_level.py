@@ -10,13 +10,13 @@ _SIDES = ("left", "right", "ahead")
 
 
 class Level:
-    """A route that begins with 30 m of straight two-lane road. Each of `straight`, `bend` and `junction` adds to its
+    """A route that begins with 15 m of straight two-lane road. Each of `straight`, `bend` and `junction` adds to its
     end, and `level.length` is how long it is so far. It may reach 1,000 m, with 8 junctions and 30 cars and
     pedestrians, and must not come near itself. `at` is always a distance along the route, which must be built by
     then. Speeds are in m/s."""
 
     def __init__(self) -> None:
-        self.length = 30.0
+        self.length = rules.LEAD_IN
         self._degrees = 0.0  # turned so far
         self._lines: list[float] = []  # where each junction begins
         self._calls: list[tuple[Any, ...]] = []
@@ -96,7 +96,7 @@ class Level:
         self._calls.append(call)
 
     def _place(self, at: float) -> float:
-        return _within("at", at, 15, self.length)
+        return _within("at", at, rules.LEAD_IN, self.length)
 
     def _plain(self) -> list[tuple[Any, ...]]:
         return self._calls

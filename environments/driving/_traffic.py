@@ -60,7 +60,7 @@ class Traffic:
     def step(self, time: float, agent: Agent) -> None:
         """Up to `time`. `agent` is as it was a step before."""
         if self.moving.any():
-            acceleration = self._acceleration(agent)
+            acceleration = self._acceleration(agent) if (self.moving & ~self.walks).any() else 0.0
             beside = (self.position - agent.position[:, None]) * agent.direction.conj()[:, None]
             # Nobody walks into a car that stands in their way.
             barred = (abs(beside.real) < rules.LENGTH / 2 + rules.WALKER) & (abs(beside.imag) < 2.5)
