@@ -26,7 +26,7 @@ class Batch(ABC):
         self.episodes, self.limits, self.steps = np.arange(len(limits)), np.array(limits), 0
         self.live: Any = self.episodes
         self._controls, self._play = controls, play
-        self._taken: list[list[Any]] = [[] for _ in limits]
+        self._taken: Any = None  # by episode and step
         self._marks, self._next_mark = np.full((len(limits), 1), np.nan), 1
 
     @abstractmethod
@@ -65,9 +65,10 @@ class Batch(ABC):
         pass
 
     def step(self, actions: Any, faults: Mapping[int, str]) -> None:
-        live = self.live.tolist()
-        for episode, action in zip(live, actions, strict=True):
-            self._taken[episode].append(action)
+        column = actions if isinstance(actions, np.ndarray) else np.fromiter(actions, object)
+        if self._taken is None:
+            self._taken = np.empty((len(column), self.limits.max(), *column.shape[1:]), column.dtype)
+        self._taken[self.live, self.steps] = column
         self.steps += 1
         endings = self.advance(actions)
         if self._play.cut_stalls and (state := self.state()) is not None:
@@ -78,7 +79,7 @@ class Batch(ABC):
                 self._marks, self._next_mark = state, self.steps + 2 + self.steps // 3
         for row in (self.limits == self.steps).nonzero()[0].tolist():
             endings.setdefault(row, STEP_LIMIT)
-        endings |= {live.index(episode): reason for episode, reason in faults.items()}
+        endings |= {int(self.live.searchsorted(episode)): reason for episode, reason in faults.items()}
         if endings:
             self._end(endings, faults)
 
@@ -88,7 +89,8 @@ class Batch(ABC):
             steps = self.steps - (fault := episode in faults)
             success = 0.0 if fault else self.success(row, reason)
             progress = max(success, self.progress(row)) if self._play.progress and success < 1 else success
-            taken = self._controls.pack(self._taken[episode][:steps]) if steps else b""
+            own: Any = steps and self._taken[episode, :steps]
+            taken = self._controls.pack(own.tolist() if own.dtype == object else own) if steps else b""
             self.outcomes[episode] = Outcome(success, steps, reason * (success < 1), fault, progress, taken)
         going = np.ones(len(self.live), np.bool_)
         going[list(endings)] = False

@@ -33,13 +33,12 @@ def near(obs: Observation, thing: Thing, metres: Annotated[int, range(4, 41, 4)]
 
 def drive(obs: Observation, speed: Annotated[float, range(2, 15)]) -> Control:
     """Steer along the route, with the throttle or brake that gets to that speed soonest."""
-    (x0, y0), (x1, y1) = obs["route"][:2].tolist()
-    share = min(1.0, max(0.0, (obs["speed"] - 7) / 7))
+    (x0, y0), (x1, y1), now = *obs["route"][:2].tolist(), obs["speed"]
+    share = (now - 7) / 8 if now > 7 else 0.0
     x, y = x0 + share * (x1 - x0), y0 + share * (y1 - y0)  # pure pursuit of a point further off, the faster it goes
-    steer = math.atan(rules.WHEELBASE * 2 * y / max(1.0, x * x + y * y + rules.WHEELBASE * x)) / rules.MAX_STEER
-    change = (speed - obs["speed"]) / rules.DT
-    throttle, brake = max(0.0, change / rules.THROTTLE), max(0.0, -change / rules.BRAKE)
-    return max(-1.0, min(1.0, steer)), min(1.0, throttle), min(1.0, brake)
+    steer = math.atan2(rules.WHEELBASE * 2 * y, x * x + y * y + rules.WHEELBASE * x) / rules.MAX_STEER
+    change = (speed - now) / rules.DT
+    return (steer, change / rules.THROTTLE, 0.0) if change > 0 else (steer, 0.0, -change / rules.BRAKE)
 
 
 def stop_for(obs: Observation, thing: Thing) -> Control:

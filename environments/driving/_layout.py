@@ -150,7 +150,9 @@ def _actor(call: tuple[Any, ...], paths: list[Points], junctions: list[Junction]
 
 def _time_limit(length: float, junctions: list[Junction], actors: list[Actor]) -> int:
     """The route at 7 m/s, and an allowance for each thing that can hold the agent up."""
-    seconds = 1.5 + length / 7 + sum(junction.red + rules.YELLOW_SECONDS + 2 for junction in junctions if junction.green)
+    seconds = (
+        1.5 + length / 7 + sum(junction.red + rules.YELLOW_SECONDS + 2 for junction in junctions if junction.green)
+    )
     for actor in actors:
         if actor.walks:
             seconds += 1.5 + 6 / actor.speed

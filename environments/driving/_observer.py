@@ -1,5 +1,7 @@
 """The policy's side of a rollout, inside the confined child: rows of numbers in, observations out."""
 
+import math
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -24,12 +26,8 @@ def observe(message: bytes) -> tuple[list[int], list[dict[str, Any]]]:
 
 
 def observations(seen: NDArray[np.float64]) -> list[dict[str, Any]]:
-    at = len(SCALARS)
-    routes, curvatures, others = (
-        part.reshape(-1, *shape).copy()
-        for part, shape in zip(np.split(seen[:, at:], [2 * POINTS, 3 * POINTS], axis=1), ARRAYS.values(), strict=True)
-    )
-    return [
-        dict(zip(KEYS, (int(light), *row, *arrays), strict=True))
-        for (light, *row), *arrays in zip(seen[:, :at].tolist(), routes, curvatures, others, strict=True)
-    ]
+    at, arrays = len(SCALARS), []
+    for shape in ARRAYS.values():
+        arrays.append(seen[:, at : (at := at + math.prod(shape))].reshape(-1, *shape).copy())
+    columns = [seen[:, 0].astype(int).tolist(), *seen[:, 1 : len(SCALARS)].T.tolist(), *arrays]
+    return list(map(dict, map(zip, repeat(KEYS), zip(*columns, strict=True))))

@@ -69,7 +69,7 @@ def _drive(simulator: Simulator, cruise: float, waits: bool) -> Any:
         np.where(hold, reaching(0, np.minimum(gap, rules.NOTHING) - 1), np.inf),
     ]
     change = (np.column_stack(targets).min(axis=1) - speed) / rules.DT
-    share = ((speed - 7) / 7).clip(0, 1)[:, None]
+    share = ((speed - 7) / 8).clip(0, 1)[:, None]
     x, y = (route[:, 0:2] * (1 - share) + route[:, 2:4] * share).T
     steer = np.arctan(rules.WHEELBASE * 2 * y / (x * x + y * y + rules.WHEELBASE * x)) / rules.MAX_STEER
     return np.column_stack([steer, change / rules.THROTTLE, -change / rules.BRAKE])

@@ -60,7 +60,7 @@ class Traffic:
     def step(self, time: float, agent: Agent) -> None:
         """Up to `time`. `agent` is as it was a step before."""
         if self.moving.any():
-            acceleration = self._acceleration(agent) if (self.moving & ~self.walks).any() else 0.0
+            acceleration = self._acceleration(agent)
             beside = (self.position - agent.position[:, None]) * agent.direction.conj()[:, None]
             # Nobody walks into a car that stands in their way.
             barred = (abs(beside.real) < rules.LENGTH / 2 + rules.WALKER) & (abs(beside.imag) < 2.5)
@@ -84,37 +84,44 @@ class Traffic:
         self.colour = (self.green > 0) * (1 + (self.until_red <= rules.YELLOW_SECONDS) + (self.until_red <= 0) * 1)
         self.cross_green = (-self.until_red >= rules.ALL_RED[0]) & (-self.until_red < self.red - rules.ALL_RED[1])
 
-    def _acceleration(self, agent: Agent) -> Any:
+    def _acceleration(self, agent: Agent) -> NDArray[np.float64]:
         """Each car heeds whatever ahead of it calls for the hardest braking."""
-        speed, facing = self.speed[:, :, None], self.direction.conj()[:, :, None]
+        acceleration, (episodes, width) = np.zeros(self.speed.shape), self.speed.shape
+        if not len(rows := (cars := (self.moving & ~self.walks).nonzero())[0]):
+            return acceleration
+        speed, along = self.speed[cars], self.along[cars]
+        go = np.where(self.on_cross_road[cars], self.cross_green[rows], self.colour[rows] == rules.GREEN)
+        gaps = self.lines[cars] - (along + rules.LENGTH / 2)[:, None]
+        pressure = _pressure(speed, np.where(~go & (gaps > speed[:, None] ** 2 / 12), gaps, np.inf).min(axis=1), speed)
+        # Pairs of a car and something else that moves. The agents come after all the actors.
+        car, column = self.moving[rows].nonzero()
+        other = np.concatenate([rows[car] * width + column, episodes * width + rows])
+        car = np.concatenate([car, np.arange(len(rows))])
 
-        def with_agent(theirs: NDArray[Any], own: NDArray[Any]) -> NDArray[Any]:
-            return np.concatenate([theirs, own[:, None]], axis=1)[:, None, :]
+        def theirs(actors: NDArray[Any], agents: NDArray[Any]) -> Any:
+            return np.concatenate([actors.ravel(), agents])[other]
 
-        ahead = (with_agent(self.position, agent.position) - self.position[:, :, None]) * facing
-        alike = (with_agent(self.direction, agent.direction) * facing).real
-        theirs = with_agent(self.speed, agent.speed)
-        same_lane = with_agent(self.path, np.where(abs(agent.offset) < 2.5, ROUTE, -1)) == self.path[:, :, None]
+        facing, pace = self.direction[cars].conj()[car], theirs(self.speed, agent.speed)
+        ahead = (theirs(self.position, agent.position) - self.position[cars][car]) * facing
+        alike = (theirs(self.direction, agent.direction) * facing).real
+        same_lane = theirs(self.path, np.where(abs(agent.offset) < 2.5, ROUTE, -1)) == self.path[cars][car]
         # Cars give way to what moves across their path, but not to the agent, who must give way to them.
-        crossing = with_agent(self.speed > 0.5, np.zeros(len(speed), np.bool_)) & (alike > -0.5)
+        crossing = (pace > 0.5) & (alike > -0.5) & (other < episodes * width)
         in_the_way = (abs(ahead.imag) < 2.2) & (ahead.real < 25) & ((alike > 0.8) | crossing)
-        distance = np.where(same_lane, with_agent(self.along, agent.along) - self.along[:, :, None], ahead.real)
-        heeded = (same_lane | in_the_way) & (distance > 1) & with_agent(self.moving, np.ones(len(speed), np.bool_))
-        closing = speed - theirs * np.where(same_lane, 1, alike)
-        pressure = _pressure(speed, np.where(heeded, distance - rules.LENGTH, np.inf), closing)
-        go = np.where(self.on_cross_road, self.cross_green[:, None], self.colour[:, None] == rules.GREEN)
-        gap = self.lines - self.along[:, :, None] - rules.LENGTH / 2
-        pressure = np.maximum(pressure, _pressure(speed, np.where(~go & (gap > speed**2 / 12), gap, np.inf), speed))
-        acceleration = _ACCELERATION * (1 - (self.speed / self.wanted) ** 4 - pressure)
-        stopping = self.moving & (self.along >= self._stop_at) & (self._stop_left >= 0)
-        self._stop_left = self._stop_left - rules.DT * (stopping & (self.speed == 0))
-        return np.maximum(np.where(stopping, np.minimum(acceleration, -_HARD_STOP), acceleration), -rules.BRAKE)
+        distance = np.where(same_lane, theirs(self.along, agent.along) - along[car], ahead.real)
+        gap = np.where((same_lane | in_the_way) & (distance > 1), distance - rules.LENGTH, np.inf)
+        np.maximum.at(pressure, car, _pressure(speed[car], gap, speed[car] - pace * np.where(same_lane, 1, alike)))
+        stopping = (along >= self._stop_at[cars]) & (self._stop_left[cars] >= 0)
+        self._stop_left[cars] -= rules.DT * (stopping & (speed == 0))
+        wanted = _ACCELERATION * (1 - (speed / self.wanted[cars]) ** 4 - pressure)
+        acceleration[cars] = np.maximum(np.where(stopping, np.minimum(wanted, -_HARD_STOP), wanted), -rules.BRAKE)
+        return acceleration
 
 
 def _pressure(speed: NDArray[np.float64], gap: NDArray[np.float64], closing: NDArray[np.float64]) -> Any:
-    """IDM's interaction term, for the worst along the last axis."""
+    """IDM's interaction term."""
     wanted = _MIN_GAP + np.maximum(0, speed * (_HEADWAY + closing / (2 * math.sqrt(_ACCELERATION * _COMFORT))))
-    return (wanted / np.maximum(gap, 0.1)).max(axis=2) ** 2
+    return (wanted / np.maximum(gap, 0.1)) ** 2
 
 
 def _padded(rows: Sequence[list[Any]], filler: Any) -> list[list[Any]]:

@@ -29,8 +29,8 @@ def gains(obs: Observation, tenths: Tenths) -> bool:
     """Whether going straight for the goal, until something is in the way, ends that many tenths of a unit closer to it
     than the disc has ever been."""
     position, way = _way(obs)
-    share = rules.contact(position, way, _solids(obs))
-    return bool(share > 1 or abs(way) * (1 - share) <= obs["closest"] - tenths / 10)
+    share = 1 - max(0.0, obs["closest"] - tenths / 10) / (abs(way) or 1)
+    return rules.contact(position, way * share, _solids(obs)) > 1
 
 
 def near_wall(obs: Observation, tenths: Tenths) -> bool:
@@ -46,7 +46,8 @@ def goal_on(obs: Observation, side: Side) -> bool:
 
 def to_goal(obs: Observation) -> Move:
     """Straight for the goal."""
-    return _move(_way(obs)[1])
+    (x, y), (goal_x, goal_y) = obs["position"], obs["goal"]
+    return _move(complex(goal_x - x, goal_y - y))
 
 
 def dodge(obs: Observation, side: Side, units: Literal[1, 2, 4]) -> Move:
@@ -84,7 +85,7 @@ def _way(obs: Observation) -> tuple[complex, complex]:
 
 
 def _move(way: complex) -> Move:
-    way /= max(abs(way), rules.SPEED)
+    way /= length if (length := abs(way)) > rules.SPEED else rules.SPEED
     return way.real, way.imag
 
 

@@ -30,35 +30,26 @@ def contact(point: complex, move: complex, boxes: Iterable[Box]) -> float:
     x, y, dx, dy, first = point.real, point.imag, move.real, move.imag, inf
     left, right = (x + dx - RADIUS, x + RADIUS) if dx < 0 else (x - RADIUS, x + dx + RADIUS)
     bottom, top = (y + dy - RADIUS, y + RADIUS) if dy < 0 else (y - RADIUS, y + dy + RADIUS)
-    for box in boxes:
-        x0, y0, x1, y1 = box
+    rate_x, rate_y = 1 / (dx or 1e-30), 1 / (dy or 1e-30)
+    for x0, y0, x1, y1 in boxes:  # policies spend most of their time here, so it avoids calls
         if x0 >= right or x1 <= left or y0 >= top or y1 <= bottom:
             continue
-        # The distance to a box is convex along a line, so a disc that is not closing in now never will.
-        away = point - nearest(point, box)
-        if away.real * dx + away.imag * dy > -1e-12:
-            continue
         # The centre must stay out of the box grown by the radius, whose corners are round. First take them as square.
-        enter, leave = 0.0, 1.0
-        if dx:
-            near, far = (x0 - RADIUS, x1 + RADIUS) if dx > 0 else (x1 + RADIUS, x0 - RADIUS)
-            enter, leave = max(enter, (near - x) / dx), min(leave, (far - x) / dx)
-        if dy:
-            near, far = (y0 - RADIUS, y1 + RADIUS) if dy > 0 else (y1 + RADIUS, y0 - RADIUS)
-            enter, leave = max(enter, (near - y) / dy), min(leave, (far - y) / dy)
-        if enter >= leave or enter >= first:
+        x0, y0, x1, y1 = x0 - x, y0 - y, x1 - x, y1 - y
+        enter, leave = (x0 - RADIUS) * rate_x, (x1 + RADIUS) * rate_x
+        near, far = (y0 - RADIUS) * rate_y, (y1 + RADIUS) * rate_y
+        enter, leave = (leave, enter) if dx < 0 else (enter, leave)
+        near, far = (far, near) if dy < 0 else (near, far)
+        enter = 0.0 if enter < 0 > near else near if near > enter else enter
+        if enter >= leave or enter >= far or enter >= first or enter >= 1:
             continue
-        corner = nearest(entry := point + enter * move, box)
-        if corner.real != entry.real and corner.imag != entry.imag:
-            away, length = point - corner, dx * dx + dy * dy
-            along = away.real * dx + away.imag * dy
-            square = along * along - length * (away.real**2 + away.imag**2 - RADIUS**2)
-            enter = max(0.0, (-along - sqrt(square)) / length) if square > 0 > along else inf
-        first = min(first, enter)
+        # The distance to a box is convex along a line, so a disc that is not closing in now never will.
+        if (x0 if x0 > 0 else x1 if x1 < 0 else 0) * dx + (y0 if y0 > 0 else y1 if y1 < 0 else 0) * dy < 1e-12:
+            continue
+        if not (x0 <= enter * dx <= x1 or y0 <= enter * dy <= y1):
+            corner_x, corner_y = x0 if enter * dx < x0 else x1, y0 if enter * dy < y0 else y1
+            along, length = corner_x * dx + corner_y * dy, dx * dx + dy * dy
+            square = along * along - length * (corner_x * corner_x + corner_y * corner_y - RADIUS * RADIUS)
+            enter = max(0.0, (along - sqrt(square)) / length) if square > 0 < along else inf
+        first = enter if enter < first else first
     return first
-
-
-def reach(point: complex, move: complex, boxes: Iterable[Box]) -> complex:
-    """The move as far as it goes. It ends a hair short of a contact, so that rounding never puts the disc inside."""
-    share = contact(point, move, boxes)
-    return move if share > 1 else move * max(0.0, share - 1e-6 / abs(move))

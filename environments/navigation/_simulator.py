@@ -19,8 +19,6 @@ from ._observer import Observer
 
 
 class Simulator(Batch):
-    """Array operations find the few boxes near each move, and only those are swept."""
-
     by_row = ("positions", "_velocities", "_goals", "_closest", "_boxes")
 
     def __init__(self, layouts: Sequence[Layout], controls: Controls, play: Play) -> None:
@@ -29,10 +27,9 @@ class Simulator(Batch):
         self.positions = np.array([layout.start for layout in layouts])
         self._goals = np.array([layout.goal for layout in layouts])
         self._velocities, self._closest = np.zeros_like(self.positions), abs(self.positions - self._goals)
-        # Grown, and signed so that one comparison with a move's own bounds tells whether the two overlap.
         self._boxes = np.full((len(layouts), 4, max(map(len, self._solids))), np.inf)
         for row, solids in zip(self._boxes, self._solids, strict=True):
-            row[:, : len(solids)] = (np.array(solids) * (1, 1, -1, -1) - rules.RADIUS - 1e-9).T
+            row[:, : len(solids)] = np.array(solids).T
         self._trail = [layouts[0].start] if len(layouts) == 1 else []
 
     def observer(self) -> Observer:
@@ -49,13 +46,9 @@ class Simulator(Batch):
     def advance(self, actions: Any) -> dict[int, str]:
         moves = np.ascontiguousarray(actions, np.float64).view(np.complex128)[:, 0]
         moves = moves * (rules.SPEED / np.maximum(1, abs(moves)))
-        here, there = _pairs(self.positions), _pairs(self.positions + moves)
-        bounds = np.concatenate([np.maximum(here, there), -np.minimum(here, there)], axis=1)
-        near: dict[int, list[rules.Box]] = {}
-        for row, box in np.argwhere((self._boxes < bounds[:, :, None]).all(axis=1)).tolist():
-            near.setdefault(row, []).append(self._solids[self.episodes.item(row)][box])
-        for row, boxes in near.items():
-            moves[row] = rules.reach(self.positions.item(row), moves.item(row), boxes)
+        shares = contacts(self.positions, moves, self._boxes)
+        if (hit := shares <= 1).any():  # it ends a hair short, so that rounding never puts the disc inside
+            moves[hit] *= np.maximum(0, shares[hit] - 1e-6 / abs(moves[hit]))
         self.positions, self._velocities = self.positions + moves, moves
         distances = abs(self.positions - self._goals)
         self._closest = np.minimum(self._closest, distances)
@@ -77,6 +70,29 @@ class Simulator(Batch):
 
     def picture(self) -> Picture:
         return as_picture(self._layouts[self.episodes.item(0)], self._trail or [self.positions.item(0)])
+
+
+def contacts(points: Any, moves: Any, boxes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`rules.contact` for many discs. `boxes` has each disc's x0, y0, x1 and y1 as rows; only near ones are swept."""
+    x, y, reach = points.real[:, None], points.imag[:, None], rules.RADIUS + rules.SPEED
+    near = (boxes[:, 0] < x + reach) & (boxes[:, 1] < y + reach) & (boxes[:, 2] > x - reach) & (boxes[:, 3] > y - reach)
+    (discs, columns), first = near.nonzero(), np.full(len(points), np.inf)
+    if not len(discs):
+        return first
+    own, point, move = boxes[discs, :, columns].T, _pairs(points)[discs].T, _pairs(moves)[discs].T
+    low, high = own[:2] - point, own[2:] - point  # from here on the disc is at the origin, and x and y are rows
+    closing = (np.minimum(np.maximum(low, 0), high) * move).sum(axis=0) >= 1e-12
+    rate = 1 / np.where(move == 0, 1e-30, move)
+    one, other = (low - rules.RADIUS) * rate, (high + rules.RADIUS) * rate
+    enter = np.maximum(0, np.minimum(one, other).max(axis=0))
+    inside = closing & (enter < np.minimum(1, np.maximum(one, other).min(axis=0)))
+    entry = np.minimum(enter, 1) * move
+    corner = np.minimum(np.maximum(entry, low), high)
+    along, length = (corner * move).sum(axis=0), np.maximum((move * move).sum(axis=0), 1e-30)
+    square = along * along - length * ((corner * corner).sum(axis=0) - rules.RADIUS**2)
+    rounded = np.where((square > 0) & (along > 0), np.maximum(0, along - np.sqrt(abs(square))) / length, np.inf)
+    np.minimum.at(first, discs[inside], np.where((corner != entry).all(axis=0), rounded, enter)[inside])
+    return first
 
 
 def _pairs(points: NDArray[np.complex128]) -> NDArray[np.float64]:

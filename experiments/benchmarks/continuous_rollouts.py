@@ -10,6 +10,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import gymnasium
@@ -17,7 +18,7 @@ import gymnasium
 from coevo._game.domain import Play
 from coevo._game.spec import DomainSpec
 
-EPISODES, REPEATS = 100, 3
+EPISODES, CELLS, REPEATS = 100, 20, 3
 POLICIES = {
     "navigation": {
         "seed policy": "def act(obs):\n    return to_goal(obs)\n",
@@ -38,7 +39,7 @@ def act(obs):
 
 def confined(name: str, policy: str, cells: Sequence[Any]) -> int:
     domain = DomainSpec(name).load()
-    outcomes = [outcome for cell in cells for outcome in domain.score(policy, cell, Play())]
+    outcomes = [outcome for cell in islice(cycle(cells), CELLS) for outcome in domain.score(policy, cell, Play())]
     domain.sandbox.close()  # its CPU time, and its children's, is counted once it has ended
     if any(outcome.fault for outcome in outcomes):
         raise SystemExit("the policy failed, so the rate would mean nothing")
