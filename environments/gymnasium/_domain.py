@@ -65,19 +65,21 @@ class Gymnasium(Simulated):
     def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:
         stage, needed = self._stage, self._options.min_score
         levels, probes = self._probed(self._generated(source, seeds), exact=True)
-        features, best, remark = _gates.features(probes, self._usual), 0.0, "it defines no function `witness`"
-        if witness := witness_in(source):
-            best, fault = _gates.vouch(stage, self.sandbox, witness, levels, needed)
-            if best >= needed:
-                return Admission(levels, features, witness)
-            remark = f"its witness scores {best:.2f}" + f" ({fault})" * bool(fault)
-        for policy in policies[:_TRIED]:
-            if (best := max(best, _gates.vouch(stage, self.sandbox, policy, levels, needed)[0])) >= needed:
-                break
-        if policies and best < needed:
-            reason = f"no witness: {remark}, and no archived policy reaches {needed:g} either"
-            raise Invalid(f"{reason}. The best mean score is {best:.2f}", (needed - best) / needed)
-        return Admission(levels, features)
+        features, tries = _gates.features(probes, self._usual), []
+        witness = witness_in(source)
+        for policy in [witness] * bool(witness) + list(policies[:_TRIED]):
+            tries.append(_gates.vouch(stage, self.sandbox, policy, levels, needed))
+            if tries[-1][0] >= needed:
+                return Admission(levels, features, witness if len(tries) == 1 else "")
+        if not policies:  # it is the user's own, or has been admitted before
+            return Admission(levels, features)
+        best, (score, worst) = max(tries)[0], tries[0] if witness else max(tries)
+        who = "Its witness" if witness else "It defines no `witness`, and the best archived policy"
+        raise Invalid(
+            f"no witness: no policy reaches game.options.min_score = {needed:g}\n"
+            f"{who} has a mean score of {score:.2f}; at worst, on {worst}",
+            (needed - best) / needed,
+        )
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Level]:
         if source is not None and self._options.parameters and "build" in global_names(source)[0]:

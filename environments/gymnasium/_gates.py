@@ -89,7 +89,7 @@ def check_repeats(
 
 
 def vouch(stage: Stage, sandbox: Sandbox, policy: str, levels: Sequence[Level], needed: float) -> tuple[float, str]:
-    """A policy's mean score, and its first fault. If the score is enough, its episodes must also replay."""
+    """A policy's mean score, and its worst episode in words. If the score is enough, its episodes must also replay."""
     outcomes: dict[int, Outcome] = {}
     digests: dict[int, str] = {}
     for batch in in_batches(levels):
@@ -114,7 +114,8 @@ def vouch(stage: Stage, sandbox: Sandbox, policy: str, levels: Sequence[Level], 
     if score >= needed and sound:
         plans = [stage.controls.unpack(outcomes[at].actions) for at in sound]
         check_repeats(stage, [levels[at] for at in sound], plans, [digests[levels[at].seed] for at in sound])
-    return score, next((outcome.reason for outcome in outcomes.values() if outcome.fault), "")
+    at = min(outcomes, key=lambda at: (outcomes[at].success, not outcomes[at].fault, at))
+    return score, f"seed {levels[at].seed}: {outcomes[at].success:.2f}, {outcomes[at].reason}"
 
 
 def features(probes: Sequence[Probe], usual: Sequence[Probe]) -> tuple[float, ...]:

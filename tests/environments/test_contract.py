@@ -1,0 +1,171 @@
+"""What every domain must do."""
+
+import warnings
+from dataclasses import replace
+from statistics import fmean
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from coevo.environments.maze import _solver as maze_solver
+from domains import CASES, domain_of, experiment_of, rejection
+from gymnasium.utils.env_checker import check_env, data_equivalence
+from support import SMALL, outcome
+
+import coevo
+from coevo._game.domain import Play
+from coevo._game.meta_policy import MetaPolicy
+
+SEEDS = range(6)
+
+
+@pytest.fixture(scope="module", params=CASES)
+def own(request, tmp_path_factory):
+    name, case = request.param, CASES[request.param]
+    domain = domain_of(experiment := experiment_of(name, tmp_path_factory.mktemp("experiment")))
+    episodes = list(zip(SEEDS, domain.admit(case.generator(), SEEDS).levels, strict=True))
+    return SimpleNamespace(name=name, case=case, domain=domain, experiment=experiment, episodes=episodes)
+
+
+def play(env, seed, act):
+    """Observations, the actions, and the last info."""
+    observations, actions = [env.reset(seed=seed)[0]], []
+    while True:
+        actions.append(act(observations[-1]))
+        observation, _, terminated, truncated, info = env.step(actions[-1])
+        observations.append(observation)
+        if terminated or truncated:
+            return observations, actions, info
+
+
+def test_generated_environment_passes_gymnasiums_checker(own):
+    with own.domain.environment(own.case.generator(), SEEDS, None) as env, warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        check_env(env, skip_render_check=True)
+    assert [str(warning.message) for warning in said] == []
+
+
+def test_seed_fixes_the_episode_and_observations_stay_in_their_space(own):
+    with own.domain.environment(own.case.generator(), SEEDS, None) as env:
+        runs = []
+        for seed in (3, 4, 3):
+            env.action_space.seed(0)
+            runs.append(play(env, seed, lambda _: env.action_space.sample())[0])
+    assert data_equivalence(runs[0], runs[2], exact=True)
+    assert all(observation in env.observation_space for run in runs for observation in run)
+    assert own.domain.admit(own.case.generator(), SEEDS[::-1]).levels[::-1] == [level for _, level in own.episodes]
+    assert len({level for _, level in own.episodes}) > 1
+
+
+def test_vector_equals_single_equals_a_plain_gymnasium_loop(own):
+    domain, policy = own.domain, own.case.policy
+    together = domain.score(policy, own.episodes, Play())
+    assert fmean(outcome.success for outcome in together) > 0.8
+    for (seed, level), expected in zip(own.episodes, together, strict=True):
+        [alone] = domain.score(policy, [(seed, level)], Play())
+        assert replace(alone, actions=b"") == replace(expected, actions=b"")
+        with MetaPolicy(domain, ["id"], [(policy, 1.0)]) as stepped, domain.episode(level, False) as env:
+            stepped.reset(seed)
+            _, actions, info = play(env, seed, stepped)
+        assert info["is_success"] == expected.success
+        for played in (alone, expected):
+            np.testing.assert_allclose(domain.controls.unpack(played.actions), actions, atol=1e-5)
+
+
+def test_witness_replays_to_a_win(own):
+    domain, levels = own.domain, [level for _, level in own.episodes]
+    if own.name == "maze":
+        plans = [maze_solver.solve(level, level.max_steps).actions for level in levels]
+    elif own.name.startswith("gymnasium"):
+        witness = domain.admit(own.case.generator() + "def witness(obs):\n    return 1\n", SEEDS).witness
+        plans = [domain.controls.unpack(outcome.actions) for outcome in domain.score(witness, own.episodes, Play())]
+    else:
+        plans = [proof.actions for proof in domain._solve(levels)]
+    for (seed, level), plan in zip(own.episodes, plans, strict=True):
+        with domain.episode(level, False) as env:
+            actions = iter(plan)
+            assert play(env, seed, lambda _: next(actions))[2]["is_success"]  # noqa: B023
+
+
+def test_level_unsolvable_on_one_seed_in_ten_is_rejected(own):
+    lines = "\n".join(["if rng.integers(10) == 0:", *(f"    {line}" for line in own.case.unsolvable.split("\n"))])
+    reason = rejection(own.domain, own.case.generator(lines), range(40), [own.case.policy])
+    seed = int(reason.partition("seed ")[2].partition(":")[0].split()[0])
+    assert rejection(own.domain, own.case.generator(lines), [seed], [own.case.policy]) != "admitted"
+    assert any(cause in reason for cause in ("unsolvable", "the solver gave up", "no witness"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "causes"),
+    [
+        ("too_long", ("no solution within", "no witness")),
+        ("out_of_range", ("out of range", "leaves its space", "not within the observation space")),
+        ("enormous", ("size limits", "out of range")),
+    ],
+)
+def test_faulty_level_is_rejected_with_the_cause(own, fault, causes):
+    if (lines := getattr(own.case, fault)) is None:
+        lines, causes = "bytearray(10**10)", ["out of memory"]
+    reason = rejection(own.domain, own.case.generator(lines), range(4), [own.case.policy])
+    assert any(cause in reason for cause in causes), reason
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("import time; n = time.time() % 1", "clock"),
+        ("import random; n = random.random()", "deterministic"),
+        ("import numpy; n = numpy.random.default_rng().random()", "deterministic"),
+        ("import os; n = os.urandom(1)[0] / 256", "deterministic"),
+        ("while True: n = 0", "out of time"),
+        ("import os; os._exit(3)", "exited with code 3"),
+        ("n = len(open('/etc/passwd').read())", "PermissionError"),
+    ],
+)
+def test_misbehaving_generator_is_rejected_with_the_cause(own, line, cause):
+    assert cause in rejection(own.domain, own.case.generator(f"{line}\n{own.case.vary}"))
+
+
+def test_same_level_for_every_seed_counts_once(own, tmp_path):
+    (tmp_path / "same.py").write_text(own.case.generator(own.case.constant))
+    (tmp_path / "policy.py").write_text(own.case.policy)
+    [row] = coevo.evaluate(
+        tmp_path / "policy.py", domain=own.experiment, on=tmp_path / "same.py", episodes=9, workers=1
+    )
+    assert (row["levels"], row["success"]) == (1, 1)
+    assert row["low"] < 0.25
+
+
+@pytest.mark.parametrize("action", ["1 / 0", "'left'", "None", "float('nan')", "[float('inf')] * len(_)", "[[1], []]"])
+def test_fault_loses_its_episode_alone(own, action):
+    source = own.case.policy.replace("def act", "def good") + (
+        "import random, numpy\nunlucky = random.random() < 0.5\n"
+        f"def act(obs):\n    _ = numpy.ravel(good(obs))\n    return ({action}) if unlucky else good(obs)\n"
+    )
+    clean, mixed = (own.domain.score(policy, own.episodes, Play()) for policy in (own.case.policy, source))
+    assert 0 < sum(outcome.fault for outcome in mixed) < len(mixed)
+    for before, after in zip(clean, mixed, strict=True):
+        assert (after.success, after.steps) == ((0, 0) if after.fault else (before.success, before.steps))
+
+
+def test_loss_is_described_drawn_and_given_partial_credit(own):
+    domain, (_, level) = own.domain, own.episodes[0]
+    source = (
+        own.case.policy.replace("def act", "def good") + "n = iter(range(3))\nact = lambda obs: [next(n), good(obs)][1]"
+    )
+    [lost] = domain.score(source, own.episodes[:1], Play(progress=True))
+    assert (lost.success, lost.steps) == (0, 3)
+    assert 0 < lost.progress < 1 or own.name.startswith("gymnasium")  # which has no measure but the user's
+    assert lost.reason in domain.describe(level, lost)
+    assert "step 2" in domain.describe(level, lost)
+    picture = domain.draw(level)
+    assert (picture.dtype, picture.ndim, picture.shape[2]) == (np.uint8, 3, 3)
+
+
+def test_game_is_played_reported_and_replayed(own, tmp_path):
+    small = SMALL | {"game.held_out_episodes": 2, "search.offspring": 4, "game.episodes": 4, "output.figures": False}
+    run = coevo.run(own.experiment, tmp_path / "run", set=small, quiet=True)
+    assert run.status == "finished"
+    assert {row["policy"] for row in run.held_out} == {"meta", "newest", "uniform", "best-single", "seed"}
+    assert any(program["valid"] and program["generation"] for program in run.programs)
+    assert outcome(coevo.replay(run, tmp_path / "again", workers=1, quiet=True).path) == outcome(run.path)
