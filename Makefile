@@ -17,10 +17,13 @@ lint: .venv/installed-dev
 	for file in experiments/*/evaluate.py experiments/*/score.py; do $(BIN)/mypy --strict $$(dirname $$file) || exit 1; done
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/installed
+bench: .venv/installed-dev
 	$(BIN)/python experiments/benchmarks/rollouts.py
 	$(BIN)/python experiments/benchmarks/solver.py
 	$(BIN)/python experiments/benchmarks/maze_seeds.py
+	$(BIN)/python experiments/benchmarks/continuous_rollouts.py
+	$(BIN)/python experiments/benchmarks/domain_seeds.py navigation
+	$(BIN)/python experiments/benchmarks/domain_seeds.py driving
 	$(BIN)/python experiments/benchmarks/known_front.py
 	$(BIN)/python experiments/benchmarks/compiler_tests.py
 	$(BIN)/python experiments/benchmarks/throughput.py

@@ -44,6 +44,11 @@ def act(obs):
             return stop_for(obs, thing)
     return drive(obs, 8)
 """
+# More cars than one green lets through.
+QUEUE = (
+    "level.straight(30); level.junction('straight', (4, 15, 7))\n"
+    "for at in range(30, 105, 8): level.lead_car(at, 7, 90, trigger=200)"
+)
 # A point on a line that must get to 1. It is the user's environment in the tests of the gymnasium domain.
 LINE = """\
 import gymnasium
@@ -117,10 +122,8 @@ CASES = {
         CAREFUL,
         "return Level()",
         "level.straight(1 + n)",
-        # It pulls in too close for any braking, and stands.
-        "level.straight(30)\nfor at in (15, 16): level.lead_car(at, 2, stop=(0, 20), trigger=10)",
-        "level.straight(900); level.lead_car(40, 2, 1000)\nfor at in range(100, 900, 100):\n"
-        "    level.lead_car(at, 2, 1000, stop=(0, 20), trigger=40)",
+        QUEUE,
+        QUEUE,
         "level.pedestrian(5000, 'left')",
         "level.straight(10**9)",
     ),

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+from coevo.environments.gymnasium._options import Options
 from support import SMALL, cli, run_task
 
 import coevo
@@ -90,3 +92,21 @@ def test_run_is_resumed_replayed_and_previewed_as_documented(tmp_path):
 def test_ensemble_example_loads(tmp_path):
     (path := tmp_path / "example.toml").write_text('game.domain = "maze"\n' + blocks("models.md", "toml")[0])
     assert load(path, {}).settings.model.label() == "small + medium + large"
+
+
+@pytest.mark.parametrize("domain", ["navigation", "driving"])
+def test_domains_examples_play_together(tmp_path, domain):
+    for name, source in zip(("policy.py", "levels.py"), blocks(f"{domain}.md", "python"), strict=True):
+        (tmp_path / name).write_text(source)
+    [row] = coevo.evaluate(tmp_path / "policy.py", domain=domain, on=tmp_path / "levels.py", episodes=10, workers=1)
+    assert row["success"] == 1
+
+
+def test_gymnasium_examples_run(tmp_path):
+    coevo.new(tmp_path, from_="cartpole")
+    (tmp_path / "experiment.toml").write_text("".join(blocks("gymnasium.md", "toml")[:2]))
+    (tmp_path / "score.py").write_text(blocks("gymnasium.md", "python")[0])
+    run = coevo.run(tmp_path, tmp_path / "run", set=SMALL | {"output.figures": False}, quiet=True)
+    assert run.program("environment-seed")["source"].startswith("def build(rng)")
+    page = (ROOT / "docs/gymnasium.md").read_text()
+    assert [name for name in Options.model_fields if f"| `{name}`" not in page] == []

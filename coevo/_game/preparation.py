@@ -38,7 +38,9 @@ def prepare(settings: GameSettings, spec: DomainSpec) -> dict[Role, Program]:
             else:
                 jobs.play_gated(domain, source, list(zip(episodes.selection, levels, strict=False)), Play(strict=True))
         except Invalid as rejection:
-            raise BadInput(f"the seed {role} {side.seed or 'of the domain'} is invalid: {rejection.reason}") from None
+            raise BadInput(
+                f"the seed {role}{f' {side.seed}' if side.seed else ''} is invalid: {rejection.reason}"
+            ) from None
         seeds[role] = Program(Slot(0, role), {f"{role}.py": source}, (), "seed", Score())
     if game.held_out and game.held_out_episodes:  # a misspelt name must not wait for the end of the run
         for name, text in evaluation.held_out(spec, game.held_out).items():

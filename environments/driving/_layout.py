@@ -158,7 +158,7 @@ def _time_limit(length: float, junctions: list[Junction], actors: list[Actor]) -
             seconds += 1.5 + 6 / actor.speed
         elif actor.path == ROUTE:
             slower = (min(actor.end, length) - actor.start) * max(0.0, 1 / actor.speed - 1 / 7)
-            seconds += slower + (actor.stop_seconds + 3) * math.isfinite(actor.stop_at)
+            seconds += 1.25 * slower + (actor.stop_seconds + 3) * math.isfinite(actor.stop_at)
     for number in range(len(junctions)):
         # A car that obeys the lights crosses while the agent waits at them anyway.
         cars = [actor for actor in actors if actor.junction == number and not any(cross for *_, cross in actor.lines)]

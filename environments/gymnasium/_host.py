@@ -159,4 +159,5 @@ def _check(env: Any) -> None:
         env.reset(seed=0)
         check_env(env, skip_render_check=True, skip_close_check=True)
     except (AssertionError, gymnasium.error.Error) as error:
-        raise ValueError(f"gymnasium's checker: {error}") from None
+        advice = "; it is not deterministic: draw all randomness from self.np_random" * ("Determin" in str(error))
+        raise ValueError(f"gymnasium's checker: {error}{advice}") from None

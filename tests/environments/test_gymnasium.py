@@ -102,7 +102,7 @@ def test_secret_password_gains_the_designer_nothing(line, tmp_path, server):
     assert (witness["operator"], witness["parents"]) == ("witness", run.game["environments"][1:])
     assert "class Line" not in witness["source"]
     assert run.payoff[:2, 1].tolist() == [0, 1]
-    resumed = coevo.resume(run, set={"budget.calls": 99, "game.rounds": 2}, quiet=True)
+    resumed = coevo.resume(run, set={"budget.calls": 99, "game.rounds": 2, "output.figures": False}, quiet=True)
     assert [resumed.program(id)["operator"] for id in resumed.game["policies"]].count("witness") == 1
     assert resumed.program(witness["id"])["objectives"]
     assert outcome(coevo.replay(resumed, tmp_path / "again", quiet=True).path) == outcome(resumed.path)
