@@ -3,6 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from coevo._game.domain import Play
 from coevo._game.spec import DomainSpec
 from coevo._variation.brief import Brief
 
+from ._shared.batch import replay
 from ._shared.codec import Codec, describe
 from ._shared.simulated import PRELOAD, Generated, Proof
 from ._shared.stepped import Stepped
@@ -71,16 +73,19 @@ class LevelDomain(Generated):
     def _solve(self, levels: Sequence[str]) -> Iterator[Proof | Invalid]:
         for level in levels:
             try:
-                self._simulate([level], Play()).close()
-                actions = list(self.solve(json.loads(level)))
+                with closing(self._simulate([level], Play())) as batch:
+                    actions = list(self.solve(json.loads(level)))
+                    if len(actions) > self.max_steps:
+                        raise Invalid(f"no solution within {self.max_steps} steps: the solver takes {len(actions)}")
+                    if not (outcome := replay(batch, [actions], self.controls)[0]).success:
+                        raise Invalid(f"the solver gave up: its plan failed when replayed ({outcome.reason})")
                 features = list(self.features(json.loads(level), actions))
             except Invalid as rejection:
                 yield rejection
             except Exception as error:  # noqa: BLE001 (a model may return anything as a level)
                 yield Invalid(f"{type(self).__name__} cannot use the level: {type(error).__name__}: {error}"[:500])
             else:
-                late = Invalid(f"no solution within {self.max_steps} steps: the solver takes {len(actions)}")
-                yield late if len(actions) > self.max_steps else Proof(level, actions, features)
+                yield Proof(level, actions, features)
 
     def _simulate(self, levels: Sequence[str], play: Play) -> Stepped:
         # Every level is reset with one seed, so that the solver, which is not told it, can count on the level alone.

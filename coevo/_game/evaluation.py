@@ -17,6 +17,7 @@ from coevo._game.equilibrium import best_single
 from coevo._game.intervals import wilson
 from coevo._game.meta_policy import MetaPolicy, Mixture, draw
 from coevo._game.spec import DomainSpec
+from coevo._plugins import file_of
 from coevo._records import Outcome, Row
 from coevo._sandbox.workers import Pool
 from coevo._search.engine import Reporter
@@ -89,8 +90,10 @@ def evaluate(
 
 def suite_of(names: Sequence[str], own: Mapping[str, str]) -> dict[str, str | None]:
     """Each name with its source: one of a run's `own`, a file's, or None if it is for the domain to know."""
-    files = {name for name in names if name.endswith(".py") or Path(name).is_file()} - own.keys()
-    return {name: read_text(Path(name), "the environment") if name in files else own.get(name) for name in names}
+    files = {
+        name: file_of(name) or name for name in names if name not in own and (file_of(name) or Path(name).is_file())
+    }
+    return {name: read_text(Path(files[name]), "the environment") if name in files else own.get(name) for name in names}
 
 
 def held_out(spec: DomainSpec, names: Sequence[str] | None) -> dict[str, str | None]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from coevo._errors import Invalid
+from coevo._errors import BadInput, Invalid
+from coevo._plugins import is_file
 from coevo._records import CRASHED
 from coevo._sandbox.client import ChildFailed, Sandbox, parse
 from coevo._sandbox.usage import wall_limit
@@ -37,6 +38,11 @@ def on_seed(seeds: Sequence[int], index: int) -> Iterator[None]:
         yield
     except Invalid as error:
         raise Invalid(f"seed {seeds[index]}: {error.reason}", 1 - index / len(seeds)) from None
+
+
+def refuse_part(name: str) -> None:
+    if is_file(name):
+        raise BadInput(f"{name}: a generator is a whole file that defines `build`; leave out what follows the colon")
 
 
 def storable(text: str) -> str:

@@ -1,10 +1,13 @@
 """Running a generator, inside the confined child."""
 
+import datetime
 import json
 import random
+import re
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -54,18 +57,27 @@ def add_salt(salt: int) -> None:
 
 def refuse_clock(source: str) -> None:
     if "datetime64" in source:
-        raise RuntimeError("datetime64 can read the clock; a level may depend on its seed alone")
+        raise RuntimeError("datetime64 can read the clock; an episode may depend on its seed alone")
 
 
-class _Clock(ModuleType):
-    sleep = staticmethod(time.sleep)  # drawing code often has it
+def _refusal(name: str) -> Callable[..., NoReturn]:
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise RuntimeError(f"{name} uses the clock; an episode may depend on its seed alone")
 
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        raise RuntimeError(f"{self.__name__}.{name} uses the clock; a level may depend on its seed alone")
+    return refuse
 
 
+@cache
 def no_clock(name: str) -> ModuleType | None:
     """Two runs in the same second would agree, so comparing them cannot be trusted to find the clock."""
-    return _Clock(name) if name in ("time", "datetime") else None
+    if name not in ("time", "datetime"):
+        return None
+    module = ModuleType(name)
+    vars(module).update(vars(time if name == "time" else datetime))
+    for key, value in vars(module).items():
+        if key in ("date", "datetime"):
+            refused = {method: _refusal(f"{key}.{method}") for method in ("now", "today", "utcnow")}
+            vars(module)[key] = type(key, (value,), refused)
+        elif name == "time" and re.search("time(_ns)?$|monotonic|perf_counter", key):
+            vars(module)[key] = _refusal(f"time.{key}")
+    return module

@@ -23,7 +23,7 @@ from coevo._sandbox.rollouts import roll_out
 from coevo._variation.brief import Brief
 
 from .batch import Batch, Picture, replay
-from .building import build, on_seed
+from .building import build, on_seed, refuse_part
 from .codec import Codec, Description
 
 PRELOAD = (f"{__package__}.codec", f"{__package__}.generator")
@@ -164,6 +164,7 @@ class Generated(Simulated):
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Any]:
         if source is not None:
+            refuse_part(name)
             return self.admit(source, seeds).levels
         if name not in self._suite:
             known = f"{', '.join(self._suite)}{suggestion(name, self._suite)}"
@@ -173,11 +174,12 @@ class Generated(Simulated):
         for attempt in range(20):
             missing = [seed for seed in seeds if seed not in found]
             levels = [self._checked(self._suite[name](stream(name, seed, attempt))) for seed in missing]
-            proofs = zip(missing, self._solve(levels), strict=True)
+            proofs = list(zip(missing, self._solve(levels), strict=True))
             found |= {seed: proof.level for seed, proof in proofs if isinstance(proof, Proof)}
             if len(found) == len(set(seeds)):
                 return [found[seed] for seed in seeds]
-        raise RunFailed(f"{name} gave no solvable level in 20 draws")
+        reason = next(proof.reason for _, proof in proofs if isinstance(proof, Invalid))
+        raise RunFailed(f"{name} gave no solvable level in 20 draws: {reason}")
 
     def _proofs(self, built: Sequence[Any], seeds: Sequence[int]) -> list[Proof]:
         levels, proofs = [], []
@@ -212,6 +214,8 @@ def brief(value: Any) -> str:
         return "{" + ", ".join(f"{key}: {brief(item)}" for key, item in value.items())[:1000] + "}"
     if isinstance(value, tuple | list):
         return "(" + ", ".join(map(brief, value[:32])) + ")"
+    if np.asarray(value).dtype.kind not in "biuf":
+        return repr(value)[:200]
     if np.ndim(value) == 0:
         return f"{float(value):.4g}"
     return brief(np.ravel(value).tolist()) if np.size(value) <= 32 else f"an array of shape {np.shape(value)}"

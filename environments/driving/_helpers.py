@@ -33,7 +33,7 @@ def near(obs: Observation, thing: Thing, metres: Annotated[int, range(4, 41, 4)]
 
 def drive(obs: Observation, speed: Annotated[float, range(2, 15)]) -> Control:
     """Steer along the route, with the throttle or brake that gets to that speed soonest."""
-    (x0, y0), (x1, y1), now = *obs["route"][:2].tolist(), obs["speed"]
+    ((x0, y0), (x1, y1)), now = obs["route"][:2].tolist(), obs["speed"]
     share = (now - 7) / 8 if now > 7 else 0.0
     x, y = x0 + share * (x1 - x0), y0 + share * (y1 - y0)  # pure pursuit of a point further off, the faster it goes
     steer = math.atan2(rules.WHEELBASE * 2 * y, x * x + y * y + rules.WHEELBASE * x) / rules.MAX_STEER

@@ -23,7 +23,7 @@ from .._shared.simulated import PRELOAD, Simulated
 from . import _gates
 from ._briefs import briefs
 from ._drawing import traces
-from ._options import Options, are_bounds
+from ._options import Options
 from ._programs import class_in, witness_in
 from ._simulator import Broken, Level, Simulator
 from ._stage import Stage, in_batches
@@ -46,18 +46,19 @@ class Gymnasium(Simulated):
         self.sandbox, builder = sandboxes["policy"], sandboxes["environment"]
         builder.check()
         source = read_text(Path(file), "game.options.environment: the file") if file else ""
-        self._stage = Stage(builder, options, Path(file or "environment.py").name, source)
+        self._stage = Stage(builder, options, {Path(file).name: source} if file else {})
         try:
             name = options.environment
             if file:
-                name = name.removeprefix(f"{file}:") if name != file else class_in(source, "")
-            self._own = Level(source, name, json.dumps(options.arguments))
+                name = name.removeprefix(f"{file}:") if name != file else class_in(source)
+            self._own = Level(source, name, json.dumps(options.arguments), file=Path(file or "environment.py").name)
             with closing(self._stage.open([self._completed(self._own)])) as remote:
                 self._hello = remote.hello
         except Invalid as error:
             hint = ". List what it reads in game.environment.files" * any(sign in error.reason for sign in _UNSEEN)
             reason = error.reason.removeprefix("seed 0: ")
             raise BadInput(f"the environment {label(options.environment)} is invalid: {reason}{hint}") from None
+        self._own = replace(self._own, limit=options.max_steps or self._hello.limit or 1000)
         codec = Codec(self._hello.actions, actions=True)
         self.controls = self._stage.controls = codec.controls(dict, f"a member of {space_of(codec.description)}")
         self.briefs = briefs(options, self._own, self._hello, self._stage.functions["score"][1], self.controls.idle)
@@ -82,12 +83,15 @@ class Gymnasium(Simulated):
         )
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Level]:
-        if source is not None and self._options.parameters and "build" in global_names(source)[0]:
+        if source is None:
+            level = Level("", name, "{}")
+        elif not (file := file_of(name)) or (self._options.parameters and "build" in global_names(source)[0]):
             return self._probed(self._generated(source, seeds), exact=True)[0]
-        level = Level("", name, "{}") if source is None else Level(source, class_in(source, self._own.name), "{}")
-        if level.source and level.name == self._own.name:
-            level = replace(level, arguments=self._own.arguments)
-        return self._probed([replace(level, seed=seed) for seed in seeds], exact=False)[0]
+        else:
+            kind = class_in(source) if name == file else name.removeprefix(f"{file}:")
+            arguments = self._own.arguments if kind == self._own.name else "{}"
+            level = Level(source, kind, arguments, file=Path(file).name)
+        return self._probed([replace(level, seed=seed, trusted=True) for seed in seeds], exact=False)[0]
 
     def score(self, policy: str, episodes: Sequence[Episode], play: Play) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
@@ -132,27 +136,26 @@ class Gymnasium(Simulated):
 
     def _completed(self, level: Level) -> Level:
         """With a value for each parameter that the constructor cannot do without."""
-        if not (level.source and self._options.parameters):
+        if not (level.source and self._options.parameters and all(self._options.parameters.values())):
             return level
-        rules: Any = self._options.parameters
-        values = {name: sum(rule) / 2 if are_bounds(rule) else rule[0] for name, rule in rules.items() if rule}
         with suppress(Broken), closing(self._stage.open([level])):
             return level
-        return replace(level, arguments=json.dumps(values | self._options.arguments))
+        return replace(level, arguments=json.dumps(self._options.arguments | self._options.first_values({})))
 
     def _generated(self, source: str, seeds: Sequence[int]) -> list[Level]:
+        own = replace(self._own, trusted=source == self.briefs["environment"].seed)
         if not self._options.parameters:
-            return [replace(self._own, source=source, seed=seed) for seed in seeds]
-        levels = []
+            return [replace(own, source=source, seed=seed) for seed in seeds]
+        levels, first = [], self._options.first_values(self._hello.defaults)
         for index, values in enumerate(build(self._stage.sandbox, source, seeds, ())):
             with on_seed(seeds, index):
-                arguments = self._options.arguments | dict(self._options.checked(values))
-            levels.append(replace(self._own, arguments=json.dumps(arguments), seed=seeds[index]))
+                arguments = self._options.arguments | dict(self._options.checked(values, first))
+            levels.append(replace(own, arguments=json.dumps(arguments), seed=seeds[index]))
         return levels
 
     def _probed(self, levels: Sequence[Level], exact: bool) -> tuple[list[Level], list[_gates.Probe]]:
         """Gymnasium's checker, the spaces, and whole episodes of random actions. Of an id, determinism is not asked."""
-        levels = _gates.with_spaces(self._stage, levels, self._hello, self._options.max_steps, exact)
+        levels = _gates.with_spaces(self._stage, levels, self._hello, self._own.limit, exact)
         probes = _gates.probe(self._stage, levels, plans := _gates.at_random(levels, self._hello))
         if exact or levels[0].source:
             _gates.check_repeats(self._stage, levels, plans, [probe.digest for probe in probes])

@@ -77,8 +77,8 @@ def _summary(simulator: Simulator, episode: int) -> Probe:
 def check_repeats(
     stage: Stage, levels: Sequence[Level], plans: Sequence[Sequence[Any]], digests: Sequence[str]
 ) -> None:
-    """The same actions, in another process and another order, must bring about the same."""
-    again = probe(stage, levels[::-1], plans[::-1], salt=1)[::-1]
+    """The same actions, in other processes, another order and other company, must bring about the same."""
+    again = probe(stage, levels[:1], plans[:1], salt=1) + probe(stage, levels[:0:-1], plans[:0:-1], salt=2)[::-1]
     for level, digest, second in zip(levels, digests, again, strict=True):
         if digest != second.digest:
             raise Invalid(

@@ -1,22 +1,25 @@
 """The confined side of an environment: one instance an episode, stepped in lock step."""
 
 import inspect
+import json
 import signal
 import sys
 import time
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
 from coevo._sandbox import values
 from coevo._sandbox.channel import Channel
 from coevo._sandbox.host import allowance
-from coevo._sandbox.namespace import FILE, execute, explain
+from coevo._sandbox.namespace import FILE, execute, explain, seeded_modules
 from coevo._sandbox.usage import OUT_OF_TIME
 
 from .._shared.codec import Codec, describe, split_live
@@ -30,6 +33,7 @@ class Order(NamedTuple):
     name: str
     file: str
     episodes: Sequence[tuple[int, Mapping[str, Any]]]  # the seed, and the constructor's arguments
+    limit: int  # of steps; 0 while an id's own is still unknown
     seconds: float
     salt: int
     check: bool  # with gymnasium's checker
@@ -89,11 +93,10 @@ class _Host:
         if order.check:
             _check(self._make(order.episodes[0][1]).unwrapped)
         self._observations, self._actions = Codec(first[0]), Codec(first[1], actions=True)
-        defaults = {
-            name: parameter.default
-            for name, parameter in inspect.signature(type(env.unwrapped)).parameters.items()
-            if parameter.default is not parameter.empty
-        }
+        defaults = {}
+        for name, parameter in inspect.signature(type(env if order.source else env.unwrapped)).parameters.items():
+            with suppress(TypeError, ValueError, AttributeError):  # it has none, or none that a program could write
+                defaults[name] = json.loads(json.dumps(parameter.default, default=lambda array: array.tolist()))
         limit = None if order.source else env.spec.max_episode_steps
         self._send([*first, limit, defaults])
         observations, infos = [], []
@@ -106,8 +109,9 @@ class _Host:
     def _make(self, arguments: Mapping[str, Any]) -> Any:
         order = self._order
         if not order.source:
-            return gymnasium.make(order.name, disable_env_checker=True, **arguments)
-        kind = execute(self._code, {"__file__": order.file}, no_clock).get(order.name)
+            return gymnasium.make(order.name, order.limit or None, disable_env_checker=True, **arguments)
+        own = seeded_modules(order.salt)  # or instances that seed a global generator would disturb each other
+        kind = execute(self._code, {"__file__": order.file}, lambda name: no_clock(name) or own(name)).get(order.name)
         if not (isinstance(kind, type) and issubclass(kind, gymnasium.Env)):
             raise TypeError(f"{order.name} must be a subclass of gymnasium.Env")
         return kind(**arguments)
@@ -119,7 +123,7 @@ class _Host:
             observation, reward, terminated, truncated, info = self._envs[episode].step(action)
             observations.append(observation)
             infos.append(info)
-            signals.append((float(reward), bool(terminated), bool(truncated)))
+            signals.append((_number(reward), bool(terminated), bool(truncated)))
         data = self._pack(live, observations, f"step {step}")
         self._send([infos if any(infos) else []], np.array(signals).tobytes() + data)
 
@@ -145,7 +149,7 @@ class _Host:
             env.render_mode = before
 
     def _send(self, plain: object, data: bytes = b"") -> None:
-        self._channel.send(values.dumps(plain, lambda _: None))
+        self._channel.send(values.dumps(plain, lambda value: type(value).__name__))
         self._channel.send(data)
 
     def _fail(self, reason: str) -> None:
@@ -153,10 +157,19 @@ class _Host:
         raise SystemExit
 
 
+def _number(reward: Any) -> float:
+    try:
+        return float(np.asarray(reward).item())
+    except (TypeError, ValueError):
+        raise TypeError(f"the reward must be one number, not {str(reward)[:80]}") from None
+
+
 def _check(env: Any) -> None:
     try:
         env.action_space.seed(0)  # or the checker would draw from the system's entropy
-        env.reset(seed=0)
+        if isinstance(first := env.reset(seed=0), tuple) and isinstance(space := env.observation_space, Box):
+            dtype = getattr(first[0], "dtype", space.dtype)
+            assert np.can_cast(dtype, space.dtype), f"the observation is of {dtype}, and its space of {space.dtype}"
         check_env(env, skip_render_check=True, skip_close_check=True)
     except (AssertionError, gymnasium.error.Error) as error:
         advice = "; it is not deterministic: draw all randomness from self.np_random" * ("Determin" in str(error))

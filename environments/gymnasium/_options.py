@@ -16,7 +16,7 @@ class Options(Table):
     description: str = ""
     progress: Name | None = None
     range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
-    max_steps: Annotated[int, Field(ge=2, le=100_000)] = 1000
+    max_steps: Annotated[int, Field(ge=2, le=100_000)] | None = None
     min_score: Annotated[float, Field(ge=0, le=1)] = 0.5
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     parameters: Annotated[dict[str, list[JsonValue]], Field(min_length=1)] | None = None
@@ -50,8 +50,8 @@ class Options(Table):
             )
         raise BadInput(f"{key}: {error['msg'].removeprefix('Value error, ')}")
 
-    def checked(self, values: Any) -> Mapping[str, Any]:
-        """What a generator of parameters has returned."""
+    def checked(self, values: Any, first: Mapping[str, Any]) -> Mapping[str, Any]:
+        """What a generator of parameters has returned. One whose bounds and `first` value are integers stays one."""
         allowed = self.parameters or {}
         if not isinstance(values, dict):
             raise Invalid(f"build must return a dict of {', '.join(allowed)}, not {type(values).__name__}")
@@ -61,6 +61,24 @@ class Options(Table):
             rule: Any = allowed[name]
             if rule and not (_is_number(value) and rule[0] <= value <= rule[1] if are_bounds(rule) else value in rule):
                 raise Invalid(f"{name} = {str(value)[:80]} is out of range: it is {in_words(rule)}")
+            if are_bounds(rule) and {*map(type, (*rule, first[name]))} == {int} and type(value) is not int:
+                raise Invalid(f"{name} = {value} must be an integer")
+        return values
+
+    def first_values(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
+        """The user's arguments, or the constructor's defaults, brought within the rules."""
+        values, known = {}, {**defaults, **self.arguments}
+        for name, own in (self.parameters or {}).items():
+            rule: Any = own
+            value: Any = known.get(name)
+            if are_bounds(rule) and _is_number(value):
+                values[name] = min(max(value, rule[0]), rule[1]) + 0 * value  # a float stays one
+            elif are_bounds(rule):
+                values[name] = sum(rule) // 2 if isinstance(sum(rule), int) else sum(rule) / 2
+            elif rule or name in known:
+                values[name] = value if not rule or value in rule else rule[0]
+            else:
+                raise BadInput(f"game.options.parameters: {name} needs bounds, or a value in game.options.arguments")
         return values
 
 

@@ -2,9 +2,9 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class Level:
     name: str
     arguments: str  # JSON
     behaviour: str = ""  # a hash of what fixed actions bring about, so that seeds which play alike count as one level
+    file: str = "environment.py"  # the name that its source goes by
+    trusted: bool = field(default=False, compare=False)  # no model had a hand in it
     seed: int = field(default=0, compare=False)
     limit: int = field(default=0, compare=False)
     observations: Any = field(default=None, compare=False)  # the space's description
@@ -61,6 +63,18 @@ class Trajectory:
         return len(self.actions)
 
 
+class Opaque:
+    """Stands for what an info held that is not plain data. Using it must not pass for a verdict."""
+
+    def __init__(self, kind: object) -> None:
+        self._kind = str(kind)[:80]
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(f"an info holds a {self._kind}, which cannot leave the environment; give plain data")
+
+    __bool__ = __eq__ = __float__ = __int__ = __getattr__ = __getitem__ = __str__ = _refuse
+
+
 class Hello(NamedTuple):
     observations: Description
     actions: Description
@@ -69,13 +83,15 @@ class Hello(NamedTuple):
 
 
 class Remote:
-    """An environment's process, with a scratch folder in which the sandbox's files appear."""
+    """An environment's process, with a scratch folder in which the sandbox's files and the texts `beside` appear."""
 
-    def __init__(self, sandbox: Sandbox, order: Order) -> None:
+    def __init__(self, sandbox: Sandbox, order: Order, beside: Mapping[str, str]) -> None:
         self.order, self._sandbox, self._looked = order, sandbox, time.monotonic()
         files = {name: path for name, path in sandbox.files.items() if name != order.file}
         self._trial = Trial(sandbox, order.file, order.source, files, 0)
         try:
+            for name in beside.keys() - {order.file, *files}:
+                (self._trial.folder / name).write_text(beside[name], "utf-8")
             placed = order._replace(file=str(self._trial.path))
             self._child = self._trial.cleanup.enter_context(sandbox.start(host, placed, grant=self._trial.grant))
             self.hello = Hello(*self.ask(None, setup_seconds(order))[0])
@@ -105,7 +121,7 @@ class Remote:
         except ChildFailed as failure:
             raise Broken(failure.reason) from None
         try:
-            plain = values.loads(head, lambda _: None)
+            plain = values.loads(head, Opaque)
         except Exception:  # noqa: BLE001 (the message may be anything)
             raise Broken(_GARBLED) from None
         match plain:
@@ -181,7 +197,8 @@ class Simulator(Batch):
 
     def signals(self) -> tuple[float, bool, bool, dict[str, Any]]:
         own, outcome = self.trajectories[0], self.outcomes.get(0)
-        info = own.infos[-1] | {"is_success": outcome.success if outcome else 0.0}
+        info = {key: value for key, value in own.infos[-1].items() if not isinstance(value, Opaque)}
+        info["is_success"] = outcome.success if outcome else 0.0
         return own.rewards[-1], own.terminated, own.truncated, info
 
     def flat(self, episode: int) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -26,9 +26,8 @@ _MEMORY, _MOST = 2**27, 100  # for the observations of the episodes that share a
 class Stage:
     controls: Controls  # known once the user's environment has told its spaces
 
-    def __init__(self, sandbox: Sandbox, options: Options, file: str, own: str) -> None:
-        self.sandbox, self._options, self._file = sandbox, options, file
-        self.trusted = {"", own}  # sources that no model wrote
+    def __init__(self, sandbox: Sandbox, options: Options, beside: Mapping[str, str]) -> None:
+        self.sandbox, self._options, self._beside = sandbox, options, beside
         names = {"score": options.score, "progress": options.progress}
         for key, name in names.items():
             if name and name.endswith(".py"):
@@ -37,15 +36,16 @@ class Stage:
 
     def open(self, levels: Sequence[Level], salt: int = 0, check: bool = False) -> Remote:
         episodes = [(level.seed, json.loads(level.arguments)) for level in levels]
-        order = Order(levels[0].source, levels[0].name, self._file, episodes, self.sandbox.seconds, salt, check)
-        return Remote(self.sandbox, order)
+        first = levels[0]
+        order = Order(first.source, first.name, first.file, episodes, first.limit, self.sandbox.seconds, salt, check)
+        return Remote(self.sandbox, order, self._beside)
 
     def simulate(self, levels: Sequence[Level], play: Play, salt: int = 0) -> Simulator:
         remote = self.open(levels, salt)
         if remote.hello.observations != levels[0].observations:
             remote.close()
             raise Broken("its observation space is not the same every time")
-        return Simulator(remote, levels, partial(self._judge, levels[0].source in self.trusted), self.controls, play)
+        return Simulator(remote, levels, partial(self._judge, levels[0].trusted), self.controls, play)
 
     def _judge(self, trusted: bool, trajectory: Trajectory, progress: bool) -> float:
         """A function that fails on the user's own environment has a bug. On a model's, the model may be to blame."""
@@ -69,9 +69,9 @@ class Stage:
 
 def in_batches(levels: Sequence[Level]) -> Iterator[list[int]]:
     """The indices of levels that can share a process."""
-    groups: dict[tuple[str, str], list[int]] = {}
+    groups: dict[tuple[str, str, bool], list[int]] = {}
     for index, level in enumerate(levels):
-        groups.setdefault((level.source, level.name), []).append(index)
+        groups.setdefault((level.source, level.name, level.trusted), []).append(index)
     for group in groups.values():
         level = levels[group[0]]
         size = max(1, min(_MOST, _MEMORY // (level.limit * Codec(level.observations).size or 1)))

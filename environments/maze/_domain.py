@@ -16,7 +16,7 @@ from coevo._sandbox.host import Controls
 from coevo._sandbox.rollouts import roll_out
 from coevo._variation.brief import Brief
 
-from .._shared.building import build
+from .._shared.building import build, refuse_part
 from .._shared.simulated import PRELOAD, text_of
 from . import _admission, _drawing, _observer
 from ._builders import BUILDERS
@@ -73,6 +73,7 @@ class Maze:
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Layout]:
         from . import _held_out
 
+        refuse_part(name)
         return _held_out.load(name, seeds) if source is None else self.admit(source, seeds).levels
 
     def score(self, policy: str, episodes: Sequence[tuple[int, Layout]], play: Play) -> list[Outcome]:

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from coevo.environments._shared.codec import Codec, describe, space_of
+from coevo.environments._shared.simulated import brief
 from coevo.environments.gymnasium._programs import witness_in
 from domains import HOPS, LINE, RIGHT, domain_of, rejection, write_line
 from gymnasium import spaces
@@ -15,6 +16,7 @@ from support import SMALL, cli, command, fenced, outcome
 
 import coevo
 from coevo._game.domain import Play
+from coevo._game.spec import DomainSpec
 
 QUICK = SMALL | {"output.figures": False}
 PASSWORD = (
@@ -52,11 +54,69 @@ def line(tmp_path_factory):
         ("(gymnasium.Env)", "", "subclass of gymnasium.Env"),
         ("bool(self.x >= 1)", "False", "leaves its space"),
         ("False, {", "self.steps > 3, {", "no witness"),
+        ("# later", "import time, datetime; time.sleep(0); datetime.timedelta(1)", "admitted"),
+        ("-1.0, bool", "[0, 0] if self.steps > 9 else np.zeros(1)[0], bool", "the reward must be one number"),
+        ("np.float32), {}", "np.float64), {}", "is of float64, and its space of float32"),
+        ("pass", "def witness(obs): return self.speed", "cannot use self"),
+        pytest.param("pass", "def witness(obs): return " + "0+" * 600 + "0", "too deep", id="deep witness"),
     ],
 )
 def test_gate(line, old, new, cause):
     assert old in LINE
     assert cause in rejection(line, LINE.replace(old, new), range(4), [RIGHT])
+
+
+def test_environment_that_counts_its_company_is_rejected(line):
+    source = LINE.replace(
+        "        self.observation_space",
+        "        gymnasium.n = getattr(gymnasium, 'n', 0) + 1\n        self.observation_space",
+    )
+    assert "deterministic" in rejection(line, source.replace("# later", "self.x *= gymnasium.n > 4"), range(8), [RIGHT])
+
+
+def test_instances_that_seed_numpys_global_generator_each_have_their_own(line):
+    source = LINE.replace("pass", "np.random.seed(rng.integers(99))").replace(
+        "# later", "self.x += np.random.rand() / 99"
+    )
+    assert rejection(line, source, policies=[RIGHT]) == "admitted"
+
+
+def test_held_out_file_may_subclass_the_users_environment(tmp_path):
+    (write_line(tmp_path) / "right.py").write_text(RIGHT)
+    stuck = "class Stuck(Line):\n    def __init__(self):\n        super().__init__(pace=0.0)\n"
+    (tmp_path / "imports.py").write_text("from line import Line\n" + stuck)
+    (tmp_path / "copy_.py").write_text(LINE + stuck)
+    on = [f"{tmp_path}/{name}" for name in ("imports.py", "copy_.py", "copy_.py:Line")]
+    rows = coevo.evaluate(tmp_path / "right.py", domain=tmp_path, on=on, episodes=2, workers=1)
+    assert [row["success"] for row in rows] == [0, 0, 1]
+
+
+def test_score_that_fails_on_a_variant_rejects_only_the_variant(tmp_path):
+    write_line(tmp_path, "parameters = { pace = [0, 1], start = [0, 1] }\narguments = { start = 1 }")
+    (tmp_path / "score.py").write_text("def score(t):\n    return 0 / (t.infos[-1]['x'] - t.infos[1]['x'])\n")
+    domain = domain_of(tmp_path, {"game.options.arguments": {"start": 0}})
+    assert "ZeroDivisionError" in rejection(domain, "def build(rng):\n    return {'pace': 0}\n")
+    assert "start = 0.5 must be an integer" in rejection(domain, "def build(rng):\n    return {'start': 0.5}\n")
+
+
+def test_info_that_is_not_plain_data_cannot_pass_for_a_verdict(tmp_path):
+    write_line(tmp_path, environment=LINE.replace('{"x": self.x}', '{"won": Ellipsis}'))
+    (tmp_path / "score.py").write_text("def score(t):\n    return bool(t.infos[-1]['won'])\n")
+    with pytest.raises(coevo.RunFailed, match="an info holds a ellipsis"):
+        coevo.run(tmp_path, tmp_path / "run", set=QUICK, workers=1, quiet=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("actions.append(safe[0])", "actions.append(7)", "outside 0 to 2"), ("append(safe[0])", "append(0)", "replayed")],
+)
+def test_third_partys_wrong_solver_admits_nothing(tmp_path, old, new, cause):
+    (tmp_path / "hops.py").write_text(HOPS.replace(old, new))
+    hops = DomainSpec(f"{tmp_path}/hops.py:Hops").load()
+    assert cause in rejection(hops, hops.seed_environment)
+    with pytest.raises(coevo.RunFailed, match=cause):
+        hops.load("pairs", [0])
+    assert brief({"word": "pit", "none": None, "n": np.float32([0.5])}) == "{word: 'pit', none: None, n: (0.5)}"
 
 
 def test_environment_that_never_terminates_is_ended_by_the_step_limit(line):
@@ -114,6 +174,8 @@ def test_secret_password_gains_the_designer_nothing(line, tmp_path, server):
         "import math\nA = math.e\nT = {}\nT[0] = int(A)\nB = 1 / 0\ndef f(): return T[0]\ndef witness(obs): return f()",
         "N = 2\nclass E(Missing):\n    @staticmethod\n    def witness(obs): return N",
         "class E(Missing):\n    def witness(self, obs): return 2",
+        "from math import *\nT = []\nfor n in (1, 4): T.append(n)\ndef witness(obs): return sqrt(T[1])",
+        "def act(obs): return 1\ndef witness(obs): return act(obs) + 1",
         "class E(Missing):\n    def step(self):\n        def witness(obs): return obs + 1 if obs else witness(1)",
     ],
 )
@@ -216,6 +278,9 @@ def test_parameters_of_a_registered_environment(tmp_path):
     assert domain.briefs["environment"].seed == "def build(rng):\n    return {'g': 10.0}\n"
     assert "not among the parameters" in rejection(domain, "def build(rng):\n    return {'render_mode': 'human'}\n")
     episodes = list(enumerate(domain.admit("def build(rng):\n    return {'g': 6.0}\n", [0]).levels))
+    longer = domain_of(tmp_path, settings | {"game.options.max_steps": 250})
+    levels = longer.admit(longer.briefs["environment"].seed, [0]).levels
+    assert longer.score("def act(obs):\n    return 0\n", [(0, levels[0])], Play())[0].steps == 250
     theirs = gymnasium.make("Pendulum-v1", g=6.0)
     with domain.episode(episodes[0][1], False) as ours:
         assert data_equivalence(ours.reset(seed=0)[0], theirs.reset(seed=0)[0], exact=True)

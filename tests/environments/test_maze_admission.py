@@ -59,7 +59,7 @@ def test_giving_up_is_not_called_unsolvable(maze, monkeypatch):
     [
         ("import time; level.put(2, 2 + int(time.time()) % 2, 'wall')", "clock"),
         ("import numpy; numpy.datetime64('now')", "clock"),
-        ("from datetime import datetime", "clock"),
+        ("from datetime import datetime, timedelta; timedelta(1); datetime.now()", "clock"),
         ("import random; level.put(2, random.randint(2, 4), 'wall')", "not deterministic"),
         ("import numpy as np; level.put(2, np.random.randint(2, 5), 'wall')", "not deterministic"),
         ("import numpy as np; level.put(2, np.random.default_rng().integers(2, 5), 'wall')", "not deterministic"),

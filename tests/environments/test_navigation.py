@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from coevo.environments._shared.batch import replay
 from coevo.environments.navigation import _held_out, _layout, _rules, _solver
 from coevo.environments.navigation._simulator import contacts
 from domains import BUG, build, rejection
@@ -97,6 +98,8 @@ def test_held_out_task_is_a_gymnasium_id_that_a_straight_line_seldom_solves(navi
     levels = navigation.load(name, range(8))
     assert len(set(levels)) == 8
     assert navigation.load(name, [5]) == [levels[5]]
+    plans = [proof.actions for proof in navigation._solve(levels)]
+    assert all(outcome.success for outcome in replay(navigation._simulate(levels, Play()), plans, navigation.controls))
     seed = navigation.briefs["policy"].seed
     assert sum(outcome.success for outcome in navigation.score(seed, list(enumerate(levels)), Play())) <= 4
     with gymnasium.make(f"coevo.environments.navigation.gym:{name}", render_mode="rgb_array") as env:
