@@ -1,41 +1,62 @@
 """The payoff matrix, with both mixtures."""
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-import coevo
+from coevo import Run
 
-from ._labels import BLUE, ORANGE, caption, short_names
+from ._chart import BLUE, ORANGE, Chart, inches
+from ._runs import caption, short_names
 
 _MAX_WRITTEN = 24  # rows or columns; beyond that the numbers cannot be read
+_BARS = 0.55  # inches
 
 
-def payoff(run: coevo.Run) -> Figure:
+def payoff(run: Run) -> Chart:
     game, matrix, names = run.game, run.payoff, short_names(run)
-    rows, columns = matrix.shape
-    width, height = float(np.clip(0.48 * columns, 3.5, 12)), float(np.clip(0.36 * rows, 2, 10))
-    figure = Figure(figsize=(width + 4, height + 2.3), layout="constrained")
-    axes = figure.subplot_mosaic("q..;Mpc", width_ratios=[width, 1.1, 0.15], height_ratios=[0.9, height])
-    heat, right, top = axes["M"], axes["p"], axes["q"]
-    figure.colorbar(heat.imshow(matrix, vmin=0, vmax=1, cmap="cividis", aspect="auto"), axes["c"], label="success rate")
-    written = max(rows, columns) <= _MAX_WRITTEN
-    for (row, column), value in np.ndenumerate(matrix if written else np.zeros((0, 0))):
-        heat.text(
-            column, row, f"{value:.2f}", ha="center", va="center", size=8, color="white" if value < 0.55 else "black"
-        )
-    for axis, ids in ((heat.xaxis, game["environments"]), (heat.yaxis, game["policies"])):
-        every = -(-len(ids) // _MAX_WRITTEN)
-        axis.set_ticks(range(0, len(ids), every), [names[id] for id in ids[::every]])
-    if written:
-        heat.set_yticks(range(rows), [f"{id}   {names[id]}" for id in game["policies"]])
-    heat.set(xlabel="environment, by the round it joined", ylabel="policy, by the round it joined")
-    for bars, ax, weights in (
-        (right.barh(range(rows), game["policy_weights"], color=BLUE), right, game["policy_weights"]),
-        (top.bar(range(columns), game["environment_weights"], color=ORANGE), top, game["environment_weights"]),
-    ):
-        ax.bar_label(bars, [f"{weight:.2f}" if weight and written else "" for weight in weights], size=8, padding=2)
-        ax.spines[["top", "right"]].set_visible(False)
-    right.set(ylim=heat.get_ylim(), xlim=(0, 1.4), xticks=[0, 1], yticks=[], xlabel="policy weight")
-    top.set(xlim=heat.get_xlim(), ylim=(0, 1.3), yticks=[0, 1], xticks=[], ylabel="environment\nweight")
-    figure.suptitle(f"Payoff matrix: value {game['value']:.2f}, gap {game['gap']:.1g}\n({caption(run)})")
-    return figure
+    rows = [
+        {
+            "policy": policy,
+            "environment": environment,
+            "policy label": names[policy],
+            "environment label": names[environment],
+            "success": success,
+            "policy weight": down,
+            "environment weight": across,
+        }
+        for policy, down, own in zip(game["policies"], game["policy_weights"], game["payoff"], strict=True)
+        for environment, across, success in zip(game["environments"], game["environment_weights"], own, strict=True)
+    ]
+
+    def draw(ax: Axes) -> None:
+        (width, height), (count, columns) = inches(ax), matrix.shape
+        written = max(count, columns) <= _MAX_WRITTEN and width / columns > 0.28
+        image = ax.imshow(matrix, vmin=0, vmax=1, cmap="cividis", aspect="auto", interpolation="nearest")
+        for (row, column), value in np.ndenumerate(matrix if written else np.zeros((0, 0))):
+            colour = "white" if value < 0.55 else "black"
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, color=colour, in_layout=False)
+        for axis, ids, room in (
+            (ax.xaxis, game["environments"], width / 0.36),
+            (ax.yaxis, game["policies"], height * 6),
+        ):
+            every = -(-len(ids) // max(1, int(room)))
+            axis.set_ticks(range(0, len(ids), every), [names[id] for id in ids[::every]], size="small")
+        ax.set(xlabel="environment, by the round it joined", ylabel="policy, by the round it joined")
+        right = ax.inset_axes((1 + 0.08 / width, 0, 1.4 * _BARS / width, 1))
+        top = ax.inset_axes((0, 1 + 0.08 / height, 1, _BARS / height))
+        for panel, bar, weights, colour in (
+            (right, right.barh, game["policy_weights"], BLUE),
+            (top, top.bar, game["environment_weights"], ORANGE),
+        ):
+            labels = [f"{weight:.2f}" if weight and written else "" for weight in weights]
+            panel.bar_label(bar(range(len(weights)), weights, color=colour), labels, size=8, padding=2)
+            panel.spines[["top", "right"]].set_visible(False)
+            panel.tick_params(labelsize="small")
+        right.set(ylim=ax.get_ylim(), xlim=(0, 1.6), xticks=[0, 1], yticks=[], xlabel="weight")
+        top.set(xlim=ax.get_xlim(), ylim=(0, 1.4), yticks=[0, 1], xticks=[], ylabel="weight")
+        scale = ax.inset_axes((1 + (0.3 + 1.4 * _BARS) / width, 0, 0.13 / width, 1))
+        ax.figure.colorbar(image, cax=scale, label="success rate")
+        ax.set_title(ax.get_title(), fontsize="medium", y=1 + (0.12 + _BARS) / height)
+
+    size = (float(np.clip(0.42 * matrix.shape[1], 3.4, 10.5)) + 2.6, float(np.clip(0.3 * len(matrix), 1.8, 8)) + 2)
+    return Chart(f"Payoff matrix: value {game['value']:.2f}, gap {game['gap']:.1g}", caption([run]), rows, draw, size)

@@ -1,35 +1,102 @@
-"""`coevo plot`: which figures a run gets, and where they go."""
+"""`coevo plot`: which figures runs get, and where they go."""
 
 import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
-import coevo
+from coevo import BadInput, Run
 
+from . import _progress
+from ._chart import FORMATS, Chart, save
 from ._curriculum import curriculum
-from ._fronts import front
+from ._fronts import Fronts
+from ._held_out import held_out
+from ._lineage import lineage
 from ._payoff import payoff
-from ._progress import progress
-from ._task_front import task_front
+from ._pool import EPISODES, POOL
+from ._rounds import forgetting, game_value
+from ._runs import Named, gather, is_game, names_of, require_alike, side
+from ._spend import total
+from ._text import file_name, say
+
+_MOST = 6  # objectives that get figures of their own
 
 
-def plot(*runs: str | os.PathLike[str] | coevo.Run, out: str | os.PathLike[str] | None = None) -> list[Path]:
-    """Save each run's figures as PNG. Several runs under one `out` get a folder each."""
-    opened, paths = [coevo.open(run) for run in runs], []
-    names = [run.path.resolve().name for run in opened]
-    for at, (run, name) in enumerate(zip(opened, names, strict=True)):
-        own = "" if len(opened) == 1 else name if names.count(name) == 1 else f"{at + 1}-{name}"
-        folder = run.path / "figures" if out is None else Path(out, own)
-        if "task" in run.settings:
-            figures = {"front": task_front(run), "progress": progress(run)}
-        else:
-            figures = {
-                "policy-front": front(run, "policy"),
-                "environment-front": front(run, "environment"),
-                "payoff": payoff(run),
-                "curriculum": curriculum(run),
-            }
-        folder.mkdir(parents=True, exist_ok=True)
-        for stem, figure in figures.items():
-            figure.savefig(path := folder / f"{stem}.png", dpi=150)
-            paths.append(path)
+def plot(
+    *runs: Named,
+    out: str | os.PathLike[str] | None = None,
+    formats: Sequence[str] = FORMATS,
+    pool: int = POOL,
+    episodes: int = EPISODES,
+    workers: int | None = None,
+    sandbox: bool = True,
+    quiet: bool = False,
+) -> list[Path]:
+    """Save figures, each with its data as CSV, and return their paths.
+
+    Each run that is named gets its own, by default in its folder `figures`. Several runs, or a folder of them, are also
+    overlaid. Games are then played on a common `pool` of their environments, for `episodes` each.
+    """
+    formats = [formats] if isinstance(formats, str) else list(dict.fromkeys(formats))
+    if strays := [format for format in formats if format not in FORMATS]:
+        raise BadInput(f"the formats are {', '.join(FORMATS)}, not {strays[0]!r}")
+    found, paths = gather(runs), []
+    named = {(name.path if isinstance(name, Run) else Path(name)).resolve() for name in runs}
+    overlaid = len(found) > 1
+    try:
+        require_alike(found)
+    except BadInput as error:
+        say(f"Note: {error}. Each gets its own figures only.", quiet)
+        overlaid = False
+    for run, name in names_of(found).items():
+        if run.path.resolve() in named or not overlaid:
+            folder = run.path / "figures" if out is None else Path(out, name if len(found) > 1 else "")
+            paths += [path for stem, chart in charts_of(run).items() for path in save(chart, folder / stem, formats)]
+    if overlaid:
+        folder = Path(out) if out is not None else Path(min(named) if len(named) == 1 else "", "figures")
+        paths += [path for stem, chart in _worth(_shared(found)) for path in save(chart, folder / stem, formats)]
+        if is_game(found[0]):
+            chart = forgetting(found, pool, episodes, workers=workers, sandbox=sandbox, quiet=quiet)
+            paths += save(chart, folder / "forgetting", formats)
     return paths
+
+
+@lru_cache(maxsize=1)  # as a run ends, its report shows what has just been drawn
+def charts_of(run: Run) -> dict[str, Chart]:
+    return dict(_worth(_own(run)))
+
+
+def _worth(charts: Iterator[tuple[str, Chart]]) -> Iterator[tuple[str, Chart]]:
+    """An empty figure is left out, unless it is a front."""
+    return ((stem, chart) for stem, chart in charts if chart.rows or stem.endswith("front"))
+
+
+def _own(run: Run) -> Iterator[tuple[str, Chart]]:
+    yield from _shared([run])
+    for role in run.objectives:
+        yield f"{role}-lineage".removeprefix("program-"), lineage(run, role)
+    if run.history:
+        yield from {"payoff": payoff(run), "game-value": game_value(run), "forgetting": forgetting([run])}.items()
+        yield "curriculum", curriculum(run)
+
+
+def _shared(runs: Sequence[Run]) -> Iterator[tuple[str, Chart]]:
+    """The figures that one run or several can have."""
+    game = is_game(runs[0])
+    for role in runs[0].objectives:
+        if objectives := side(runs, role)[1]:
+            fronts, stem = Fronts(runs, role), f"{role}-front".removeprefix("program-")
+            yield stem, fronts.scatter()
+            if len(objectives) > 2:
+                yield from {f"{stem}-matrix": fronts.matrix(), f"{stem}-parallel": fronts.parallel()}.items()
+    names = list(side(runs, None)[1])[: 1 if game else _MOST]
+    for unit in ["evaluations"] + ["tokens"] * all(total(run, "tokens") for run in runs) if names else ():
+        if len(side(runs, None)[1]) > 1:
+            yield f"hypervolume-by-{unit}", _progress.hypervolume(runs, unit)
+        for name in names:
+            yield f"fitness-{file_name(name)}-by-{unit}", _progress.fitness(runs, unit, objective=name)
+    if game:
+        yield "held-out", held_out(runs)
+    elif len(runs) == 1:
+        yield from ((f"held-out-{file_name(name)}", held_out(runs, name)) for name in names)

@@ -7,12 +7,13 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from coevo._api.analysis import plot
+    from coevo._api.analysis import compare, plot, report, sweep
     from coevo._api.checking import doctor, list
     from coevo._api.creating import new
     from coevo._api.evaluating import evaluate
     from coevo._api.exporting import export
     from coevo._api.payoffs import solve
+    from coevo._api.playing import cross_play
     from coevo._api.reading import Run, open, show
     from coevo._api.replaying import replay
     from coevo._api.resuming import resume
@@ -20,12 +21,13 @@ if _TYPE_CHECKING:
     from coevo._errors import BadInput, Invalid, RunFailed
 
 _HOMES = {
-    "_api.analysis": ("plot",),
+    "_api.analysis": ("compare", "plot", "report", "sweep"),
     "_api.checking": ("doctor", "list"),
     "_api.creating": ("new",),
     "_api.evaluating": ("evaluate",),
     "_api.exporting": ("export",),
     "_api.payoffs": ("solve",),
+    "_api.playing": ("cross_play",),
     "_api.reading": ("Run", "open", "show"),
     "_api.replaying": ("replay",),
     "_api.resuming": ("resume",),
@@ -37,6 +39,8 @@ __all__ = [
     "Invalid",
     "Run",
     "RunFailed",
+    "compare",
+    "cross_play",
     "doctor",
     "evaluate",
     "export",
@@ -45,10 +49,12 @@ __all__ = [
     "open",
     "plot",
     "replay",
+    "report",
     "resume",
     "run",
     "show",
     "solve",
+    "sweep",
 ]
 
 

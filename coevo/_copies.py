@@ -65,7 +65,7 @@ def files_of(settings: Row, experiment: Path | None) -> list[Path]:
 def keep(files: list[Path], run: Path, secrets: list[str]) -> list[Row]:
     """Copy the files into a run's folder, and describe them."""
     shutil.rmtree(run / FOLDER, ignore_errors=True)
-    root, manifest = Path(os.path.commonpath([file.parent for file in files] or [Path("/")])), []
+    root, manifest = _root(files), []
     room = IN_ALL_MB * 2**20
     for file in sorted(files, key=lambda file: file.stat().st_size):
         entry = {"path": str(file), "name": str(file.relative_to(root)), "sha256": _hash(file), "copy": None}
@@ -79,6 +79,16 @@ def keep(files: list[Path], run: Path, secrets: list[str]) -> list[Row]:
             entry["copy"] = _hash(copy)
         manifest.append(entry)
     return manifest
+
+
+def hashes(files: list[Path]) -> dict[str, str | None]:
+    """By the names that `keep` gives them."""
+    root = _root(files)
+    return {str(file.relative_to(root)): _hash(file) for file in files}
+
+
+def _root(files: list[Path]) -> Path:
+    return Path(os.path.commonpath([file.parent for file in files] or [Path("/")]))
 
 
 def changed(manifest: list[Row]) -> list[Row]:

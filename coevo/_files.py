@@ -3,7 +3,8 @@
 import codecs
 import difflib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from coevo._errors import BadInput
@@ -34,6 +35,14 @@ def read_text(path: Path, what: str) -> str:
     except UnicodeDecodeError:
         raise BadInput(f"{what} {path} is not UTF-8 text; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def writing(what: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot write {error.filename or what}: {error.strerror}") from None
 
 
 def linked(files: Sequence[Path], home: Path | None, setting: str, taken: Sequence[str] = ()) -> dict[str, str]:

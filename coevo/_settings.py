@@ -254,6 +254,7 @@ class Budget(Table):
 
 class Output(Table):
     figures: bool = True
+    report: bool = True
 
 
 class Settings(Table):

@@ -15,7 +15,7 @@ from coevo._game.spec import DomainSpec
 from coevo._variation.brief import Brief
 
 from ._shared.batch import replay
-from ._shared.codec import Codec, describe
+from ._shared.codec import describe
 from ._shared.simulated import PRELOAD, Generated, Proof
 from ._shared.stepped import Stepped
 
@@ -58,7 +58,7 @@ class LevelDomain(Generated):
         sandboxes = spec.sandboxes(PRELOAD)
         self.sandbox, self._builder = sandboxes["policy"], sandboxes["environment"]
         self._suite = {name: partial(_as_built, generator) for name, generator in self.suite.items()}
-        self.controls = Codec(describe(self.action_space), actions=True).controls(dict, f"in {self.action_space}")
+        self._act_in(describe(self.action_space), f"in {self.action_space}")
         policy = "Write a policy: a Python program with `def act(obs)`, called once a step. Globals last one episode."
         generator = "Write a generator of levels: a Python program with `def build(rng)`, where `rng` is a "
         generator += "`numpy.random.Generator` and its only source of randomness. Every level must be solvable."

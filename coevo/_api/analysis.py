@@ -1,17 +1,20 @@
-"""Commands that `coevo.analysis` carries out. The engine knows them by name only."""
+"""Commands that `coevo.analysis` carries out, and documents. The engine knows them by name only."""
 
-import os
+from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from coevo._errors import BadInput
+from coevo._records import Row
+
+plot: Callable[..., list[Path]]
+report: Callable[..., list[Path]]
+sweep: Callable[..., list[Row]]
+compare: Callable[..., Row]
+tabulate: Callable[..., str]
 
 
-def plot(*runs: Any, out: str | os.PathLike[str] | None = None) -> list[Path]:
-    """Save each run's figures, by default in its folder `figures`, and return their paths."""
-    try:
-        paths: list[Path] = entry_points(group="coevo.analysis")["plot"].load()(*runs, out=out)
-    except OSError as error:
-        raise BadInput(f"cannot write figures to {error.filename}: {error.strerror}") from None
-    return paths
+def __getattr__(name: str) -> Any:
+    if name not in ("plot", "report", "sweep", "compare", "tabulate"):
+        raise AttributeError(name)
+    return entry_points(group="coevo.analysis")[name].load()

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass, field
 
 from coevo import _copies
-from coevo._api.analysis import plot
+from coevo._api import analysis
 from coevo._api.exporting import save_artifacts
 from coevo._api.plans import Plan, plan
 from coevo._api.progress import Display
@@ -112,8 +112,11 @@ def conduct(
             store.set(status=status, reason=reason, seconds=purse.seconds)
 
 
-def report(run: Run) -> Run:
+def conclude(run: Run, where: Where) -> Run:
+    """Write what a run leaves beside its rows."""
     save_artifacts(run)
     if run._settings.output.figures:
-        plot(run)
+        analysis.plot(run, formats=["png"])
+    if run._settings.output.report:
+        analysis.report(run, workers=where.workers, sandbox=where.sandbox)
     return run

@@ -1,6 +1,7 @@
 """`coevo evaluate`: what to play, and on what."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from coevo import _experiment
 from coevo._api.progress import Display
 from coevo._api.reading import PathLike, Policies, Run, confinement, open
 from coevo._errors import BadInput, Invalid
-from coevo._files import read_text
-from coevo._game import evaluation
+from coevo._files import read_text, writing
+from coevo._game import evaluation, films
+from coevo._game.meta_policy import draw
 from coevo._game.spec import DomainSpec, installed
 from coevo._records import Row
 from coevo._sandbox.workers import Workers, worker_count
@@ -27,6 +29,8 @@ def evaluate(
     seed: int = 0,
     reference: bool = False,
     policies: Policies | None = None,
+    move: int = -1,
+    gif: PathLike | bool = False,
     workers: int | None = None,
     sandbox: bool = True,
     set: Mapping[str, Any] | None = None,
@@ -38,6 +42,8 @@ def evaluate(
     `on` takes gymnasium ids, generator files and a run's own environment ids. Episode `i` is reset with `seed + i`.
     `policies` are your own callables from observation to action, run in this process on the same episodes; one that
     has a method `reset` gets `reset()` before each. `set` overrides `limits.seconds` and `limits.memory_mb`.
+    `move` takes a run as it stood after that entry of its `history`. `gif` animates the first episode on each
+    environment, by the meta-policy or the policy file: into one file NAME.gif, or one file each in a folder.
     """
     if not 1 <= episodes <= 100_000:
         raise BadInput(f"episodes must be from 1 to 100,000, not {episodes}")
@@ -47,9 +53,10 @@ def evaluate(
     if not all(isinstance(name, str | os.PathLike | Run) for name in (target, *names)):
         raise BadInput("the target and `on` take paths and ids; pass callables as policies={'name': callable}")
     own: dict[str, str] = {}
+    home = Path()
     if isinstance(target, Run) or Path(target).is_dir():
-        run = open(target)
-        spec, mixtures, held_out = run._spec(sandbox), run._baselines(), run._as_begun.game.held_out
+        home = (run := open(target)).path
+        spec, mixtures, held_out = run._spec(sandbox), run._baselines(move), run._as_begun.game.held_out
         own = {program["id"]: program["source"] for program in run.programs if program["role"] == "environment"}
         if domain not in (None, spec.name):
             raise BadInput(f"the run in {run.path} is of the domain {spec.name}, not {domain}")
@@ -63,9 +70,32 @@ def evaluate(
     suite = evaluation.suite_of(list(map(str, names)), own) if names else evaluation.held_out(spec, held_out)
     if not suite:
         raise BadInput("there is no held-out suite: set game.held_out, or name environments with --on")
+    paths = _gif_paths(home / "gifs" if gif is True else Path(gif), list(suite)) if gif else {}
     with Workers(worker_count(workers)) as pool, Display(quiet) as display:
         seeds = range(seed, seed + episodes)
-        return evaluation.evaluate(spec, pool, mixtures, trusted, suite, seeds, reference, display)
+        rows = evaluation.evaluate(spec, pool, mixtures, trusted, suite, seeds, reference, display)
+        label, mixture = next(iter(mixtures.items()))
+        shots = {n: pool.submit(films.shoot, spec, mixture[draw(mixture, seed)][0], n, suite[n], seed) for n in paths}
+        frames = {name: shot.result() for name, shot in shots.items()}
+        for name in (name for name in frames if not frames[name]):
+            display.say(f"Note: {name} draws no pictures, so it has no GIF.")
+    for path in dict.fromkeys(paths[name] for name in frames if frames[name]):
+        with writing(path):
+            path.write_bytes(films.gif([frame for name in frames if paths[name] == path for frame in frames[name]]))
+    return [
+        row | {"gif": str(paths[name])} if row["policy"] == label and frames.get(name := row["environment"]) else row
+        for row in rows
+    ]
+
+
+def _gif_paths(place: Path, names: Sequence[str]) -> dict[str, Path]:
+    """Their folder is made now, so that a long evaluation does not end in finding that it cannot be."""
+    stems = [re.sub(r"[^\w.-]+", "-", Path(name).name.removesuffix(".py")) for name in names]
+    stems = [stem if stems.count(stem) == 1 else f"{stem}-{at}" for at, stem in enumerate(stems, 1)]
+    paths = [place if place.suffix.lower() == ".gif" else place / f"{stem}.gif" for stem in stems]
+    with writing(place):
+        paths[0].parent.mkdir(parents=True, exist_ok=True)
+    return dict(zip(names, paths, strict=True))
 
 
 def _policy(path: Path, spec: DomainSpec) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from coevo._api.reading import PathLike, Run, open
 from coevo._api.records import record_of
+from coevo._api.standalone import standalone
 from coevo._errors import BadInput
 from coevo._records import Row
 
@@ -15,7 +16,10 @@ from coevo._records import Row
 def export(
     run: PathLike | Run, *, program: str | None = None, record: bool = False, out: PathLike | None = None
 ) -> list[Path]:
-    """Write one program to a file, or to a folder the front, its tables and a game's archives."""
+    """Write one program to a file, or to a folder the front, its tables and a game's archives and meta-policy.
+
+    With a game and `out="NAME.py"`, only the meta-policy is written. It needs numpy, and not coevo.
+    """
     run = open(run)
     target = run.path / "export" if out is None else Path(out)
     if record and program is not None:
@@ -25,6 +29,8 @@ def export(
         files = {target / "record.json" if out is None or target.is_dir() else target: text}
     elif program is not None:
         files = {target / _file(run, program) if out is None or target.is_dir() else target: source_of(run, program)}
+    elif "game" in run.settings and target.suffix == ".py":
+        files = {target: standalone(run)}
     elif target.suffix and target.suffix == Path(_file(run, "any")).suffix:
         raise BadInput(f"a whole run is exported to a folder, not to {target}; for one file add --program ID")
     else:
@@ -125,10 +131,13 @@ def _game(run: Run) -> dict[str, str]:
         [p["id"], p["role"], weight.get(p["id"]), p["id"] in front, p["scored_in"], *map(p["objectives"].get, names)]
         for p in programs
     ]
+    heading = ["id", "role", "weight", "on_front", "scored_in", *names]
     payoff = [[id, *row] for id, row in zip(game["policies"], game["payoff"], strict=True)]
     return {
+        "meta_policy.py": standalone(run),
+        "front.csv": _csv([heading, *(row for row in rows if row[0] in front)]),
         "payoff.csv": _csv([["policy", *game["environments"]], *payoff]),
-        "programs.csv": _csv([["id", "role", "weight", "on_front", "scored_in", *names], *rows]),
+        "programs.csv": _csv([heading, *rows]),
         **{f"{program['id']}.py": program["source"] for program in programs},
     }
 

@@ -6,7 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from statistics import fmean
 
-from coevo._api.announcing import announcement, searches
+from coevo import _copies
+from coevo._api.announcing import announcement, public, searches
 from coevo._api.conducting import Start, Where, conduct, prepared
 from coevo._api.progress import Display
 from coevo._experiment import Experiment
@@ -28,11 +29,17 @@ class _Silent:
 def preview(experiment: Experiment, start: Start, where: Where) -> Row:
     settings = experiment.settings
     brief = _first_generation(settings)
+    facts = {
+        "experiment": experiment.name,
+        "settings": public(settings),
+        "files": _copies.hashes(_copies.files_of(settings.model_dump(), experiment.file)),
+        "notes": experiment.notes,
+    }
     with prepared(brief, where) as (work, display), tempfile.TemporaryDirectory(prefix="coevo-") as scratch:
         work.proposals = proposals = sum(search.planned for search in searches(settings))
         display.say("\n".join([*experiment.notes, announcement(experiment.name, settings, None, work)]))
         if settings.model.offline:
-            return {"proposals": proposals, "prompts": [], "estimate": None}
+            return {**facts, "proposals": proposals, "prompts": [], "estimate": None}
         with closing(Store(Path(scratch))) as store:
             with store.creating():
                 store.set(status="running")
@@ -46,6 +53,7 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
     ]
     first = {(row["role"], row["operator"]): row for row in reversed(rows)}
     return {
+        **facts,
         "proposals": proposals,
         "prompts": [row for row in rows if row in first.values()],
         "estimate": _estimate(settings, rows),

@@ -4,7 +4,7 @@ import atexit
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo import _copies
-from coevo._errors import BadInput
+from coevo._errors import BadInput, gist
 from coevo._files import suggestion
 from coevo._game import evaluation
 from coevo._game.meta_policy import MetaPolicy, Mixture
@@ -47,7 +47,11 @@ class Run:
         self.settings: Row = state.facts["settings"]
         self.experiment: str = state.facts["experiment"]
         self.status: str = state.facts["status"]
+        self.reason: str | None = state.facts.get("reason")  # why it stopped or failed
+        self.seconds: float = state.facts.get("seconds", 0)
+        self.files: dict[str, str] = {entry["name"]: entry["sha256"] for entry in state.facts["files"]}
         self.usage: Row = state.usage
+        self.calls: list[Row] = state.calls  # what each model call cost, and for which `program`
         self.held_out: list[Row] = state.facts["held_out"]
         self.fresh: list[Row] = state.facts.get("fresh", [])  # a task's front on fresh seeds
         self._retests = state.facts.get("retest") or {row["program"]: row["objectives"] for row in self.fresh}
@@ -106,6 +110,19 @@ class Run:
         """Success rates: a row for each archived policy, a column for each archived environment."""
         return np.array(self.game["payoff"])
 
+    @cached_property
+    def cells(self) -> list[Row]:
+        """The payoff matrix's cells, each with its `losses` counted by reason."""
+        return list(reading.read_cells(self.path).values())
+
+    def mixtures(self, move: int = -1) -> dict[str, dict[str, float]]:
+        """The weights of `meta`, `newest`, `uniform`, `best-single` and `seed`, after that entry of `history`."""
+        return evaluation.weights(self._after(move))
+
+    def transcripts(self, *ids: str) -> dict[str, list[Row]]:
+        """The prompts and replies behind these programs."""
+        return reading.read_transcripts(self.path, [self.program(id)["id"] for id in ids])
+
     def program(self, id: str) -> Row:
         if id not in self._programs:
             raise BadInput(f"the run in {self.path} has no program {id!r}{suggestion(id, self._programs)}")
@@ -121,16 +138,20 @@ class Run:
 
     def environment(self, id: str, *, render_mode: str | None = None, sandbox: bool = True) -> Any:
         """A generated environment as a `gymnasium.Env`."""
-        program, seeds = self.program(id), seeds_of(self._game_settings())
-        if program["role"] != "environment" or not program["valid"]:
-            raise BadInput(f"{id} is not a valid environment; the archive has {', '.join(self.game['environments'])}")
-        return self._spec(sandbox).load().environment(program["source"], [*seeds.selection, *seeds.payoff], render_mode)
+        source, seeds = self._source(id, "environment"), seeds_of(self._game_settings())
+        return self._spec(sandbox).load().environment(source, [*seeds.selection, *seeds.payoff], render_mode)
 
     def evaluate(self, policies: Policies | None = None, **options: Any) -> list[Row]:
         """`coevo.evaluate` on this run."""
         from coevo._api.evaluating import evaluate
 
         return evaluate(self, policies=policies, **options)
+
+    def animate(self, pairs: Sequence[tuple[str, str]], **options: Any) -> list[Row]:
+        """The first payoff episode of each (policy, environment) as a GIF. It takes `seconds`, `workers`, `sandbox`."""
+        from coevo._api.playing import animate
+
+        return animate(self, pairs, **options)
 
     def _spec(self, sandbox: bool) -> DomainSpec:
         return DomainSpec.of(self._as_begun, confinement(sandbox))
@@ -149,8 +170,19 @@ class Run:
             raise BadInput(f"the run in {self.path} is a task, not a game; `show` gives its front and held-out scores")
         return self._settings
 
-    def _baselines(self) -> dict[str, Mixture]:
-        return evaluation.baselines(self.game, {id: self._programs[id].source for id in self.game["policies"]})
+    def _after(self, move: int) -> Row:
+        if self.game and not -len(self.history) <= move < len(self.history):
+            raise BadInput(f"the run in {self.path} has the moves 0 to {len(self.history) - 1}, and no move {move}")
+        return self.history[move]
+
+    def _baselines(self, move: int = -1) -> dict[str, Mixture]:
+        return evaluation.baselines(self._after(move), {id: self._programs[id].source for id in self.game["policies"]})
+
+    def _source(self, id: str, role: Role) -> str:
+        if (program := self.program(id))["role"] != role or not program["valid"]:
+            archive = self.game["policies" if role == "policy" else "environments"]
+            raise BadInput(f"{id} is not a valid {role}; the archive has {', '.join(archive)}")
+        return str(program["source"])
 
     def _row(self, program: Program) -> Row:
         return {
@@ -162,6 +194,7 @@ class Run:
             "operator": program.operator,
             "valid": program.valid,
             "reason": program.score.reason,
+            "reason_kind": program.score.reason and gist(program.score.reason),
             "objectives": dict(program.objectives),
             "scored_in": self._state.scored_in[program.id],
             "retest": self._retests.get(program.id),

@@ -9,7 +9,7 @@ from pathlib import Path
 from coevo import _copies
 from coevo._api import records
 from coevo._api.announcing import packages
-from coevo._api.conducting import Start, Where, conduct, prepared, report
+from coevo._api.conducting import Start, Where, conclude, conduct, prepared
 from coevo._api.inheriting import restore
 from coevo._api.reading import PathLike, Run
 from coevo._api.running import begin, new_folder
@@ -52,7 +52,7 @@ def replay(
 ) -> Run:
     """Replay a run or a record into a new run. Raises RunFailed at the first difference, timings apart."""
     path = run.path if isinstance(run, Run) else Path(run)
-    record = records.load(path)
+    record, where = records.load(path), Where(workers, cluster, sandbox, quiet)
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coevo-")))
         try:
@@ -70,7 +70,7 @@ def replay(
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise BadInput(f"{path} is damaged: {type(error).__name__}: {str(error)[:200]}") from None
         folder = new_folder(out, f"{Path(str(record['experiment'])).name}-{settings.seed}-replay")
-        work, display = stack.enter_context(prepared(settings, Where(workers, cluster, sandbox, quiet)))
+        work, display = stack.enter_context(prepared(settings, where))
         store = stack.enter_context(closing(Store(folder)))
         files = [Path(moved[entry["path"]]) for entry in record["files"]]
         begin(store, settings, files, work, **facts, replay_of=str(path.resolve()))
@@ -90,4 +90,4 @@ def replay(
             past.time_outs
         )
         display.say(f"The replay matches the record.{taken}")
-    return report(Run(folder))
+    return conclude(Run(folder), where)

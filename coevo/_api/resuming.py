@@ -8,7 +8,7 @@ from typing import Any
 
 from coevo import _copies, _experiment
 from coevo._api.announcing import announcement, packages, public
-from coevo._api.conducting import Start, Where, conduct, prepared, report
+from coevo._api.conducting import Start, Where, conclude, conduct, prepared
 from coevo._api.inheriting import restore
 from coevo._api.reading import PathLike, Run, overrides
 from coevo._errors import BadInput
@@ -30,6 +30,7 @@ def resume(
 ) -> Run:
     """Fill a run's empty slots. No stored reply is paid for again. `set` may raise its budget or its length."""
     folder = run.path if isinstance(run, Run) else Path(run)
+    where = Where(workers, cluster, sandbox, quiet)
     reading.check(folder)
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(folder)))
@@ -39,7 +40,7 @@ def resume(
             raise BadInput(f"the run in {folder} is a replay; resume the run that it replays")
         stored = settings = _experiment.revise(earlier._settings, overrides(set, {"model.base_url": base_url}))
         if earlier.status == "finished" and settings == earlier._settings:
-            return report(earlier)
+            return conclude(earlier, where)
         notes = [
             f"Note: {name} was {then} when the run began, and is {now}."
             for name, now in packages().items()
@@ -50,9 +51,10 @@ def resume(
             settings = _copies.restored(stored, facts["files"], folder, root)
             names = ", ".join(entry["path"] for entry in edited)
             notes.append(f"Note: changed or gone since the run began: {names}. It goes on with its own copies.")
-        work, display = stack.enter_context(prepared(settings, Where(workers, cluster, sandbox, quiet)))
+        work, display = stack.enter_context(prepared(settings, where))
         seats = stack.enter_context(connect(settings.model, folder, display.say))
-        past = Past(state.programs, state.scores, reading.read_cells(folder))
+        cells = {key: cell["success"] for key, cell in reading.read_cells(folder).items()}
+        past = Past(state.programs, state.scores, cells)
         start = Start(restore(facts["inherited"]), past, reading.read_replies(folder), facts["seconds"])
         store.reopen()
         weakest = {name: holds and facts["sandbox"][name] for name, holds in work.protections.items()}
@@ -60,4 +62,4 @@ def resume(
         kept = f"Resuming with {len(state.programs):,} programs and {len(start.paid):,} replies stored."
         display.say("\n".join([announcement(earlier.experiment, settings, folder, work), kept, *notes]))
         conduct(settings, work, start, seats, store, display)
-    return report(Run(folder))
+    return conclude(Run(folder), where)

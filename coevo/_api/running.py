@@ -9,7 +9,7 @@ from typing import Any, Literal, overload
 
 from coevo import _copies, _experiment
 from coevo._api.announcing import announcement, packages, public
-from coevo._api.conducting import Start, Where, conduct, prepared, report, secrets
+from coevo._api.conducting import Start, Where, conclude, conduct, prepared, secrets
 from coevo._api.inheriting import inherit, restore
 from coevo._api.plans import Plan
 from coevo._api.previewing import preview
@@ -70,7 +70,7 @@ def run(  # type: ignore[misc]
         begin(store, settings, files, work, **facts)
         display.say(announcement(loaded.name, settings, folder, work))
         conduct(settings, work, start, seats, store, display)
-    return report(Run(folder))
+    return conclude(Run(folder), where)
 
 
 def begin(store: Store, own: Settings, files: list[Path], work: Plan, /, **facts: object) -> None:

@@ -3,42 +3,24 @@
 import errno
 import gc
 import io
-import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import click
 
 import coevo
+from coevo._cli import papers, shared
 from coevo._cli.interrupts import insistent_interrupts
+from coevo._cli.shared import emit
 from coevo._errors import BadInput, CoevoError
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-_workers = click.option("--workers", type=int, metavar="N", help="Worker processes. Default: one a core, up to 8.")
-_cluster = click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers do the measuring.")
-_sandbox = click.option(
-    "--sandbox",
-    type=click.Choice(["on", "off"]),
-    default="on",
-    callback=lambda _, __, value: value == "on",
-    help="off: run generated code with access to your files and the network.",
-)
+_BESIDE = {"Its figures are in": "figures", "Its report is": "report.html"}
 
 
-def _set(help: str) -> Callable[[_Command], _Command]:
-    def parse(_: object, __: object, texts: tuple[str, ...]) -> dict[str, Any]:
-        from coevo._layers import parse_override
-
-        return dict(map(parse_override, texts))
-
-    return click.option("--set", multiple=True, metavar="KEY=VALUE", callback=parse, help=help)
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=papers.COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="coevo")
 def commands() -> None:
     """Pareto search and co-evolution of programs. Start with `coevo run maze` or `coevo new my-task`."""
@@ -48,18 +30,18 @@ def commands() -> None:
 @click.argument("experiment")
 @click.option("--out", metavar="DIR", help="A new folder for the run. Default: runs/EXPERIMENT-SEED.")
 @click.option("--seed", type=int, metavar="N", help="The run's seed.")
-@click.option("--model", metavar="NAME", help="offline (no LLM), manual, local[:FILE or HUB_ID], or a server's model.")
-@click.option("--base-url", metavar="URL", help="An OpenAI-compatible server. Default: OPENAI_BASE_URL.")
+@shared.model
+@shared.base_url
 @click.option("--from", "from_", metavar="RUN", help="Start from an earlier run's front.")
 @click.option("--dry-run", is_flag=True, help="Show the first prompts and estimate the cost, without calling a model.")
-@_workers
-@_cluster
-@_sandbox
-@_set("Override a setting, as in --set search.generations=3.")
+@shared.workers
+@shared.cluster
+@shared.sandbox
+@shared.overrides("Override a setting, as in --set search.generations=3.")
 def run(experiment: str, **options: Any) -> None:
     """Run a shipped experiment, a TOML file, or a folder of ours, OpenEvolve's or ShinkaEvolve's."""
     if options["dry_run"]:
-        _print("preview", coevo.run(experiment, **options))
+        emit("preview", coevo.run(experiment, **options))
     else:
         _conclude(coevo.run(experiment, **options))
 
@@ -67,10 +49,10 @@ def run(experiment: str, **options: Any) -> None:
 @commands.command()
 @click.argument("run")
 @click.option("--base-url", metavar="URL", help="The server's address, if it has changed.")
-@_workers
-@_cluster
-@_sandbox
-@_set("Raise the budget or the length, as in --set budget.usd=20, or change a setting under [model].")
+@shared.workers
+@shared.cluster
+@shared.sandbox
+@shared.overrides("Raise the budget or the length, as in --set budget.usd=20, or change a setting under [model].")
 def resume(run: str, **options: Any) -> None:
     """Go on with a run that was stopped, killed or failed."""
     _conclude(coevo.resume(run, **options))
@@ -79,9 +61,9 @@ def resume(run: str, **options: Any) -> None:
 @commands.command()
 @click.argument("run", metavar="RUN_OR_RECORD")
 @click.option("--out", metavar="DIR", help="A new folder for the replay.")
-@_workers
-@_cluster
-@_sandbox
+@shared.workers
+@shared.cluster
+@shared.sandbox
 def replay(run: str, **options: Any) -> None:
     """Execute a run afresh from its stored replies, and name the first difference.
 
@@ -91,9 +73,9 @@ def replay(run: str, **options: Any) -> None:
 
 
 def _conclude(run: "coevo.Run") -> None:
-    _print("summary", coevo.show(run))
-    figures = f", and its figures in {run.path / 'figures'}" * (run.path / "figures").exists()
-    _print("line", f"\nThe run is in {run.path}{figures}")
+    emit("summary", coevo.show(run))
+    beside = [f"{name} {run.path / file}" for name, file in _BESIDE.items() if (run.path / file).exists()]
+    emit("line", "\n".join(["", f"The run is in {run.path}", *beside]))
 
 
 @commands.command()
@@ -101,16 +83,16 @@ def _conclude(run: "coevo.Run") -> None:
 @click.option("--from", "from_", metavar="EXPERIMENT", help="The experiment to copy. Default: a small task.")
 def new(folder: str, from_: str | None) -> None:
     """Make a folder with an experiment to edit."""
-    _print("line", "\n".join(map(str, coevo.new(folder, from_=from_))))
+    emit("line", "\n".join(map(str, coevo.new(folder, from_=from_))))
     click.echo(f"Edit these, then: coevo run {shlex.quote(folder)}", err=True)
 
 
 @commands.command()
 @click.argument("run")
-@_json
+@shared.as_json
 def show(run: str, as_json: bool) -> None:
     """Show a run: its front or equilibrium, and its held-out scores."""
-    _print("summary", coevo.show(run), as_json)
+    emit("summary", coevo.show(run), as_json)
 
 
 @commands.command()
@@ -120,44 +102,43 @@ def show(run: str, as_json: bool) -> None:
 @click.option("--episodes", type=int, default=100, metavar="N", show_default=True)
 @click.option("--seed", type=int, default=0, metavar="S", help="Episode i is reset with seed S + i. Default: 0.")
 @click.option("--reference", is_flag=True, help="Step the upstream package instead of our simulator.")
-@_workers
-@_sandbox
-@_set("Override limits.seconds or limits.memory_mb.")
-@_json
-def evaluate(target: str, as_json: bool, **options: Any) -> None:
+@click.option(
+    "--gif",
+    is_flag=False,
+    flag_value="",
+    metavar="[PATH]",
+    help="Animate the first episode on each environment, into NAME.gif or a folder. Default: RUN/gifs.",
+)
+@shared.workers
+@shared.sandbox
+@shared.overrides("Override limits.seconds or limits.memory_mb.")
+@shared.as_json
+def evaluate(target: str, gif: str | None, as_json: bool, **options: Any) -> None:
     """Measure success, with 95% intervals."""
-    _print("evaluation", {"results": coevo.evaluate(target, **options)}, as_json)
+    emit("evaluation", {"results": coevo.evaluate(target, gif=gif or gif is not None, **options)}, as_json)
 
 
 @commands.command()
 @click.argument("table", metavar="PAYOFF.csv")
-@_json
+@shared.as_json
 def solve(table: str, as_json: bool) -> None:
     """Solve a zero-sum game. Rows are policies and maximise."""
-    _print("equilibrium", coevo.solve(table), as_json)
-
-
-@commands.command()
-@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
-@click.option("--out", metavar="DIR", help="Default: RUN/figures.")
-def plot(runs: tuple[str, ...], out: str | None) -> None:
-    """Draw a task's front and progress, or a game's fronts, payoffs and curriculum."""
-    _print("line", "\n".join(map(str, coevo.plot(*runs, out=out))))
+    emit("equilibrium", coevo.solve(table), as_json)
 
 
 @commands.command()
 @click.argument("run")
 @click.option("--program", metavar="ID", help="Only this program; without --out it is printed.")
-@click.option("--out", metavar="PATH", help="Default: RUN/export.")
+@click.option("--out", metavar="PATH", help="Default: RUN/export. Of a game, NAME.py is the meta-policy alone.")
 @click.option("--record", is_flag=True, help="One JSON file from which the run can be replayed.")
 def export(run: str, program: str | None, record: bool, out: str | None) -> None:
-    """Write the front as files, with tables; of a game, also the archives."""
+    """Write the front as files, with tables; of a game, also the archives and the meta-policy."""
     from coevo._api.exporting import source_of
 
     if program is None or out is not None or record:
-        _print("line", "\n".join(map(str, coevo.export(run, program=program, record=record, out=out))))
+        emit("line", "\n".join(map(str, coevo.export(run, program=program, record=record, out=out))))
     elif sys.stdout.isatty():
-        _print("line", source_of(coevo.open(run), program).rstrip("\n"))
+        emit("line", source_of(coevo.open(run), program).rstrip("\n"))
     else:
         sys.stdout.buffer.write(source_of(coevo.open(run), program).encode())
 
@@ -165,25 +146,16 @@ def export(run: str, program: str | None, record: bool, out: str | None) -> None
 @commands.command("list")
 def list_() -> None:
     """List the shipped experiments and the domains."""
-    _print("rows", coevo.list())
+    emit("rows", coevo.list())
 
 
 @commands.command()
 @click.argument("experiment", required=False)
 def doctor(experiment: str | None) -> None:
     """Check this machine, and an experiment, without calling a model."""
-    _print("rows", checks := coevo.doctor(experiment))
+    emit("rows", checks := coevo.doctor(experiment))
     if any(check["status"] == "problem" for check in checks):
         sys.exit(1)
-
-
-def _print(layout: str, result: Any, as_json: bool = False) -> None:
-    if as_json:
-        click.echo(json.dumps(result, allow_nan=False))
-    else:
-        from coevo._cli import tables
-
-        getattr(tables, layout)(result)
 
 
 def _fail(message: str, code: int, notes: Sequence[str] = ()) -> NoReturn:

@@ -9,7 +9,6 @@ import click
 from rich.cells import cell_len
 
 from coevo._api.progress import printable
-from coevo._errors import gist
 from coevo._records import Row
 from coevo._settings import Model
 
@@ -52,6 +51,13 @@ def evaluation(report: Row) -> None:
             line(
                 f"{row['policy']} lost {row['faults']} episodes of {row['environment']} to faults: {row['first_fault']}"
             )
+    for path in dict.fromkeys(row["gif"] for row in results if "gif" in row):
+        line(f"Animation: {path}")
+
+
+def swept(runs: Sequence[Row]) -> None:
+    keys = ["setting", "seed", "status", *(key for key in ("calls", "tokens", "usd") if any(run[key] for run in runs))]
+    _table([*keys, "path"], ([run[key] for key in (*keys, "path")] for run in runs))
 
 
 def preview(plan: Row) -> None:
@@ -166,7 +172,7 @@ def _yield(role: str, proposals: Sequence[Row], front: set[str]) -> str:
     valid = sum(program["valid"] for program in proposals)
     text = f"{role} proposals".removeprefix("program ").capitalize() + f": {len(proposals):,}, valid {valid:,}"
     text += f", {'last ' * (role != 'program')}front {sum(id.startswith(role) for id in front)}"
-    kinds = Counter(gist(program["reason"]) for program in proposals if program["reason"])
+    kinds = Counter(program["reason_kind"] for program in proposals if program["reason"])
     for kind, count in kinds.most_common(1):
         text += f". {'Most often' if valid else 'Stalled; most often'} rejected as: {kind} ({count:,})"
     return text

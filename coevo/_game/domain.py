@@ -60,8 +60,12 @@ class Domain(Protocol):
     def draw(self, level: Any) -> NDArray[np.uint8]:
         """An RGB picture."""
 
-    def episode(self, level: Any, reference: bool) -> Any:
+    def episode(self, level: Any, reference: bool, render_mode: str | None = None) -> Any:
         """A gymnasium environment that plays the level when reset with its seed, and sets `info["is_success"]`."""
 
     def environment(self, source: str, seeds: Sequence[int], render_mode: str | None) -> Any:
         """A gymnasium environment over all of a generator's levels. `seeds` fix its spaces."""
+
+    def portable(self) -> str:
+        """Source for an exported meta-policy. It defines `NAMES` (a policy's globals), `given(observation)` and
+        `taken(action)`. It may import from those of our modules that need only numpy, which are then copied too."""

@@ -27,16 +27,20 @@ Trusted = Callable[[Any], Any]
 _BATCH, _REFERENCE_BATCH = 100, 5
 
 
-def baselines(game: Row, sources: Mapping[str, str]) -> dict[str, Mixture]:
-    """The meta-policy and what it is compared with, all chosen by the payoff matrix alone."""
-    policies = [sources[id] for id in game["policies"]]
+def weights(game: Row) -> dict[str, dict[str, float]]:
+    """The meta-policy and what it is compared with, all chosen by the payoff matrix alone, as weights by id."""
+    ids = game["policies"]
     return {
-        "meta": list(zip(policies, game["policy_weights"], strict=True)),
-        "newest": [(policies[-1], 1.0)],
-        "uniform": [(policy, 1 / len(policies)) for policy in policies],
-        "best-single": [(policies[best_single(np.array(game["payoff"]))], 1.0)],
-        "seed": [(policies[0], 1.0)],
+        "meta": dict(zip(ids, game["policy_weights"], strict=True)),
+        "newest": {ids[-1]: 1.0},
+        "uniform": dict.fromkeys(ids, 1 / len(ids)),
+        "best-single": {ids[best_single(np.array(game["payoff"]))]: 1.0},
+        "seed": {ids[0]: 1.0},
     }
+
+
+def baselines(game: Row, sources: Mapping[str, str]) -> dict[str, Mixture]:
+    return {name: [(sources[id], weight) for id, weight in own.items()] for name, own in weights(game).items()}
 
 
 def evaluate(

@@ -13,7 +13,8 @@ import numpy as np
 
 from coevo._sandbox import values
 from coevo._sandbox.channel import Channel
-from coevo._sandbox.namespace import FILE, execute, explain, seeded_modules
+from coevo._sandbox.faults import explain
+from coevo._sandbox.namespace import FILE, execute, seeded_modules
 
 LOG_CHARACTERS = 2000
 _OPERATIONS: Mapping[str, Callable[..., object]] = {

@@ -12,7 +12,8 @@ from types import FrameType
 from typing import Any
 
 from coevo._sandbox.channel import Channel
-from coevo._sandbox.namespace import FILE, explain, load, seeded_modules
+from coevo._sandbox.faults import explain
+from coevo._sandbox.namespace import FILE, load, seeded_modules
 from coevo._sandbox.usage import OUT_OF_TIME
 
 ACTIONS, FAULT = b"A", b"F"

@@ -1,18 +1,17 @@
-"""Loading a program in a confined child: fresh globals, and modules of its own where shared state would leak."""
+"""Loading a program in a confined child: fresh globals, and modules of its own where shared state would leak.
+
+An exported meta-policy holds a copy of this file, so it imports nothing but numpy.
+"""
 
 import builtins
 import random
-import re
 import sys
-import traceback
 from collections.abc import Callable, Mapping
 from functools import cache
 from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
-
-from coevo._sandbox.usage import OUT_OF_MEMORY
 
 FILE = "<program>"
 Modules = Callable[[str], ModuleType | None]  # a stand-in for the module of that name, or None for the real one
@@ -41,17 +40,6 @@ def load(code: CodeType, entry: str, names: Mapping[str, object], modules: Modul
     if not callable(space.get(entry)):
         raise NameError(f"the program defines no function {entry}")
     return space[entry]
-
-
-def explain(error: BaseException, source: str) -> str:
-    """An exception in one line, with the program's own line. It holds no address, so it is the same every time."""
-    if isinstance(error, MemoryError):
-        return OUT_OF_MEMORY
-    text = re.sub(r" at 0x[0-9a-f]+", "", f"{type(error).__name__}: {error}")[:300]
-    numbers = [number for frame, number in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == FILE]
-    if numbers and numbers[-1] and (line := source.split("\n")[numbers[-1] - 1 : numbers[-1]]):
-        text += f" (line {numbers[-1]}: {line[0].strip()[:120]})"
-    return text
 
 
 def seeded_modules(seed: int) -> Modules:

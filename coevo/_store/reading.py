@@ -4,10 +4,13 @@ import contextlib
 import fcntl
 import io
 import json
+import math
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +19,18 @@ from numpy.typing import NDArray
 from coevo._errors import BadInput
 from coevo._records import CallKey, Program, Reply, Row, Score, Slot
 from coevo._store import APPLICATION_ID, FILE_NAME, VERSION
+
+_CALL = (
+    "program",
+    "purpose",
+    "n",
+    "model",
+    "prompt_tokens",
+    "completion_tokens",
+    "reasoning_tokens",
+    "estimated",
+    "usd",
+)
 
 
 @dataclass(frozen=True)
@@ -27,9 +42,17 @@ class Snapshot:
     scored_in: dict[str, int]  # the round of that score
     scores: dict[int, dict[str, Score]]  # by round
     generations: dict[tuple[int, str, int], Row]  # what the search noted
-    tokens: dict[str, int]  # by slot
+    calls: list[Row]  # without their texts
     usage: Row
     equilibria: list[Row]
+
+    @cached_property
+    def tokens(self) -> Counter[str]:
+        """By slot."""
+        spent = Counter[str]()
+        for call in self.calls:
+            spent[call["program"]] += call["prompt_tokens"] + call["completion_tokens"]
+        return spent
 
 
 def read(folder: Path) -> Snapshot:
@@ -47,24 +70,32 @@ def read(folder: Path) -> Snapshot:
             Program(Slot(*slot), json.loads(files), tuple(json.loads(parents)), operator, scores[scored_in[id]][id])
             for id, *slot, operator, parents, files in db.execute("SELECT * FROM programs ORDER BY 2, 3, 4, 5, 6")
         ]
-        totals = (
-            "prompt_tokens + completion_tokens",
-            "prompt_tokens",
-            "completion_tokens",
-            "reasoning_tokens",
-            "estimated",
-            "usd",
-        )
-        calls, *tokens, estimated, usd = db.execute(
-            f"SELECT COUNT(*), TOTAL({'), TOTAL('.join(totals)}) FROM calls"
-        ).fetchone()
-        models = dict(db.execute("SELECT model, COUNT(*) FROM calls GROUP BY model"))
-        by_slot = dict(db.execute("SELECT slot, SUM(prompt_tokens + completion_tokens) FROM calls GROUP BY slot"))
+        calls = [
+            dict(zip(_CALL, row, strict=True))
+            for row in db.execute(f"SELECT slot, {', '.join(_CALL[1:])} FROM calls ORDER BY 1, 2, 3")
+        ]
         generations = {(r, role, g): json.loads(notes) for r, role, g, notes in db.execute("SELECT * FROM generations")}
         equilibria = [json.loads(game) for (game,) in db.execute("SELECT game FROM equilibria ORDER BY step")]
-    counts = dict(zip(("tokens", *totals[1:4]), map(int, tokens), strict=True))
-    usage = {"calls": calls, **counts, "estimated": bool(estimated), "usd": float(f"{usd:.9f}"), "models": models}
-    return Snapshot(facts, programs, scored_in, scores, generations, by_slot, usage, equilibria)
+        return Snapshot(facts, programs, scored_in, scores, generations, calls, _usage(calls), equilibria)
+
+
+def _usage(calls: list[Row]) -> Row:
+    counts = {key: sum(call[key] for call in calls) for key in _CALL if key.endswith("tokens")}
+    return {
+        "calls": len(calls),
+        "tokens": counts["prompt_tokens"] + counts["completion_tokens"],
+        **counts,
+        "estimated": any(call["estimated"] for call in calls),
+        "usd": round(math.fsum(call["usd"] for call in calls), 9),
+        "models": dict(Counter(sorted(call["model"] for call in calls))),
+    }
+
+
+def read_transcripts(folder: Path, slots: Iterable[str]) -> dict[str, list[Row]]:
+    keys = ("purpose", "model", "prompt", "reply")
+    with _reading(folder) as db:
+        query = f"SELECT {', '.join(keys)} FROM calls WHERE slot = ? ORDER BY rowid"
+        return {slot: [dict(zip(keys, row, strict=True)) for row in db.execute(query, (slot,))] for slot in slots}
 
 
 def read_replies(folder: Path) -> dict[CallKey, Reply]:
@@ -79,9 +110,12 @@ def read_prompts(folder: Path) -> dict[str, str]:
         return dict(db.execute("SELECT slot, prompt FROM calls ORDER BY rowid DESC"))
 
 
-def read_cells(folder: Path) -> dict[str, float]:
+def read_cells(folder: Path) -> dict[str, Row]:
     with _reading(folder) as db:
-        return dict(db.execute("SELECT key, success FROM cells"))
+        return {
+            key: {"policy": row, "environment": column, "success": success, "steps": steps, "losses": json.loads(why)}
+            for key, row, column, success, steps, why in db.execute("SELECT * FROM cells")
+        }
 
 
 def check(folder: Path) -> None:
@@ -109,6 +143,8 @@ def read_pictures(folder: Path, program: str) -> list[NDArray[np.uint8]]:
 def _reading(folder: Path) -> Iterator[sqlite3.Connection]:
     path = folder / FILE_NAME
     if not path.is_file():
+        if (folder / "sweep.json").is_file():
+            raise BadInput(f"{folder} is a sweep, not a run; name one of its runs, or repeat its command to resume it")
         raise BadInput(
             f"{folder} is not a run: " + (f"it holds no {FILE_NAME}" if folder.exists() else "it does not exist")
         )

@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._sandbox.host import Controls
-
 Description = list[Any]  # ["Dict", {key: description}], ["Tuple", [description]], or [kind, dtype, shape, low, high]
 
 
@@ -129,9 +127,10 @@ class Codec:
         live, data = split_live(message)
         return live, self.unpack(data)
 
-    def controls(self, names: Any, legal: str) -> Controls:
+    def idle(self) -> Any:
+        """The value nearest to zero."""
         idle = [np.clip(np.zeros((1, *leaf.shape), leaf.dtype), leaf.low, leaf.high) for leaf in self._leaves]
-        return Controls(names, self.pack, self.unpack, _assemble(self.description, iter(idle))[0], legal)
+        return _assemble(self.description, iter(idle))[0]
 
 
 def with_live(live: NDArray[np.int64], data: bytes) -> bytes:

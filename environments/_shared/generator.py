@@ -14,7 +14,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from coevo._sandbox.channel import Channel
-from coevo._sandbox.namespace import FILE, explain, load
+from coevo._sandbox.faults import explain
+from coevo._sandbox.namespace import FILE, load
 from coevo._sandbox.usage import OUT_OF_TIME
 
 

@@ -1,5 +1,6 @@
 """What a domain gets for having a `Batch`; and for having a generator, a solver and a suite besides."""
 
+import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -28,6 +29,22 @@ from .codec import Codec, Description
 
 PRELOAD = (f"{__package__}.codec", f"{__package__}.generator")
 _TAIL = 6  # steps at the end of a lost episode that a prompt shows
+_PORTABLE = """\
+import json
+from coevo.environments._shared.codec import Codec
+{helpers}
+
+NAMES = {{helper.__name__: helper for helper in HELPERS}}
+CODEC = Codec(json.loads({actions!r}), actions=True)
+
+
+def given(obs):
+    return {given}
+
+
+def taken(action):
+    return CODEC.unpack(CODEC.pack([action]))[0]
+"""
 
 
 def text_of(package: str | None, name: str) -> str:
@@ -38,6 +55,8 @@ class Simulated(ABC):
     sandbox: Sandbox
     controls: Controls
     briefs: Mapping[Role, Brief]
+    _actions: Description
+    _given = "obs"  # what `observation` does, as source
 
     @abstractmethod
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Any]: ...
@@ -51,6 +70,10 @@ class Simulated(ABC):
 
     @abstractmethod
     def _in_words(self, level: Any) -> str: ...
+
+    def _act_in(self, actions: Description, legal: str, names: Callable[[], Any] = dict) -> None:
+        codec, self._actions = Codec(actions, actions=True), actions
+        self.controls = Controls(names, codec.pack, codec.unpack, codec.idle(), legal)
 
     def _moment(self, observation: Any) -> str:
         return "observation " + brief(observation)
@@ -90,8 +113,16 @@ class Simulated(ABC):
             picture = batch.picture()
         return np.full((64, 64, 3), 235, np.uint8) if picture is None else picture
 
-    def episode(self, level: Any, reference: bool) -> Any:
-        return self._single(lambda _: level, level, None)
+    def episode(self, level: Any, reference: bool, render_mode: str | None = None) -> Any:
+        return self._single(lambda _: level, level, render_mode)
+
+    def portable(self) -> str:
+        helpers = self.briefs["policy"].helpers
+        return _PORTABLE.format(
+            helpers=f"from {helpers[0].__module__} import HELPERS" if helpers else "HELPERS = ()",
+            actions=json.dumps(self._actions),
+            given=self._given,
+        )
 
     def environment(self, source: str | None, seeds: Sequence[int], render_mode: str | None, name: str = "") -> Any:
         first = self.load(name, seeds, source)[0]
@@ -135,7 +166,10 @@ class Generated(Simulated):
         self.sandbox, self._builder = sandboxes["policy"], sandboxes["environment"]
         helpers, builders = (parts.helpers, parts.builders) if spec.helpers else ((), ())
         names: Any = partial(dict, {helper.__name__: helper for helper in helpers})
-        self.controls = Codec(parts.actions, actions=True).controls(names, parts.legal)
+        self._act_in(parts.actions, parts.legal, names)
+        self._given = (
+            '{key: value.item() if getattr(value, "shape", None) == () else value for key, value in obs.items()}'
+        )
 
         def told(role: Role, *rest: Any) -> Brief:
             rules = text_of(package, f"{role}.md") + "\n" + text_of(package, "rules.md")

@@ -18,7 +18,7 @@ from coevo._variation.syntax import global_names
 
 from .._shared.batch import Picture, replay
 from .._shared.building import build, on_seed
-from .._shared.codec import Codec, space_of
+from .._shared.codec import space_of
 from .._shared.simulated import PRELOAD, Simulated
 from . import _gates
 from ._briefs import briefs
@@ -59,8 +59,8 @@ class Gymnasium(Simulated):
             reason = error.reason.removeprefix("seed 0: ")
             raise BadInput(f"the environment {label(options.environment)} is invalid: {reason}{hint}") from None
         self._own = replace(self._own, limit=options.max_steps or self._hello.limit or 1000)
-        codec = Codec(self._hello.actions, actions=True)
-        self.controls = self._stage.controls = codec.controls(dict, f"a member of {space_of(codec.description)}")
+        self._act_in(self._hello.actions, f"a member of {space_of(self._hello.actions)}")
+        self._stage.controls = self.controls
         self.briefs = briefs(options, self._own, self._hello, self._stage.functions["score"][1], self.controls.idle)
 
     def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:

@@ -18,8 +18,9 @@ from gymnasium.utils.env_checker import check_env
 
 from coevo._sandbox import values
 from coevo._sandbox.channel import Channel
+from coevo._sandbox.faults import explain
 from coevo._sandbox.host import allowance
-from coevo._sandbox.namespace import FILE, execute, explain, seeded_modules
+from coevo._sandbox.namespace import FILE, execute, seeded_modules
 from coevo._sandbox.usage import OUT_OF_TIME
 
 from .._shared.codec import Codec, describe, split_live

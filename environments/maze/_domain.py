@@ -95,12 +95,15 @@ class Maze:
     def draw(self, level: Layout) -> NDArray[np.uint8]:
         return _drawing.as_picture(level.cells, level.agent, level.target)
 
-    def episode(self, level: Layout, reference: bool) -> Any:
+    def episode(self, level: Layout, reference: bool, render_mode: str | None = None) -> Any:
         from . import _held_out, gym
 
         if reference:
             return gym.FullObservation(_held_out.make(level.origin) if level.origin else _held_out.Upstream(level))
-        return gym._MazeEnv(lambda _: level, level.frame)
+        return gym._MazeEnv(lambda _: level, level.frame, render_mode)
+
+    def portable(self) -> str:
+        return text_of(__package__, "portable.txt").replace("$helpers", str(bool(self.briefs["policy"].helpers)))
 
     def environment(self, source: str, seeds: Sequence[int], render_mode: str | None) -> Any:
         from . import gym
