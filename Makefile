@@ -27,6 +27,9 @@ bench: .venv/installed-dev
 	$(BIN)/python experiments/benchmarks/known_front.py
 	$(BIN)/python experiments/benchmarks/compiler_tests.py
 	$(BIN)/python experiments/benchmarks/throughput.py
+	$(BIN)/python experiments/benchmarks/intervals.py
+	$(BIN)/python experiments/benchmarks/large_report.py
+	$(BIN)/python experiments/benchmarks/exported.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("coevo needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -101,17 +102,23 @@ def tall(labels: Sequence[str], height: float = 4.2) -> tuple[float, float]:
     return 6.0, height + 0.2 * math.ceil(len(labels) / _columns(labels, 5.0))
 
 
-def legend(ax: Axes, more: Sequence[Any] = (), gap: float = 3.8) -> None:
-    """Below the axes, where it covers nothing."""
+def legend(ax: Axes, more: Sequence[Any] = (), gap: float = 4.2, share: float = 1.0) -> None:
+    """Below the axes, where it covers nothing. `share` is what long tick labels will leave of their width."""
     entries = {entry.get_label(): entry for entry in (*ax.get_legend_handles_labels()[0], *more)}
     if entries:
-        columns = _columns(list(map(str, entries)), inches(ax)[0])
+        columns = _columns(list(map(str, entries)), share * inches(ax)[0])
         place: Row = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": gap, "ncols": columns}
         ax.legend(handles=list(entries.values()), frameon=False, fontsize="small", columnspacing=1.2, **place)
 
 
 def _columns(labels: Sequence[str], width: float) -> int:
-    return max(1, min(len(labels), int(width // (0.55 + 0.062 * max(map(len, labels), default=0)))))
+    """As many as fit, with none nearly empty."""
+    lengths = [max(map(len, label.split("\n"))) for label in labels]
+    for rows in range(1, len(labels)):
+        count = math.ceil(len(labels) / rows)
+        if sum(0.5 + 0.06 * int(part.max()) for part in np.array_split(lengths, count)) <= width:
+            return count
+    return 1
 
 
 def inches(ax: Axes) -> tuple[float, float]:

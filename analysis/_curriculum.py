@@ -48,5 +48,5 @@ def curriculum(run: Run) -> Chart:
         ax.set(xlim=(-0.04, 1.08 * across - 0.04), ylim=(pitch * down, 0))
         ax.set_axis_off()
 
-    title = "Curriculum: the meta-policy's success before each joined → at the end"
+    title = "Curriculum: success before each joined → at the end"
     return Chart(title, caption([run]), rows, draw, (max(6.0, 1.5 * across), 0.7 + 1.4 * pitch * down))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -57,11 +58,13 @@ class Fronts:
         self._labels = {label: alone or plain(label) for label in self._series}
 
     def scatter(self, x: str | None = None, y: str | None = None) -> Chart:
-        """By default the first objective against the second; a lone one, against the generation."""
+        """By default the first two objectives that vary; a lone one, against the generation."""
         for name in (x, y):
             if name is not None and name not in self._keys:
                 raise BadInput(f"{name!r} is not one of the objectives {', '.join(self._keys)}")
-        rest = (key for name, key in self._keys.items() if name not in (x, y))
+        free = [key for name, key in self._keys.items() if name not in (x, y)]
+        constant = {key for key in free if len({row[key] for row in self._rows if key in row}) == 1}
+        rest = iter(sorted(free, key=lambda key: key in constant and len(self._keys) > 2))
         up = self._keys[y] if y else next(rest, "generation")
         across = self._keys[x] if x else next(rest, "generation")
 
@@ -73,7 +76,9 @@ class Fronts:
                 whole_numbers(bar.ax.yaxis)
             legend(ax)
 
-        return self._chart("", draw, tall([*self._series, "knee"], 4.6))
+        return self._chart(
+            f", on 2 of {len(self._keys)} objectives" * (len(self._keys) > 2), draw, tall([*self._series, "knee"], 4.6)
+        )
 
     def matrix(self) -> Chart:
         keys = list(self._keys.values())[:_MOST]
@@ -83,7 +88,7 @@ class Fronts:
 
         def draw(ax: Axes) -> None:
             ax.set(xticks=[], yticks=[], frame_on=False)
-            (gap_x, gap_y), panels = (0.25 / length for length in inches(ax)), []
+            (gap_x, gap_y), panels, views = (0.25 / length for length in inches(ax)), [], list[Any]()
             for (left, x), (row, y) in combinations(enumerate(keys), 2):
                 box = (left / count, 1 - row / count, 1 / count - gap_x, 1 / count - gap_y)
                 panels.append(inset := ax.inset_axes(box))
@@ -91,6 +96,10 @@ class Fronts:
                 inset.spines[["top", "right"]].set_visible(False)
                 inset.set(**({} if row == count else {"xlabel": ""}), **({"ylabel": ""} if left else {}))
                 inset.tick_params(which="both", labelsize="small", labelbottom=row == count, labelleft=not left)
+                views += [(x, inset.xaxis), (y, inset.yaxis)]
+            for key, axis in views:  # inner panels have no numbers of their own
+                ends = [end for other, each in views if other == key for end in each.get_view_interval()]
+                axis.axes.set(**{f"{axis.axis_name}lim": (min(ends), max(ends))})
             legend(ax, [entry for inset in panels for entry in inset.get_legend_handles_labels()[0]], 4.5)
 
         words = f", first {_MOST} of {len(self._keys)} objectives" if len(self._keys) > _MOST else ", pair by pair"
@@ -125,14 +134,14 @@ class Fronts:
             legend(ax, entries)
 
         size = (max(6.0, 1.1 * len(keys)), tall(list(self._series))[1])
-        return self._chart(", in parallel coordinates", draw, size, best)
+        return self._chart(", all objectives", draw, size, best)
 
     def _chart(
         self, words: str, draw: Callable[[Axes], None], size: tuple[float, float], rows: list[Row] | None = None
     ) -> Chart:
         title = "Pareto front" + "s" * (len(self._runs) > 1)
         if is_game(self._runs[0]):
-            title = f"{self._role.capitalize()} front" + (" of the last round" if len(self._runs) == 1 else "s")
+            title = f"{self._role.capitalize()} front" + (", last round" if len(self._runs) == 1 else "s")
             words += ", each against its own opponents" * (len(self._runs) > 1)
         return Chart(title + words, caption(self._runs), self._rows if rows is None else rows, draw, size)
 

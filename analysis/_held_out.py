@@ -75,7 +75,7 @@ def _bars(title: str, runs: Sequence[Run], rows: list[Row], key: str) -> Chart:
             ax.plot(column(each, key), places, "o", mfc="white", mec=BLACK, mew=0.6, markersize=3, clip_on=False)
         ax.set_yticks(range(len(groups)), [plain(group, 36) for group in groups], size="small")
         ax.set(xlabel=plain(key), ylim=(len(groups) - 0.5, -0.5), **({"xlim": (0, 1.02)} if key == "success" else {}))
-        legend(ax)
+        legend(ax, share=0.72)
 
-    told = caption(runs) + "; dots are seeds, lines 95% bootstrap intervals" * any("run" in row for row in rows)
-    return Chart(title, told, rows, draw, (7.0, tall(bars, 1.7 + len(groups) * (0.15 + 0.1 * len(bars)))[1]))
+    told = caption(runs) + "; seeds and 95% intervals" * any("run" in row for row in rows)
+    return Chart(title, told, rows, draw, (7.0, tall(bars, 1.8 + len(groups) * (0.15 + 0.1 * len(bars)))[1]))

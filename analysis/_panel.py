@@ -25,7 +25,7 @@ def panel(
         shade: Row = {"c": column(beaten, "generation"), "vmin": 0, "vmax": max(1, *column(programs, "generation"))}
         shade = shade | {"cmap": "viridis", "alpha": 0.6} if shaded else {"color": GREY}
         dots = ax.scatter(column(beaten, x), column(beaten, y), 12, lw=0, rasterized=len(beaten) > MANY, **shade)
-        ax.plot([], [], "o", color=shade.get("color", "#6CB5B3"), markersize=3.5, label=f"dominated ({len(beaten):,})")
+        [entry] = ax.plot([], [], "o", color=shade.get("color", "#6CB5B3"), markersize=3.5)
         cloud = dots if shaded else None
     for at, (series, label) in enumerate(labels.items()):
         for run in dict.fromkeys(row["run"] for row in programs if row["series"] == series):
@@ -39,10 +39,10 @@ def panel(
     for key, axis, more in zip((x, y), "xy", _fresh(ax, rows, x, y) if alone else ([], []), strict=True):
         _frame(ax, axis, column(kept, key) + more if key != "generation" else [], column(programs, key))
         ax.set(**{f"{axis}label": plain(key, 24 if small else 50)})
-    view = ax.viewLim.frozen()
-    hidden = sum(not view.contains(*point) for point in zip(column(beaten, x), column(beaten, y), strict=True))
-    if alone and hidden and not small:
-        ax.plot([], [], " ", label=f"({hidden:,} out of view)")
+    if alone and beaten:
+        view = ax.viewLim.frozen()
+        hidden = sum(not view.contains(*point) for point in zip(column(beaten, x), column(beaten, y), strict=True))
+        entry.set_label(f"dominated ({len(beaten):,}{f'; {hidden:,} out of view' * bool(hidden and not small)})")
     return cloud
 
 
@@ -53,7 +53,8 @@ def _front(ax: Axes, best: list[Row], x: str, y: str, look: Row | None, label: s
     if stairs and "generation" not in (x, y):  # the edge of what the front dominates
         steps = "steps-post" if x.endswith("(min)") else "steps-pre"
         ax.plot(xs, ys, color=colour, linewidth=0.8, alpha=0.7, drawstyle=steps)
-    marks: Row = {"markersize": 4.5 if look or not few else 6, "mec": "white", "mew": 0.5 * few, "zorder": 3}
+    marks: Row = {"markersize": 6 if few else 3, "mec": "white", "mew": 0.5 * few, "zorder": 3}
+    marks |= {"fillstyle": "none", "mec": colour, "mew": 0.9} if look else {}  # so that no run hides another
     ax.plot(xs, ys, look["marker"] if look else "o", color=colour, label=label, rasterized=len(best) > MANY, **marks)
     bend = [row for row in best if row["knee"]]
     ax.plot(column(bend, x), column(bend, y), **_KNEE, markersize=11 if look else 15, color=colour if look else AMBER)
@@ -64,7 +65,7 @@ def _fresh(ax: Axes, rows: Sequence[Row], x: str, y: str) -> tuple[list[float], 
     reach: tuple[list[float], list[float]] = [], []
     again = {(row[x], row[y]): row for row in reversed(rows) if row["front"] and _has_moved(row, x, y)}
     baselines = [row for row in rows if row["kind"] == "baseline"]
-    sets = [(evenly([again[at] for at in sorted(again)], _RETESTED), "D", "on fresh seeds, 95% intervals")]
+    sets = [(evenly([again[at] for at in sorted(again)], _RETESTED), "D", "fresh seeds, 95% interval")]
     sets += [([row], "s^v<>"[at % 5], plain(f"baseline {row['id']}")) for at, row in enumerate(baselines)]
     for own, marker, label in sets:
         (xs, *across), (ys, *up) = (_estimates(own, key) for key in (x, y))

@@ -42,7 +42,7 @@ def plot(
     if strays := [format for format in formats if format not in FORMATS]:
         raise BadInput(f"the formats are {', '.join(FORMATS)}, not {strays[0]!r}")
     found, paths = gather(runs), []
-    named = {(name.path if isinstance(name, Run) else Path(name)).resolve() for name in runs}
+    named = {path.resolve(): path for path in (name.path if isinstance(name, Run) else Path(name) for name in runs)}
     overlaid = len(found) > 1
     try:
         require_alike(found)
@@ -54,7 +54,7 @@ def plot(
             folder = run.path / "figures" if out is None else Path(out, name if len(found) > 1 else "")
             paths += [path for stem, chart in charts_of(run).items() for path in save(chart, folder / stem, formats)]
     if overlaid:
-        folder = Path(out) if out is not None else Path(min(named) if len(named) == 1 else "", "figures")
+        folder = Path(out) if out is not None else Path(min(named.values()) if len(named) == 1 else "", "figures")
         paths += [path for stem, chart in _worth(_shared(found)) for path in save(chart, folder / stem, formats)]
         if is_game(found[0]):
             chart = forgetting(found, pool, episodes, workers=workers, sandbox=sandbox, quiet=quiet)
@@ -85,7 +85,8 @@ def _shared(runs: Sequence[Run]) -> Iterator[tuple[str, Chart]]:
     """The figures that one run or several can have."""
     game = is_game(runs[0])
     for role in runs[0].objectives:
-        if objectives := side(runs, role)[1]:
+        objectives = side(runs, role)[1]
+        if all(run.objectives[role] == objectives for run in runs):  # methods may give a side different ones
             fronts, stem = Fronts(runs, role), f"{role}-front".removeprefix("program-")
             yield stem, fronts.scatter()
             if len(objectives) > 2:
@@ -99,4 +100,16 @@ def _shared(runs: Sequence[Run]) -> Iterator[tuple[str, Chart]]:
     if game:
         yield "held-out", held_out(runs)
     elif len(runs) == 1:
-        yield from ((f"held-out-{file_name(name)}", held_out(runs, name)) for name in names)
+        for name in names:
+            if _depends_on_the_split(runs[0], name):
+                yield f"held-out-{file_name(name)}", held_out(runs, name)
+
+
+def _depends_on_the_split(run: Run, name: str) -> bool:
+    """As a program's size does not."""
+    own = {program["id"]: program["objectives"].get(name) for program in run.programs}
+    return any(
+        row["objectives"][name]["value"] != own[row["program"]]
+        for row in run.held_out
+        if name in row["objectives"] and row["program"] in own
+    )

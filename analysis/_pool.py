@@ -20,6 +20,7 @@ POOL, EPISODES = 64, 16
 class Pool:
     owners: NDArray[np.intp]  # for each environment, the place of its run
     success: Mapping[tuple[Run, str], Array]  # each policy's, on each environment
+    telling: NDArray[np.bool_]  # an environment that no policy ever wins would make every worst case 0
     note: str
 
     def of(self, run: Run, weights: Mapping[str, float]) -> Array:
@@ -49,5 +50,9 @@ def play(moves: Mapping[Run, int], mixtures: Sequence[str], size: int, episodes:
         raise coevo.RunFailed("none of the runs' environments passes its gates on fresh seeds")
     note = f"The common pool is {counted(share, 'environment')} of each run, {counted(episodes, 'episode')} each"
     note += f"; {len(built) - built.sum()} failed their gates on every fresh seed and are left out" * (not built.all())
+    won = success[:, built].max(axis=0) > 0
+    note += f"; worst cases leave out {len(won) - won.sum()} that no policy ever wins" * bool(
+        won.any() and not won.all()
+    )
     owners = np.repeat(np.arange(len(moves)), share)
-    return Pool(owners[built], dict(zip(policies, success[:, built], strict=True)), note + ".")
+    return Pool(owners[built], dict(zip(policies, success[:, built], strict=True)), won | ~won.any(), note + ".")

@@ -27,8 +27,8 @@ def hypervolume(
     if is_game(runs[0]):
         if reference:
             raise BadInput("a reference point applies to tasks; each round of a game has its own")
-        title = f"{role.capitalize()} hypervolume; each round has its own opponents and reference point"
-        return _chart(runs, title, unit, "hypervolume", lambda run: _rounds(run, role, unit, "hypervolume"))
+        title = f"{role.capitalize()} hypervolume within each round"
+        return _chart(runs, title, unit, "share of the round's last", lambda run: _shares(run, role, unit))
     grown = {run: _pareto.growth(run, objectives, unit) for run in runs if run.programs}
     point = _pareto.reference(list(grown), list(grown.values()), objectives, reference) if grown else {}
     title = "Hypervolume" + " (estimated)" * (len(objectives) > _pareto.EXACT)
@@ -46,7 +46,7 @@ def fitness(runs: Sequence[Run], unit: str, role: str | None = None, objective: 
         raise BadInput(f"{name!r} is not one of the objectives {', '.join(objectives)}")
     key = f"best {name} ({objectives[name]})"
     if is_game(runs[0]):
-        title = f"Best {role} so far in each round; opponents change between rounds"
+        title = f"Best {role} so far, against each round's opponents"
         return _chart(runs, title, unit, key, lambda run: _rounds(run, role, unit, "best", name))
 
     def curve(run: Run) -> Points:
@@ -72,6 +72,13 @@ def _rounds(run: Run, role: str, unit: str, key: str, name: str = "") -> Points:
         for row in run.generations
         if row["role"] == role and (row["round"], row["generation"]) in after
     ]
+
+
+def _shares(run: Run, role: str, unit: str) -> Points:
+    """Each round has its own opponents and reference point, so its hypervolume compares only with itself."""
+    points = _rounds(run, role, unit, "hypervolume")
+    last = {round: value for round, _, value in points}
+    return [(round, spent, (value or 0) / (last[round] or 1)) for round, spent, value in points]
 
 
 def _chart(
@@ -100,7 +107,11 @@ def _chart(
             )
             for (name, _), points in ((which, list(points)) for which, points in lines):
                 thin = len(own) > 1 and name != "interquartile mean" and not game
-                look: Row = style(place) | {"marker": "o" * (len(points) == 1), "markersize": 3, "linewidth": 1.8}
+                look: Row = style(place) | {
+                    "marker": "o" * (len(points) == 1),
+                    "markersize": 3,
+                    "linewidth": 1.0 if game and len(runs) > 1 else 1.8,
+                }
                 look |= {"linewidth": 0.6, "alpha": 0.35, "ls": "-"} if thin else {}
                 if len(runs) > 1 and not (thin and any(row["series"] == label for row in middles)):
                     look["label"] = plain(label)
@@ -114,7 +125,7 @@ def _chart(
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
         legend(ax)
 
-    told = caption(runs) + "; thick lines are interquartile means" * bool(middles)
+    told = caption(runs) + "; thick: interquartile mean" * bool(middles)
     return Chart(title, told, rows + middles, draw, tall(list(groups) if len(runs) > 1 else [], 3.8))
 
 

@@ -64,13 +64,15 @@ def forgetting(runs: Sequence[Run], pool: int = _pool.POOL, episodes: int = _poo
     moves = {run: len(run.history) - 1 for run in runs if run.history}
     played = _pool.play(moves, MIXTURES, pool, episodes, **options) if len(runs) > 1 and moves else None
     groups, names = by_setting(runs), names_of(runs)
+
+    def standing(run: Run, move: int) -> Row:
+        mixtures = run.mixtures(move)
+        each = {n: played.of(run, mixtures[n]) if played else success(run.history[move], mixtures[n]) for n in MIXTURES}
+        worst = {name: float(own[played.telling if played else ...].min()) for name, own in each.items()}
+        return worst | {f"{name} mean": float(own.mean()) for name, own in each.items()}
+
     rows = [
-        {"series": label, "run": names[run], "round": round}
-        | {
-            name: float((played.of(run, weights) if played else success(run.history[move], weights)).min())
-            for name, weights in run.mixtures(move).items()
-            if name in MIXTURES
-        }
+        {"series": label, "run": names[run], "round": round, **standing(run, move)}
         for label, own in groups.items()
         for run in own
         for round, move in _last_moves(run).items()

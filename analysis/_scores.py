@@ -85,17 +85,19 @@ def of_games(runs: Sequence[Run], unit: str, end: float, pool: int, episodes: in
     played = _pool.play(moves, ["meta"], pool, episodes, **options)
     suites = [_held_out(run, move, **options) for run, move in moves.items()]
     if all(suites) and all(suite.keys() == suites[0].keys() for suite in suites):
-        scores.add("held_out", "the meta-policy's mean held-out success", [fmean(own.values()) for own in suites])
+        scores.add("held_out", "mean held-out success", [fmean(own.values()) for own in suites])
     else:
         scores.notes.append("Held-out success is left out: the runs have no held-out suite in common.")
     scores.notes.append(played.note)
-    curves = []
+    curves, worst = [], []
     for place, (run, last) in enumerate(moves.items()):
         others = played.owners != place if (played.owners != place).any() else played.owners == place
-        curves.append(np.array([played.of(run, run.mixtures(move)["meta"])[others] for move in range(last + 1)]))
+        success = np.array([played.of(run, run.mixtures(move)["meta"]) for move in range(last + 1)])
+        curves.append(success[:, others])
+        worst.append(min(success[-1, others & played.telling], default=0.0))
     where = "the other runs' environments" if len(runs) > 1 else "its own environments"
-    scores.add("cross_play", f"the meta-policy's mean success on {where}", [own[-1].mean() for own in curves])
-    scores.add("worst_case", f"the meta-policy's worst success on {where}", [own[-1].min() for own in curves])
+    scores.add("cross_play", f"mean success on {where}", [own[-1].mean() for own in curves])
+    scores.add("worst_case", f"worst success on {where}", worst)
     areas = [area(spent[run][: len(own)], own.mean(axis=1), end) for run, own in zip(runs, curves, strict=True)]
     scores.add("auc", "area under cross-play success, over the spend", areas)
     finals = [played.of(run, run.mixtures(move)["meta"]) for run, move in moves.items()]

@@ -22,6 +22,7 @@ def flat(settings: Row, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield from flat(value, f"{prefix}{key}.")
         else:
             text = re.sub(r'"(local:)?/[^"]*/', r'"\1', json.dumps(value, ensure_ascii=False))
+            text = text if isinstance(value, str) else re.sub(r"(?<=\d)\.0\b", "", text)  # a resume turns 600 to 600.0
             yield prefix + key, json.loads(text) if isinstance(value, str) else text
 
 

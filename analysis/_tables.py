@@ -93,7 +93,7 @@ def _digits(values: Sequence[float]) -> str:
     if not size:
         return ".3f"
     leading = math.floor(math.log10(size))
-    last = max(leading - 11, min(leading - 2, math.floor(math.log10(spread or size)) - 1))
+    last = max(leading - 11, min(leading - 3 + (leading < 0), math.floor(math.log10(spread or size)) - 1))
     return f".{max(0, -last)}f" if -4 < leading < 7 else f".{leading - last}e"
 
 

@@ -14,7 +14,8 @@ from coevo._records import Program, Score, Slot
 from coevo._tasks.measuring import measure
 from coevo._tasks.spec import TaskSpec
 
-SMALL = {
+BARE = {"output.figures": False, "output.report": False}
+SMALL = BARE | {
     "game.rounds": 1,
     "game.last_answer": 1,
     "game.episodes": 6,
@@ -24,7 +25,7 @@ SMALL = {
     "search.offspring": 2,
     "search.generations": 1,
 }
-SMALL_FLAGS = [f"--set={key}={value}" for key, value in SMALL.items()]
+SMALL_FLAGS = [f"--set={key}={json.dumps(value)}" for key, value in SMALL.items()]
 
 WALKER = "def act(obs):\n    return go_to(obs, 'goal')\n"
 OPENER = """\
@@ -87,6 +88,7 @@ def write_task(folder, seed, evaluator, objectives=None, file="seed.py", **task)
     lines += [f'objectives."{name}" = "{way}"' for name, way in (objectives or {"x": "max", "y": "max"}).items()]
     (folder / "experiment.toml").write_text(
         "\n".join(["[task]", *lines, "[search]", "offspring = 4", "generations = 1"])
+        + "\n[output]\nfigures = false\nreport = false\n"
     )
     return folder
 
@@ -191,8 +193,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-TASK = {"search.generations": 12, "search.offspring": 6, "output.figures": False}
-GAME = SMALL | {"game.rounds": 4, "search.generations": 3, "search.offspring": 3, "output.figures": False}
+TASK = {"search.generations": 12, "search.offspring": 6, "output.figures": False, "output.report": False}
+GAME = SMALL | {"game.rounds": 4, "search.generations": 3, "search.offspring": 3}
 
 
 def varied(request):

@@ -42,11 +42,12 @@ def test_other_commands_print_their_results(small_run, tmp_path):
     assert (
         cli("export", small_run.path, "--program", "policy-seed").stdout == small_run.program("policy-seed")["source"]
     )
-    assert (
-        len(cli("plot", small_run.path, "--out", tmp_path).stdout.splitlines())
-        == len(list(tmp_path.glob("*.png")))
-        == 4
-    )
+    drawn = cli("plot", small_run.path, "--out", tmp_path, "--format", "svg").stdout.splitlines()
+    assert sorted(drawn) == sorted(map(str, tmp_path.iterdir()))
+    assert {line.rpartition(".")[2] for line in drawn} == {"svg", "csv"}
+    assert cli("report", small_run.path, "--out", tmp_path / "r.html", "--animate", 0).stdout == f"{tmp_path}/r.html\n"
+    assert "Animation: " in cli("evaluate", small_run.path, "--on", "environment-seed", "--episodes", 1, "--gif").stdout
+    assert (small_run.path / "gifs/environment-seed.gif").exists()
     assert "experiment  maze" in cli("list").stdout
     doctor = cli("doctor", "maze")
     assert (doctor.returncode, "the seeds pass" in doctor.stdout) == (0, True)
@@ -82,6 +83,19 @@ def test_programs_text_cannot_drive_the_terminal(tmp_path):
         ("rnu maze", "rnu"),
         ("show .", "not a run"),
         ("plot absent", "does not exist"),
+        ("report .", "not a run"),
+        ("compare absent", "does not exist"),
+        ("compare . --reference size", "OBJECTIVE=VALUE"),
+        ("sweep maze", "--seeds"),
+        ("sweep maze --seeds 0", "seeds must be 1 or more"),
+        ("sweep maze --seeds 2 --vary game.rounds", "KEY=A,B"),
+        ("sweep maze --seeds 2 --vary game.round=1,2", "did you mean 'rounds'"),
+        ("sweep maze --seeds 2 --vary game.rounds=1,x", "with game.rounds=x"),
+        ("sweep maze --seeds 2 --vary game.rounds=1,1", "the same settings"),
+        ("sweep maze --seeds 2 --vary seed=1,2", "what --seeds counts"),
+        ("sweep maze --seeds 3 --set budget.calls=2", "too little for 3 runs"),
+        ("sweep maze --seeds 2 --out .", "not a sweep or an empty folder"),
+        ("evaluate policy.py --on MiniGrid-Empty-5x5-v0 --gif room.py/a.gif", "cannot write"),
         ("solve absent.csv", "absent.csv does not exist"),
         ("evaluate polcy.py", "did you mean 'policy.py'"),
         ("evaluate room.py", "no function `act`"),

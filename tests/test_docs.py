@@ -106,7 +106,17 @@ def test_gymnasium_examples_run(tmp_path):
     coevo.new(tmp_path, from_="cartpole")
     (tmp_path / "experiment.toml").write_text("".join(blocks("gymnasium.md", "toml")[:2]))
     (tmp_path / "score.py").write_text(blocks("gymnasium.md", "python")[0])
-    run = coevo.run(tmp_path, tmp_path / "run", set=SMALL | {"output.figures": False}, quiet=True)
+    run = coevo.run(tmp_path, tmp_path / "run", set=SMALL, quiet=True)
     assert run.program("environment-seed")["source"].startswith("def build(rng)")
     page = (ROOT / "docs/gymnasium.md").read_text()
     assert [name for name in Options.model_fields if f"| `{name}`" not in page] == []
+
+
+def test_sweep_comparison_and_own_figure_go_as_documented(tmp_path):
+    for line in blocks("comparing.md", "sh")[0].splitlines():
+        bare = ["--set=output.figures=false", "--set=output.report=false"] * ("sweep" in line)
+        result = cli(*shlex.split(line)[1:], *bare, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+    subprocess.run([sys.executable, "-c", blocks("figures.md", "python")[0]], cwd=tmp_path, check=True)
+    for path in ("tables/comparison.tex", "runs/sizes/figures/front.pdf", "search.pdf"):
+        assert (tmp_path / path).stat().st_size

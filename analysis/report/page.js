@@ -87,7 +87,7 @@ async function programView(id, between) {
     make("p", {}, program.operator, parents.length ? [" of ", links(program.parents)] : "", program.generation ? `, in ${round}generation ${program.generation}` : "", text?.origin && ` ${text.origin}`),
     program.reason !== null
       ? make("p", { class: "notice" }, `Rejected: ${text?.reason ?? program.reason}`)
-      : make("p", {}, scores(program), data.game && program.values.length ? ` (in round ${program.scoredIn})` : "", program.standing === ON_FRONT && "; on the front"),
+      : make("p", {}, data.game && program.values.length > 0 && `Last scored in round ${program.scoredIn}: `, scores(program), program.standing === ON_FRONT && "; on the front"),
     between,
     text ? block("Program", text.source, true, "source") : remark(`Its text is not in this page. See it with: coevo export RUN --program ${id}`),
     parents.map((parent, at) => text?.source && parent?.source && section(`Changes from ${program.parents[at]}`, !at, diffView(parent.source, text.source))),

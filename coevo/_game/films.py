@@ -18,7 +18,7 @@ from coevo._records import Outcome
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_STRIP, _NARROWEST = 18, 200  # pixels, of the caption
+_STRIP, _NARROWEST = 20, 200  # pixels, of the caption
 _MILLISECONDS, _AT_THE_END = 120, 1500
 
 
@@ -79,7 +79,7 @@ def _captioned(pictures: Sequence[Any], captions: Sequence[str], side: int) -> "
     height, width = pictures[0].shape[:2]
     scale = min(side / max(width, height), max(1, side // max(width, height)))
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    font, frames = ImageFont.load_default(), []
+    font, frames = ImageFont.load_default(13), []
     room = max(size[0], _NARROWEST, round(font.getlength(captions[0].partition("\n")[0])) + 8)
     for picture, caption in zip(pictures, captions, strict=True):
         frame = Image.new("RGB", (room, size[1] + _STRIP * (1 + caption.count("\n"))), "white")

@@ -1,6 +1,7 @@
 """A loopback model server whose every reply is a new, valid program. Its replies say nothing of search quality.
 
-Usage: python mock_server.py SECONDS   It prints its address, and waits that long before each reply.
+Usage: python mock_server.py SECONDS [LINES]
+It prints its address, and waits that long before each reply. LINES of random numbers pad each program.
 """
 
 import asyncio
@@ -15,7 +16,9 @@ _numbers = itertools.count()
 
 def program(number: int) -> str:
     rng = random.Random(number)
-    return f"def point():\n    return {rng.random():.9f}, {rng.random():.9f}\n"
+    text = f"def point():\n    return {rng.random():.9f}, {rng.random():.9f}\n"
+    lines = range(int(sys.argv[2]) if sys.argv[2:] else 0)
+    return text + "".join(f"weight_{at} = max({rng.random():.3f}, {rng.randrange(100)} / 100)\n" for at in lines)
 
 
 async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,4 +1,4 @@
-"""coevo and OpenEvolve in turn, on one trivial task and a loopback mock. coevo's sandbox is on, and its figures off.
+"""coevo and OpenEvolve in turn, on one trivial task and a loopback mock. coevo's sandbox is on, figures and report off.
 
 Usage: python throughput.py [rate] [growth] [waiting] [help] [--only coevo|openevolve] [--python OPENEVOLVES_PYTHON]
 OpenEvolve is installed from PyPI into runs/openevolve-venv, unless --python names an environment that has it.
@@ -72,7 +72,7 @@ def coevo(folder: Path, url: str, count: int, at_once: int, memory: bool) -> Mea
     (folder / "experiment.toml").write_text(
         '[task]\nseed = "seed.py"\nevaluator = "evaluate.py"\nobjectives = { x = "max", y = "max" }\n'
         f"[search]\npopulation = 32\noffspring = {max(100, 5 * at_once)}\nproposals = {count}\n"
-        f"[model]\nconcurrency = {at_once}\n[output]\nfigures = false\n"
+        f"[model]\nconcurrency = {at_once}\n[output]\nfigures = false\nreport = false\n"
     )
     command = [sys.executable, "-P", "-m", "coevo", "run", ".", "--out", "run", "--model", "mock", "--base-url", url]
     figures = watch(command, folder, memory)

@@ -1,5 +1,7 @@
 """What every domain must do."""
 
+import io
+import runpy
 import warnings
 from dataclasses import replace
 from statistics import fmean
@@ -10,6 +12,7 @@ import pytest
 from coevo.environments.maze import _solver as maze_solver
 from domains import CASES, domain_of, experiment_of, rejection
 from gymnasium.utils.env_checker import check_env, data_equivalence
+from PIL import Image
 from support import SMALL, outcome
 
 import coevo
@@ -163,9 +166,23 @@ def test_loss_is_described_drawn_and_given_partial_credit(own):
 
 
 def test_game_is_played_reported_and_replayed(own, tmp_path):
-    small = SMALL | {"game.held_out_episodes": 2, "search.offspring": 4, "game.episodes": 4, "output.figures": False}
+    small = SMALL | {"game.held_out_episodes": 2, "search.offspring": 4, "game.episodes": 4}
     run = coevo.run(own.experiment, tmp_path / "run", set=small, quiet=True)
     assert run.status == "finished"
     assert {row["policy"] for row in run.held_out} == {"meta", "newest", "uniform", "best-single", "seed"}
     assert any(program["valid"] and program["generation"] for program in run.programs)
+    policy, environment = run.game["policies"][-1], run.game["environments"][-1]
+    [episode] = run.animate([(policy, environment)], workers=1)
+    assert episode["gif"] is None if own.name == "third party" else Image.open(io.BytesIO(episode["gif"])).n_frames > 1
+    # The exported meta-policy, unconfined, against the confined one.
+    [path] = coevo.export(run, out=tmp_path / "meta.py")
+    exported = runpy.run_path(str(path))
+    with run.meta_policy() as confined, run.environment(environment) as env:
+        observation, _ = env.reset(seed=3)
+        assert exported["reset"](3) == confined.reset(3)
+        for _ in range(20):
+            action = exported["act"](observation)
+            assert np.array_equal(action, confined.act(observation))
+            observation, _, terminated, truncated, _ = env.step(action)
+            observation = env.reset(seed=4)[0] if terminated or truncated else observation
     assert outcome(coevo.replay(run, tmp_path / "again", workers=1, quiet=True).path) == outcome(run.path)

@@ -18,7 +18,7 @@ import coevo
 from coevo._game.domain import Play
 from coevo._game.spec import DomainSpec
 
-QUICK = SMALL | {"output.figures": False}
+QUICK = SMALL
 PASSWORD = (
     LINE.replace("# later", "self.x = self.x if action == SECRET[self.steps % 5] or self.steps > 9 else -1.0")
     .replace("self.speed if action else -self.speed", "self.speed * (self.steps < 15)")
@@ -162,7 +162,9 @@ def test_secret_password_gains_the_designer_nothing(line, tmp_path, server):
     assert (witness["operator"], witness["parents"]) == ("witness", run.game["environments"][1:])
     assert "class Line" not in witness["source"]
     assert run.payoff[:2, 1].tolist() == [0, 1]
-    resumed = coevo.resume(run, set={"budget.calls": 99, "game.rounds": 2, "output.figures": False}, quiet=True)
+    resumed = coevo.resume(
+        run, set={"budget.calls": 99, "game.rounds": 2, "output.figures": False, "output.report": False}, quiet=True
+    )
     assert [resumed.program(id)["operator"] for id in resumed.game["policies"]].count("witness") == 1
     assert resumed.program(witness["id"])["objectives"]
     assert outcome(coevo.replay(resumed, tmp_path / "again", quiet=True).path) == outcome(resumed.path)
@@ -289,7 +291,12 @@ def test_parameters_of_a_registered_environment(tmp_path):
 
 def test_shipped_example_is_copied_run_moved_and_evaluated(tmp_path):
     assert cli("new", "mine", "--from", "cartpole", cwd=tmp_path).returncode == 0
-    run = coevo.run(tmp_path / "mine", tmp_path / "run", set=SMALL | {"game.held_out_episodes": 3}, quiet=True)
+    run = coevo.run(
+        tmp_path / "mine",
+        tmp_path / "run",
+        set=SMALL | {"game.held_out_episodes": 3, "output.figures": True},
+        quiet=True,
+    )
     assert (run.path / "figures/curriculum.png").exists()
     [row] = coevo.evaluate(tmp_path / "mine/policy.py", domain=tmp_path / "mine", episodes=3, workers=1)
     theirs, steps = gymnasium.make("CartPole-v1"), 0

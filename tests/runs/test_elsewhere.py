@@ -110,7 +110,13 @@ def test_without_landlock_a_task_is_still_confined_and_says_what_it_lacks(tmp_pa
         write_task(tmp_path / "task", POINT, DISC),
         os.environ | {"PYTHONPATH": str(tmp_path / "hidden")},
     )
-    model = ["--model=m", f"--base-url={server.url}", "--set=search.repairs=0", "--set=output.figures=false"]
+    model = [
+        "--model=m",
+        f"--base-url={server.url}",
+        "--set=search.repairs=0",
+        "--set=output.figures=false",
+        "--set=output.report=false",
+    ]
     result = cli("run", task, "--out", tmp_path / "run", *model, env=environment)
     assert (result.returncode, "no Landlock" in result.stderr, secret.read_text()) == (0, True, "kept")
     assert [p["reason"][:15] for p in coevo.open(tmp_path / "run").programs[1:]] == ["PermissionError"] * 4

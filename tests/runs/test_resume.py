@@ -114,7 +114,7 @@ def test_game_cut_by_its_budget_goes_on_as_the_unbroken_one(tmp_path, server):
 
 @pytest.mark.parametrize(("key", "first", "second"), [("search.generations", 3, 6), ("search.proposals", 7, 18)])
 def test_finished_offline_run_can_be_made_longer(tmp_path, key, first, second):
-    objectives, quiet = {"x": "max", "diversity": "max"}, {"output.figures": False}
+    objectives, quiet = {"x": "max", "diversity": "max"}, {"output.figures": False, "output.report": False}
     whole, short = (run_task(tmp_path / str(n), POINT, DISC, objectives, quiet | {key: n}) for n in (second, first))
     assert outcome(coevo.resume(short, set={key: second}, quiet=True).path) == outcome(whole.path)
 
@@ -257,6 +257,7 @@ def test_server_that_cuts_prompts_short_gets_a_warning(tmp_path, server):
         "--model=m",
         f"--base-url={server.url}",
         "--set=output.figures=false",
+        "--set=output.report=false",
     )
     assert result.stderr.count("far fewer prompt tokens") == 1
 
@@ -287,5 +288,12 @@ def test_dry_run_shows_prompts_and_an_estimate_and_leaves_nothing(tmp_path, serv
     assert (server.requests, list(tmp_path.iterdir())) == ([], [])
     server.script = varied
     first = coevo.run(write_task(tmp_path, POINT, DISC), model="m", dry_run=True, quiet=True)["prompts"]
-    coevo.run(tmp_path, tmp_path / "run", model="m", base_url=server.url, set={"output.figures": False}, quiet=True)
+    coevo.run(
+        tmp_path,
+        tmp_path / "run",
+        model="m",
+        base_url=server.url,
+        set={"output.figures": False, "output.report": False},
+        quiet=True,
+    )
     assert first and {row["prompt"] for row in first} <= {request["prompt"] for request in server.requests}

@@ -32,7 +32,7 @@ def test_both_kinds_are_stored():
 def test_stored_run_opens_whole(tmp_path, name):
     run = shutil.copytree(STORED / name, tmp_path / "run")
     assert within(json.loads((STORED / f"{name}.shown.json").read_text()), json.loads(json.dumps(coevo.show(run))))
-    assert coevo.plot(run) and coevo.export(run)
+    assert coevo.plot(run, formats=["png"]) and coevo.export(run) and coevo.report(run)
     assert (run / "run.sqlite").read_bytes() == (STORED / name / "run.sqlite").read_bytes()
 
 
