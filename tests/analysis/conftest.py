@@ -8,12 +8,22 @@ from coevo._records import Program, Reply, Request, Score, Slot
 from coevo._settings import TaskSettings
 from coevo._store.writing import Store
 
+MOODY = """\
+import random
+willing = random.random() < 0.5
+def act(obs):
+    return go_to(obs, "goal") if willing else LEFT
+"""
+
 
 @pytest.fixture(scope="session")
 def played(tmp_path_factory):
     """A game with scripted replies, whose payoffs differ."""
     held_out = {"game.held_out": ["MiniGrid-DoorKey-5x5-v0", "MiniGrid-Empty-5x5-v0"], "game.held_out_episodes": 6}
     settings = GAME | held_out | {"game.rounds": 3, "game.policy.archive": "first"} | dict.fromkeys(BARE, True)
+    seed = tmp_path_factory.mktemp("seed") / "policy.py"
+    seed.write_text(MOODY)
+    settings["game.policy.seed"] = str(seed)
     with ScriptedServer() as server:
         server.script, folder = varied, tmp_path_factory.mktemp("runs") / "ein Lauf é #1?"
         run = coevo.run("maze", folder, model="m", base_url=server.url, set=settings, quiet=True)

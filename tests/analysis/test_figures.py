@@ -113,9 +113,8 @@ def test_runs_are_overlaid_by_setting(stored, tmp_path):
 
 
 def test_games_are_held_to_one_pool_of_environments(played, server, tmp_path):
-    empty = coevo.run(
-        "maze", tmp_path / "empty", model="$\\x$", base_url=server.url, set=SMALL | {"game.rounds": 0}, quiet=True
-    )
+    settings = SMALL | {"game.rounds": 0, "game.policy.seed": played.settings["game"]["policy"]["seed"]}
+    empty = coevo.run("maze", tmp_path / "empty", model="$\\x$", base_url=server.url, set=settings, quiet=True)
     paths = coevo.plot(
         empty, shutil.copytree(played.path, tmp_path / "full"), out=tmp_path / "both", formats=["png"], quiet=True
     )

@@ -12,7 +12,7 @@ from coevo.environments.gymnasium._programs import witness_in
 from domains import HOPS, LINE, RIGHT, domain_of, rejection, write_line
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
-from support import SMALL, cli, command, fenced, outcome
+from support import SMALL, SMALL_FLAGS, cli, command, fenced, outcome
 
 import coevo
 from coevo._game.domain import Play
@@ -356,6 +356,6 @@ def test_installed_package_adds_a_domain_by_entry_point(tmp_path):
     listed = subprocess.run(command("list"), **options).stdout
     assert "Hop along a track" in listed
     assert "does not load" in listed
-    flags = [f"--set={key}={value}" for key, value in (SMALL | {"game.held_out_episodes": 2}).items()]
+    flags = [*SMALL_FLAGS, "--set=game.held_out_episodes=2"]
     result = subprocess.run(command("run", "game.toml", *flags), **options)
     assert "pairs" in result.stdout, result.stderr
