@@ -35,12 +35,14 @@ def rejections(run: Run) -> list[Row]:
 
 
 def by_operator(run: Run) -> list[Row]:
-    return _returns(run, lambda p: f"{p['role']}: {p['operator']}".removeprefix("program: "), lambda call: None)
+    return _returns(
+        run, lambda p: f"{p['role']}: {p['operator']}".removeprefix("program: "), lambda call: call["method"]
+    )
 
 
 def by_model(run: Run) -> list[Row]:
     """A program counts for the model that was called last for it. Each call's cost counts for its own model."""
-    models = {call["program"]: call["model"] for call in run.calls}
+    models = {call["program"]: call["model"] for call in run.calls if not call["method"]}
     return _returns(run, lambda program: models.get(program["id"]), lambda call: call["model"])
 
 

@@ -12,7 +12,7 @@ from ._text import Row
 # They say how a model is reached or what is written, and not what a run does.
 INCIDENTAL = re.compile(r"output\..*|model\.(base_url|key_variable|concurrency|timeout|retries)")
 _WHOLE = ("operators", "objectives", "prices")  # tables that are one choice
-_TELLING = ("game.method", "model.name")  # choices that bring many others along
+_TELLING = ("game.method", "model.name", "search.methods")  # choices that bring many others along
 
 
 def flat(settings: Row, prefix: str = "") -> Iterator[tuple[str, str]]:

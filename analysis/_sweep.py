@@ -18,6 +18,7 @@ from coevo import BadInput, RunFailed
 
 from ._runs import MANIFEST, below
 from ._settings import INCIDENTAL
+from ._sweep_file import described
 from ._sweep_plan import Arm, arms, as_toml, require_same
 from ._text import Row, counted, say, writing
 
@@ -47,7 +48,7 @@ def sweep(
     experiment: str | os.PathLike[str],
     out: str | os.PathLike[str] | None = None,
     *,
-    seeds: int,
+    seeds: int | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
     seed: int | None = None,
     model: str | None = None,
@@ -62,6 +63,7 @@ def sweep(
     """Run `seeds` seeds, from `seed` up, of every combination in `vary`. The same call again goes on where it stopped.
 
     The experiment's budget is the whole sweep's, and is split equally. `parallel` runs go at once, each with `workers`.
+    `experiment` may be a sweep file, which the arguments then add to.
     """
     if not all(isinstance(given or {}, Mapping) for given in (set, vary)):
         raise BadInput('set and vary must be dicts, as in vary={"search.population": [8, 32]}')
@@ -69,10 +71,11 @@ def sweep(
         raise BadInput(f"parallel must be 1 or more, not {parallel}")
     flags = {"seed": seed, "model.name": model, "model.base_url": base_url}
     common = dict(set or {}) | {key: value for key, value in flags.items() if value is not None}
-    own = arms(experiment, seeds, vary or {}, common, workers=workers, cluster=cluster, sandbox=sandbox)
+    name, experiment, seeds, vary, common = described(experiment, seeds, vary or {}, common)
+    own = arms(experiment, seeds, vary, common, workers=workers, cluster=cluster, sandbox=sandbox)
     if base_url and all(_model(arm) == "offline" for arm in own):
         raise BadInput("--base-url needs --model NAME; without one the sweep would be offline")
-    first, name = own[0].preview["settings"]["seed"], own[0].preview["experiment"]
+    first, name = own[0].preview["settings"]["seed"], name or own[0].preview["experiment"]
     folder = Path(f"runs/{name}-sweep" if out is None else out)
     # Seed by seed, so that a sweep that is stopped has compared all its settings.
     jobs = [_Job(arm, at, folder / arm.folder / f"seed-{at}") for at in range(first, first + seeds) for arm in own]
@@ -106,6 +109,8 @@ def _announcement(name: str, own: Sequence[Arm], seeds: int, left: int, parallel
     )
     for budget in dict.fromkeys(", ".join(f"{n:,.10g} {unit}" for unit, n in arm.budget.items()) for arm in own):
         yield from [f"A run's share of the budget is {budget}."] * bool(budget)
+    if any(memory["file"] and memory["write"] for memory in (arm.preview["settings"]["memory"] for arm in own)):
+        yield "Warning: these runs learn from each other. For independent seeds, set memory.write=false."
     yield from dict.fromkeys(note for arm in own for note in arm.preview["notes"])
 
 

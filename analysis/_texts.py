@@ -36,7 +36,9 @@ class Texts:
     def _text_of(self, id: str) -> dict[str, str]:
         program = self._programs[id]
         texts = {key: program[key] for key in ("source", "reason", "feedback", "log", "origin") if program[key]}
-        return _clipped(texts | {key: json.dumps(program[key], indent=1) for key in ("metrics",) if program[key]})
+        return _clipped(
+            texts | {key: json.dumps(program[key], indent=1) for key in ("metrics", "notes") if program[key]}
+        )
 
     def _add(self, kind: str, ids: Sequence[str], read: Callable[[Sequence[str]], Mapping[str, Any]]) -> None:
         new = [id for id in dict.fromkeys(ids) if id not in self.places[kind]]

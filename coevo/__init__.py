@@ -15,6 +15,7 @@ if _TYPE_CHECKING:
     from coevo._api.payoffs import solve
     from coevo._api.playing import cross_play
     from coevo._api.reading import Run, open, show
+    from coevo._api.remembering import memory
     from coevo._api.replaying import replay
     from coevo._api.resuming import resume
     from coevo._api.running import run
@@ -29,6 +30,7 @@ _HOMES = {
     "_api.payoffs": ("solve",),
     "_api.playing": ("cross_play",),
     "_api.reading": ("Run", "open", "show"),
+    "_api.remembering": ("memory",),
     "_api.replaying": ("replay",),
     "_api.resuming": ("resume",),
     "_api.running": ("run",),
@@ -45,6 +47,7 @@ __all__ = [
     "evaluate",
     "export",
     "list",
+    "memory",
     "new",
     "open",
     "plot",

@@ -59,7 +59,8 @@ def files_of(settings: Row, experiment: Path | None) -> list[Path]:
         elif path.is_file() and (path := Path(os.path.normpath(path))) not in found:
             found[path] = None
             named += _neighbours(path) if path.suffix == ".py" else []
-    return sorted(found)
+    memory = os.path.normpath(settings.get("memory", {}).get("file") or ".")  # runs change it, and it is no input
+    return sorted(path for path in found if str(path) not in (memory, f"{memory}-journal"))
 
 
 def keep(files: list[Path], run: Path, secrets: list[str]) -> list[Row]:
@@ -144,9 +145,9 @@ def relocated(value: Any, moved: Mapping[str, str]) -> Any:
 
 def _paths(settings: Row) -> Iterator[str]:
     for key, value in settings.items():
-        if key in ("seed", "evaluator", "prompts", "files", "baselines"):
+        if key in ("seed", "seeds", "evaluator", "prompts", "files", "baselines"):
             yield from (path for path in (value if isinstance(value, list) else [value]) if isinstance(path, str))
-        elif key in ("domain", "solver", "strategy", "operators"):
+        elif key in ("domain", "solver", "strategy", "operators", "methods"):
             yield from (
                 name.rpartition(":")[0] for name in ([value] if isinstance(value, str) else value) if is_file(name)
             )

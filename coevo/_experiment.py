@@ -15,7 +15,7 @@ from coevo._files import read_text, suggestion
 from coevo._layers import Layer, Part, anchor, merge, nested, table
 from coevo._peer_settings import Peer, recognise
 from coevo._records import ROLES
-from coevo._settings import METHODS, GameSettings, Member, Prices, TaskSettings, kind_of
+from coevo._settings import MEMORY_FILE, METHODS, GameSettings, Member, Memory, Prices, Search, TaskSettings, kind_of
 
 FILE_NAME = "experiment.toml"
 
@@ -33,6 +33,10 @@ def shipped() -> dict[str, Path]:
     return {path.parent.name: path for path in sorted(folder.glob(f"*/{FILE_NAME}"))}
 
 
+def shipped_sweeps() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("coevo.experiments"))).glob("sweeps/*.toml"))}
+
+
 def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Experiment:
     """Lowest first: the method's preset, the file, its [offline] table when there is no model, the overrides."""
     path, peer = locate(os.fspath(experiment))
@@ -41,6 +45,8 @@ def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Ex
         written = peer.layer if peer else tomllib.loads(read_text(path, "the experiment"))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
+    if "sweep" in written:
+        raise BadInput(f"{path} describes a sweep; start it with coevo sweep")
     offline = written.pop("offline", {})
     if not isinstance(offline, dict):
         raise BadInput("offline must be a table of settings, such as [offline.search]")
@@ -52,9 +58,47 @@ def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Ex
     if peer:
         replaced = ["model"] * settings.model.offline + ["search.proposals"] * ("search.generations" in overrides)
         notes = peer.notes([*overrides, *replaced])
-    return Experiment(
-        folder.resolve().name if peer or path.name == FILE_NAME else path.stem, settings, notes, None if peer else path
-    )
+    name = folder.resolve().name if peer or path.name == FILE_NAME else path.stem
+    return Experiment(name, _with_memory(settings, name), notes + _idle(settings, given), None if peer else path)
+
+
+def _with_memory(settings: GameSettings | TaskSettings, name: str) -> GameSettings | TaskSettings:
+    """The defaults that depend on where a run begins are fixed, so that it can be resumed from anywhere."""
+    if not any(search.remembers for search in _searches(settings)):
+        return settings
+    memory = settings.memory
+    own = {"file": memory.file or str(Path(MEMORY_FILE).absolute()), "task": memory.task or name}
+    return settings.model_copy(update={"memory": memory.model_copy(update=own)})
+
+
+def _searches(settings: GameSettings | TaskSettings) -> list[Search]:
+    if isinstance(settings, TaskSettings):
+        return [settings.search]
+    return [settings.game.side(role).search for role in ROLES]
+
+
+def _idle(settings: GameSettings | TaskSettings, given: Layer) -> list[str]:
+    """Settings of what is switched off."""
+    searches, notes = _searches(settings), []
+    for name, default in ((name, Search.model_fields[name].default) for name in ("memetic", "primitives", "judge")):
+        if any(getattr(s, name) != default for s in searches) and not any(
+            name in (s.strategy, *s.methods) for s in searches
+        ):
+            switch = "strategy" if name == "memetic" else "methods"
+            notes.append(f"Note: [search.{name}] does not apply, since search.{switch} does not name {name}.")
+    if settings.memory != Memory() and not any(search.remembers for search in searches):
+        notes.append("Note: [memory] does not apply, since search.methods names neither ideas nor tactics.")
+    if all(search.strategy == "memetic" for search in searches):
+        replaced = table(given, "search").keys() & {
+            "population",
+            "operators",
+            "initialise",
+            "adapt",
+            "plateau",
+            "similarity",
+        }
+        notes += [f"Note: search.{key} does not apply to memetic search." for key in sorted(replaced)]
+    return notes
 
 
 def limits(overrides: Mapping[str, Any]) -> Layer:
@@ -113,6 +157,8 @@ def locate(name: str) -> tuple[Path, Peer | None]:
             f"the folder {path} holds no {FILE_NAME}, nor initial_program.EXT with evaluator.py (OpenEvolve), nor "
             "initial.EXT with evaluate.py (ShinkaEvolve)"
         )
+    if name in shipped_sweeps():
+        raise BadInput(f"{name} is a shipped sweep; start it with coevo sweep")
     near = suggestion(path.name, [*known, *(other.name for other in path.parent.glob("*.toml"))])
     raise BadInput(f"{name} is not a file, a folder or a shipped experiment ({', '.join(known)}){near}")
 

@@ -9,6 +9,7 @@ import numpy as np
 
 Role = Literal["environment", "policy", "program"]  # a game has the first two, a task the last
 ROLES: tuple[Role, ...] = ("environment", "policy")  # in the order that they move
+GUIDE = "(guide)"  # in a score's standing: a bonus on the first objective, which only selection sees
 INHERITED = "from"  # the operator of a program that comes from an earlier run
 Directions = Mapping[str, Literal["max", "min"]]
 Row = dict[str, Any]
@@ -68,7 +69,7 @@ class Score:
     final: bool = False  # a rejection that no repair can help
     log: str = ""  # the end of what the program printed, and its traceback
     metrics: Mapping[str, Any] = field(default_factory=dict)  # what else the evaluator returned; never in a prompt
-    features: Mapping[str, float] = field(default_factory=dict)  # `diversity` is a distance between these
+    features: dict[str, float] = field(default_factory=dict)  # `diversity` is a distance between these
     artifacts: Mapping[str, str] = field(default_factory=dict)  # files to export with the program
     resources: Mapping[str, float] = field(default_factory=dict)  # cpu_seconds and memory_mb
 

@@ -15,15 +15,47 @@ Seconds = Annotated[float, Field(gt=0, le=1e6)]
 Megabytes = Annotated[int, Field(ge=32, le=2**24)]
 Context = Annotated[int, Field(ge=256, le=2**24)]
 
+BUILT_IN: Directions = {"size": "min", "cpu_seconds": "min", "diversity": "max"}  # of any task or side
 OBJECTIVES: dict[Role, Directions] = {
-    "environment": {"failure": "max", "novelty": "max", "size": "min"},
-    "policy": {"payoff": "max", "mean_payoff": "max", "size": "min"},
+    "environment": {"failure": "max", "novelty": "max", **BUILT_IN},
+    "policy": {"payoff": "max", "mean_payoff": "max", **BUILT_IN},
 }
-BUILT_IN: Directions = {"size": "min", "cpu_seconds": "min", "diversity": "max"}  # of any task
+_BuiltIn = Literal["size", "cpu_seconds", "diversity"]
+MEMORY_FILE = "runs/memory.sqlite"
 
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Memetic(Table):
+    steps: Count = 10
+    mutations: Annotated[int, Field(ge=0, le=1000)] = 10
+    crossovers: Annotated[int, Field(ge=0, le=1000)] = 4
+
+
+class Primitives(Table):
+    seeds: Name | None = None
+    share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    limit: Annotated[int, Field(ge=1, le=1000)] = 16
+
+
+class Judge(Table):
+    rollouts: Annotated[int, Field(ge=1, le=100)] = 10
+    generations: Annotated[int, Field(ge=1, le=100)] = 5
+    offspring: Annotated[int, Field(ge=1, le=100)] = 8
+    votes: Annotated[int, Field(ge=1, le=100)] = 10
+    weight: Annotated[float, Field(ge=0, le=1e9)] = 1e-4
+
+
+class Memory(Table):
+    file: Name | None = None
+    task: Name | None = None
+    write: bool = True
+    leave_out: bool = False
+    count: Annotated[int, Field(ge=1, le=20)] = 3
+    share: Annotated[float, Field(gt=0, le=1)] = 0.05
+    related: Share = 0.25
 
 
 class Search(Table):
@@ -41,10 +73,23 @@ class Search(Table):
     examples: Annotated[int, Field(ge=0, le=100)] = 2
     failures: Annotated[int, Field(ge=0, le=100)] = 1
     prompts: Name | None = None
+    methods: list[Name] = []
+    memetic: Memetic = Memetic()
+    primitives: Primitives = Primitives()
+    judge: Judge = Judge()
 
     @property
     def planned(self) -> int:
         return self.proposals or self.generations * self.offspring
+
+    @property
+    def remembers(self) -> bool:
+        return bool({"ideas", "tactics"} & set(self.methods))
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _list_a_name(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("operators", mode="before")
     @classmethod
@@ -73,7 +118,7 @@ class Side(Table):
 
 
 class PolicySide(Side):
-    objectives: Annotated[list[Literal["payoff", "mean_payoff", "size"]], Field(min_length=1)] = [
+    objectives: Annotated[list[Literal["payoff", "mean_payoff", _BuiltIn]], Field(min_length=1)] = [
         "payoff",
         "mean_payoff",
         "size",
@@ -83,7 +128,7 @@ class PolicySide(Side):
 
 
 class EnvironmentSide(Side):
-    objectives: Annotated[list[Literal["failure", "novelty", "size"]], Field(min_length=1)] = [
+    objectives: Annotated[list[Literal["failure", "novelty", _BuiltIn]], Field(min_length=1)] = [
         "failure",
         "novelty",
         "size",
@@ -264,6 +309,7 @@ class Settings(Table):
     limits: Limits = Limits()
     budget: Budget = Budget()
     output: Output = Output()
+    memory: Memory = Memory()
 
     @model_validator(mode="after")
     def _price_the_dollars(self) -> Self:
@@ -280,6 +326,11 @@ class GameSettings(Settings):
 
 class TaskSettings(Settings):
     task: Task
+
+
+def timings_of(settings: Settings) -> list[str]:
+    """The objectives that no two runs measure alike."""
+    return ["cpu_seconds", *(settings.task.timings if isinstance(settings, TaskSettings) else ())]
 
 
 def kind_of(layer: dict[str, Any]) -> type[GameSettings | TaskSettings]:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 import textwrap
@@ -211,6 +212,25 @@ def varied(request):
     if "def act(obs)" in prompt:
         return fenced(OPENER.replace("TOGGLE)]", f"{rng.choice(['TOGGLE', 'LEFT', '1 / 0'])})] * {rng.randint(1, 9)}"))
     return fenced(point(rng.randint(0, 9) / 10, rng.randint(0, 9) / 10))
+
+
+JUDGE = "def judge(rollout):\n    return 1 / ({} + rollout['length']), {{'length': rollout['length']}}\n"
+
+
+def versatile(request):
+    """As `varied`, with answers to the methods' own prompts."""
+    rng, turn = random.Random(request["seed"]), request["prompt"].rpartition("# Your turn")[2]
+    answers = {
+        "Best: N": f"Best: {rng.randint(1, 2)}",
+        "judge. Answer": fenced(JUDGE.format(rng.randint(1, 99))),
+        "Invent one": fenced(f"def block_{rng.randint(0, 99)}():\n    return 1\n"),
+        " alone.": " ".join(rng.sample(["raise", "lower", "swap", "first", "second", "corner", "edge", "door"], 3)),
+    }
+    if answer := next((answer for sign, answer in answers.items() if sign in turn), None):
+        return answer
+    names = re.findall(r"`(\w+)`", turn.partition("It must call")[2].partition("Primitives are")[0])
+    calls = "".join(f"{name}()\n" for name in names)
+    return varied(request).removesuffix("```\n") + f"{calls}```\n" if names else varied(request)
 
 
 def outcome(folder):

@@ -94,6 +94,7 @@ async function programView(id, between) {
     calls?.map((call) => [block(`Prompt (${call.purpose})`, call.prompt, false, "prompt"), block(`Reply from ${call.model}`, call.reply || "(empty)", false, "reply")]),
     program.tokens === null ? program.generation > 0 && remark("No model was called for it, so it has no prompt.") : !calls && remark("Its prompt and reply are not in this page; Run.transcripts gives them."),
     block("Feedback", text?.feedback), block("What it printed", text?.log, program.reason !== null), block("Other metrics", text?.metrics),
+    block("What the methods noted", text?.notes),
   ];
 }
 

@@ -34,6 +34,17 @@ def searches(settings: GameSettings | TaskSettings) -> list[Search]:
     return [settings.game.search(round + 1, role) for round in range(settings.game.rounds) for role in ROLES]
 
 
+def extra_calls(settings: GameSettings | TaskSettings, work: Plan) -> int:
+    """The most that the methods add."""
+    plans, count = searches(settings), 0
+    for method in work.methods:
+        own = plans if method.role == "program" else plans[ROLES.index(method.role) :: 2]
+        proposals = sum(search.planned for search in own)
+        batch = 1 if method.search.strategy == "memetic" else method.search.offspring
+        count += method.most_calls(proposals, sum(-(-search.planned // batch) for search in own))
+    return count
+
+
 def public(settings: Settings) -> dict[str, Any]:
     """The settings, without a password that the server's address may hold."""
     plain = settings.model_dump()
@@ -57,6 +68,9 @@ def announcement(name: str, settings: GameSettings | TaskSettings, folder: Path 
         places = {urlsplit(model.base_url).hostname for model, _ in settings.model.members() if model.base_url}
         text += f" at {', '.join(sorted(map(str, places)))}" if places else ""
         text += f", each with up to {repairs} more to repair it" if repairs else ""
+    if names := dict.fromkeys(method.name for method in work.methods):
+        extra = 0 if settings.model.offline else extra_calls(settings, work)
+        text += f", with {', '.join(names)}" + f" (about {extra:,} further calls at most)" * bool(extra)
     limits = {
         unit: limit
         for unit, limit in settings.budget

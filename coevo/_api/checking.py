@@ -27,10 +27,11 @@ _WITHOUT = {
 
 
 def list() -> Rows:
-    """The shipped experiments, each described by its file's first line, and the installed domains."""
+    """The shipped experiments and sweeps, each described by its file's first line, and the installed domains."""
     rows = [
-        {"kind": "experiment", "name": name, "description": path.read_text("utf-8").partition("\n")[0].lstrip("# ")}
-        for name, path in _experiment.shipped().items()
+        {"kind": kind, "name": name, "description": path.read_text("utf-8").partition("\n")[0].lstrip("# ")}
+        for kind, paths in (("experiment", _experiment.shipped()), ("sweep", _experiment.shipped_sweeps()))
+        for name, path in paths.items()
     ]
     for name in sorted(installed()):
         try:

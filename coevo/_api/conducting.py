@@ -42,6 +42,7 @@ class Start:
     past: Past = field(default_factory=Past)
     paid: Mapping[CallKey, Reply] = field(default_factory=dict)
     seconds: float = 0.0
+    lasting: bool = True
 
 
 def secrets(settings: Settings) -> dict[str, str]:
@@ -81,13 +82,17 @@ def conduct(
 ) -> None:
     purse = display.purse = Purse(settings.budget, start.paid, start.seconds)
     calls = Calls(seats, store, settings, purse, start.paid)
-    engine = Engine(settings.seed, store, calls, start.past, display, work.proposals)
+    engine = Engine(settings.seed, store, calls, start.past, display, work.proposals, start.lasting)
     status, reason = "failed", None
     resume = f"coevo resume {shlex.quote(str(store.folder))}"
     try:
         store.set(status="running", reason=None, held_out=[], fresh=[], retest={}, reported=False)
         display.stage("the seeds", work.proposals)
+        purse.hold_back(max((method.reserve for method in work.methods), default=0))
         stall = work.play(start.inherited, engine)
+        purse.hold_back(0)
+        for method in work.methods:
+            method.finish()
         store.set(reported=True)
         verify()
         reason = "; ".join(filter(None, (engine.refusal, stall))) or None

@@ -1,16 +1,19 @@
 """The two kinds of experiment behind one shape. Making a plan tries everything of the user's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Protocol
 
 from coevo._game import evaluation, loop
 from coevo._game.preparation import prepare
 from coevo._game.spec import DomainSpec
+from coevo._methods import methods_of
 from coevo._models import ensemble
 from coevo._records import ROLES, Program
 from coevo._sandbox.workers import Pool
 from coevo._search.engine import Engine
+from coevo._search.method import Method
 from coevo._search.operators import in_use
 from coevo._search.task_run import TaskRun
 from coevo._settings import GameSettings, TaskSettings
@@ -22,6 +25,7 @@ from coevo._tasks.spec import TaskSpec
 class Plan(Protocol):
     proposals: int
     operators: list[str]
+    methods: Sequence[Method]
     protections: dict[str, bool]
     notes: list[str]
 
@@ -35,7 +39,7 @@ def plan(settings: GameSettings | TaskSettings, confine: bool, workers: Pool) ->
     if settings.model.label() not in ("offline", "manual"):
         import_module("openai")  # it takes a second, in which the workers get ready
     made = (
-        TaskRun(settings, confine, workers)
+        TaskRun(settings, confine, workers, methods_of)
         if isinstance(settings, TaskSettings)
         else _GameRun(settings, confine, workers)
     )
@@ -49,13 +53,19 @@ class _GameRun:
         self._seeds = prepare(settings, self._spec)
         game = settings.game
         self.proposals = sum(game.search(round + 1, role).planned for round in range(game.rounds) for role in ROLES)
-        self.operators = [name for role in ROLES for name in in_use(game.side(role).search)]
+        briefs = {role: replace(self._spec.load().briefs[role], seed=self._seeds[role].source) for role in ROLES}
+        self._methods = {
+            role: methods_of(settings, game.side(role).search, role, briefs[role], game.directions(role))
+            for role in ROLES
+        }
+        self.methods: Sequence[Method] = [method for own in self._methods.values() for method in own]
+        self.operators = [name for role in ROLES for name in in_use(game.side(role).search, self._methods[role])]
         self.protections = self._spec.load().sandbox.protections()
         self.notes: list[str] = []
 
     def play(self, inherited: Sequence[Program], engine: Engine) -> None:
         spec, workers = self._spec, self._workers
-        loop.play(self._settings, spec, self._seeds, inherited, workers, engine)
+        loop.play(self._settings, spec, self._seeds, inherited, self._methods, workers, engine)
         if episodes := self._settings.game.held_out_episodes:
             state = read(engine.store.folder)
             mixtures = evaluation.baselines(state.equilibria[-1], {p.id: p.source for p in state.programs})

@@ -3,11 +3,12 @@
 import tempfile
 import threading
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 from coevo import _copies
-from coevo._api.announcing import announcement, public, searches
+from coevo._api.announcing import announcement, extra_calls, public, searches
 from coevo._api.conducting import Start, Where, conduct, prepared
 from coevo._api.progress import Display
 from coevo._experiment import Experiment
@@ -44,7 +45,7 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
             with store.creating():
                 store.set(status="running")
             seats = [Seat(model, member, _Silent()) for model, member in settings.model.members()]
-            conduct(brief, work, start, seats, store, Display(quiet=True))
+            conduct(brief, work, replace(start, lasting=False), seats, store, Display(quiet=True))
         prompts, programs = reading.read_prompts(Path(scratch)), reading.read(Path(scratch)).programs
     rows = [
         {"slot": p.id, "role": p.role, "operator": p.operator, "prompt": prompts[p.id]}
@@ -56,7 +57,7 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
         **facts,
         "proposals": proposals,
         "prompts": [row for row in rows if row in first.values()],
-        "estimate": _estimate(settings, rows),
+        "estimate": _estimate(settings, rows, extra_calls(settings, work)),
     }
 
 
@@ -69,11 +70,14 @@ def _first_generation(settings: GameSettings | TaskSettings) -> GameSettings | T
     return type(settings).model_validate(plain | {"budget": {}})
 
 
-def _estimate(settings: GameSettings | TaskSettings, rows: list[Row]) -> Row:
+def _estimate(settings: GameSettings | TaskSettings, rows: list[Row], extra: int) -> Row:
     """From no repairs and the first prompts, to every repair, prompts three times as long, and the longest replies."""
     models, budget = [model for model, _ in settings.model.members()], settings.budget
     plans = searches(settings)
-    calls = [sum(s.planned for s in plans), sum(s.proposals or s.planned * (1 + s.repairs) for s in plans)]
+    calls = [
+        sum(s.planned * (1 + ("prose" in s.methods)) for s in plans),
+        sum(s.proposals or s.planned * (1 + s.repairs) for s in plans) + extra,
+    ]
     calls = [count if budget.calls is None else min(count, budget.calls) for count in calls]
     prompt = round(fmean([estimate_tokens(row["prompt"]) for row in rows] or [0]))
     longest = max(model.max_tokens or 4 * _REPLY_TOKENS for model in models)

@@ -52,6 +52,7 @@ class Run:
         self.files: dict[str, str] = {entry["name"]: entry["sha256"] for entry in state.facts["files"]}
         self.usage: Row = state.usage
         self.calls: list[Row] = state.calls  # what each model call cost, and for which `program`
+        self.learned: dict[str, Row] = state.under("learned")  # by role and method
         self.held_out: list[Row] = state.facts["held_out"]
         self.fresh: list[Row] = state.facts.get("fresh", [])  # a task's front on fresh seeds
         self._retests = state.facts.get("retest") or {row["program"]: row["objectives"] for row in self.fresh}
@@ -203,6 +204,7 @@ class Run:
             "log": program.score.log,
             "metrics": dict(program.score.metrics),
             "artifacts": dict(program.score.artifacts),
+            "notes": self._state.notes.get(program.id, {}),
             "origin": self._state.facts["origins"].get(program.id),
             "source": program.source,
         }
@@ -228,6 +230,7 @@ def show(run: PathLike | Run) -> Row:
         "fresh": run.fresh,
         "held_out": run.held_out,
         "generations": run.generations,
+        "learned": run.learned,
         "programs": run.programs,
     }
 

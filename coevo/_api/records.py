@@ -31,6 +31,7 @@ def record_of(run: Run) -> Row:
         **{key: facts[key] for key in ("experiment", "packages", "settings", "files", "inherited", "origins")},
         "copies": {name: _packed(data) for name, data in copies.items()},
         "replies": [{"call": key, **asdict(reply)} for key, reply in reading.read_replies(run.path).items()],
+        "inputs": state.under("input"),
         "expected": {
             str(round): {id: expectation(run._programs[id], score) for id, score in scores.items()}
             for round, scores in state.scores.items()

@@ -14,10 +14,11 @@ from coevo._api.inheriting import restore
 from coevo._api.reading import PathLike, Run
 from coevo._api.running import begin, new_folder
 from coevo._errors import BadInput, RunFailed, Unrepairable
+from coevo._layers import merge
 from coevo._models.ensemble import Seat
 from coevo._records import UNREADABLE, CallKey, Reply, Request, Row, name_of
 from coevo._search.past import Replay
-from coevo._settings import kind_of
+from coevo._settings import kind_of, timings_of
 from coevo._store.writing import Store
 
 
@@ -58,9 +59,11 @@ def replay(
         try:
             copies = {name: records.unpacked(copy) for name, copy in record["copies"].items()}
             plain = _copies.relocated(record["settings"], moved := _copies.lay_out(record["files"], copies, root))
-            settings = kind_of(plain).model_validate(plain | {"budget": {}})
-            past = Replay(record["expected"], ["cpu_seconds", *plain.get("task", {}).get("timings", ())])
-            source, start, expected = _Recorded(record), Start(restore(record["inherited"]), past), record["results"]
+            settings = kind_of(plain).model_validate(merge(plain, {"memory": {"file": None}}) | {"budget": {}})
+            asked = {reply["call"][0] for reply in record["replies"]}
+            past = Replay(record["expected"], timings_of(settings), record.get("inputs", {}), asked)
+            start = Start(restore(record["inherited"]), past, lasting=False)
+            source, expected = _Recorded(record), record["results"]
             others = [
                 f"{name} {then}" for name, then in record["packages"].items() if packages().get(name, then) != then
             ]
@@ -74,7 +77,7 @@ def replay(
         store = stack.enter_context(closing(Store(folder)))
         files = [Path(moved[entry["path"]]) for entry in record["files"]]
         begin(store, settings, files, work, **facts, replay_of=str(path.resolve()))
-        store.set(files=record["files"])
+        store.set(files=record["files"], **{f"input/{key}": value for key, value in past.inputs.items()})
         display.say(f"Replaying {path}, with no model calls. Writing to {folder}")
         if others:
             display.say(f"Note: it was recorded with {', '.join(others)}.")

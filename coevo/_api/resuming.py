@@ -54,7 +54,7 @@ def resume(
         work, display = stack.enter_context(prepared(settings, where))
         seats = stack.enter_context(connect(settings.model, folder, display.say))
         cells = {key: cell["success"] for key, cell in reading.read_cells(folder).items()}
-        past = Past(state.programs, state.scores, cells)
+        past = Past(state.programs, state.scores, cells, state.under("input"))
         start = Start(restore(facts["inherited"]), past, reading.read_replies(folder), facts["seconds"])
         store.reopen()
         weakest = {name: holds and facts["sandbox"][name] for name, holds in work.protections.items()}

@@ -143,9 +143,30 @@ def export(run: str, program: str | None, record: bool, out: str | None) -> None
         sys.stdout.buffer.write(source_of(coevo.open(run), program).encode())
 
 
+@commands.command()
+@click.argument("words", nargs=-1, metavar="[list | search WORDS... | forget ID...]")
+@click.option("--file", metavar="PATH", help="Default: runs/memory.sqlite.")
+@click.option("--task", metavar="NAME", help="Only this task's. With forget: all that this task has added.")
+@click.option("--limit", type=int, metavar="N", help="Show at most this many. Default: 50; with --json, all.")
+@shared.as_json
+def memory(words: tuple[str, ...], file: str | None, task: str | None, limit: int | None, as_json: bool) -> None:
+    """List, search or forget the ideas and tactics that runs have passed on."""
+    options: dict[str, Any] = {"task": task, "limit": limit if as_json or limit is not None else 50}
+    match words:
+        case () | ("list",):
+            pass
+        case ("search", _, *_):
+            options["search"] = " ".join(words[1:])
+        case ("forget", *ids) if (ids or task) and all(id.isdecimal() for id in ids):
+            options = {"forget": list(map(int, ids)), "forget_task": task}
+        case _:
+            raise BadInput(f"memory takes list, search WORDS, forget IDS or forget --task NAME, not {' '.join(words)}")
+    emit("ideas", {"forgotten" if "forget" in options else "ideas": coevo.memory(file, **options)}, as_json)
+
+
 @commands.command("list")
 def list_() -> None:
-    """List the shipped experiments and the domains."""
+    """List the shipped experiments and sweeps, and the domains."""
     emit("rows", coevo.list())
 
 

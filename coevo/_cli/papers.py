@@ -50,7 +50,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 
 @click.command()
 @click.argument("experiment")
-@click.option("--seeds", type=int, required=True, metavar="N", help="Runs of each setting.")
+@click.option("--seeds", type=int, metavar="N", help="Runs of each setting. A sweep file has its own.")
 @click.option(
     "--vary", multiple=True, metavar="KEY=A,B", callback=_varied, help="A setting and its values. Repeatable."
 )
@@ -67,7 +67,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 @shared.overrides("Override a setting in all runs. The budget is the whole sweep's, and is split equally.")
 @shared.as_json
 def sweep(experiment: str, as_json: bool, **options: Any) -> None:
-    """Run seeds times settings. The same command again resumes."""
+    """Run seeds times settings, of an experiment or as a sweep file says. The same command again resumes."""
     runs = coevo.sweep(experiment, **options)
     emit("swept", {"runs": runs} if as_json else runs, as_json)
     folder = options["out"] or os.path.commonpath([Path(run["path"]).parent for run in runs])

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -60,6 +61,17 @@ def swept(runs: Sequence[Row]) -> None:
     _table([*keys, "path"], ([run[key] for key in (*keys, "path")] for run in runs))
 
 
+def ideas(found: Row) -> None:
+    [(heading, own)] = found.items()
+    for idea in own:
+        first, credit = idea["sources"][0], f", mean gain {idea['credit']:+.3f}" if idea["uses"] else ""
+        more = f" and {len(idea['sources']) - 1} more" * (len(idea["sources"]) > 1)
+        origin = f"from {first['task']} ({first['program']}, gain {first['gain']:+.3f}){more}"
+        click.secho(printable(f"{idea['id']}  {idea['kind']} {origin}; uses: {idea['uses']}{credit}"), bold=True)
+        line(textwrap.fill(idea["text"], 100, initial_indent="    ", subsequent_indent="    "))
+    line(f"{'Shown' if heading == 'ideas' else 'Forgotten'}: {len(own)}")
+
+
 def preview(plan: Row) -> None:
     for prompt in plan["prompts"]:
         line(f"===== {prompt['slot']}, {prompt['operator']} =====\n\n{prompt['prompt']}")
@@ -74,7 +86,7 @@ def preview(plan: Row) -> None:
     (prompt, reply), (longer, longest) = estimate["tokens_a_call"]
     line(
         f"The low end is {prompt:,} tokens a prompt, {reply:,} a reply and no repairs.\n"
-        f"The high end is {longer:,} a prompt, {longest:,} a reply and every repair."
+        f"The high end is {longer:,} a prompt, {longest:,} a reply, every repair and every call of a method's own."
     )
 
 

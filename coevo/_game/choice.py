@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from coevo._records import Directions, Program
-from coevo._settings import EnvironmentSide, PolicySide
+from coevo._settings import BUILT_IN, EnvironmentSide, PolicySide
 
 
 def choose(
@@ -41,18 +41,18 @@ def _best(
 ) -> Program:
     """Objectives in order; of equals, one already archived.
 
-    With a `margin`, all within it of the best on the first objective are compared on the second, unless that is size.
+    With a `margin`, all within it of the best on the first objective are compared on the second, if both are payoffs.
     The top of many noisy scores is often a specialist that got lucky, and it would crowd out a policy that is as good
     and also wins elsewhere. Progress then breaks ties too.
     """
     order = list(objectives)
-    if margin is not None and len(order) > 1 and "size" not in order[:2]:
+    if margin is not None and len(order) > 1 and not BUILT_IN.keys() & order[:2]:
         top = max(program.objectives[order[0]] for program in programs)
         programs = [program for program in programs if program.objectives[order[0]] >= top - margin]
         order[:2] = order[1::-1]
 
     def rank(program: Program) -> list[float]:
-        dense = {} if margin is None else {k: v for k, v in program.score.standing.items() if k != "size"}
+        dense = {} if margin is None else {k: v for k, v in program.score.standing.items() if k not in BUILT_IN}
         values = {**program.objectives, **dense}
         return [
             *(values[name] * (-1 if objectives[name] == "max" else 1) for name in order),

@@ -13,6 +13,8 @@ from coevo._game.domain import Admission, Domain, Episode, Play
 from coevo._game.intervals import wilson
 from coevo._game.spec import DomainSpec
 from coevo._records import CRASHED, Outcome, Row, Score
+from coevo._sandbox.watching import TIMINGS, watching
+from coevo._settings import BUILT_IN
 from coevo._variation.syntax import shape
 
 _PICTURES = 3
@@ -67,6 +69,7 @@ class PolicyTrial:
     small_enough: float  # selection gives no credit for a size below this, or stubs would fill the population
     how: Play
     explain: bool
+    champion: str  # the best archived policy, whose states behaviour is compared on
 
     def __call__(self, domain: Domain, source: str, new: bool) -> Score:
         episodes = [episode for opponent in self.opponents for episode in opponent.episodes]
@@ -85,6 +88,10 @@ class PolicyTrial:
         standing = {name: value + _TIEBREAK * progress[name] for name, value in success.items()}
         standing["size"] = max(size, self.small_enough)
         return Score({**success, "size": size}, standing, _report(domain, results) if self.explain else "")
+
+    def exercise(self, domain: Domain, source: str) -> None:
+        """What is timed and profiled."""
+        domain.score(source, [episode for opponent in self.opponents for episode in opponent.episodes], self.how)
 
 
 @dataclass(frozen=True)
@@ -120,15 +127,27 @@ class EnvironmentTrial:
         standing = {name: min(objectives[name], enough) for name, enough in self.enough.items()}
         return Score(objectives, standing, "\n".join(feedback))
 
+    def exercise(self, domain: Domain, source: str) -> None:
+        domain.admit(source, self.seeds.selection)
+
 
 def measure(
     spec: DomainSpec, trial: PolicyTrial | EnvironmentTrial, objectives: Sequence[str], source: str, new: bool
 ) -> Score:
     try:
         score = trial(spec.load(), source, new)
+        found = score.objectives | {"diversity": 0.0}  # the search fills that in
+        if "cpu_seconds" in objectives:
+            found["cpu_seconds"] = min(_time(spec.load(), trial, source) for _ in range(TIMINGS))
     except Invalid as rejection:
         return Score(reason=rejection.reason, violation=rejection.violation)
-    return replace(score, objectives={name: score.objectives[name] for name in objectives})
+    return replace(score, objectives={name: found[name] for name in objectives})
+
+
+def _time(domain: Domain, trial: PolicyTrial | EnvironmentTrial, source: str) -> float:
+    with watching(source) as watch:
+        trial.exercise(domain, source)
+    return watch.total.cpu_seconds
 
 
 def retest(spec: DomainSpec, trial: PolicyTrial | EnvironmentTrial, objectives: Sequence[str], source: str) -> Row:
@@ -136,16 +155,15 @@ def retest(spec: DomainSpec, trial: PolicyTrial | EnvironmentTrial, objectives: 
 
     A seed counts as one observation however many environments share it, which errs on the wide side.
     """
-    score = measure(spec, trial, objectives, source, False)
+    score = measure(spec, trial, [name for name in objectives if name not in (*BUILT_IN, "novelty")], source, False)
     if isinstance(trial, PolicyTrial):
         varied = any(len({level for _, level in opponent.episodes}) > 1 for opponent in trial.opponents)
         count = len(trial.opponents[0].episodes) if varied else 1
     else:
         count = 1 if score.feedback == _SAME_LEVEL else len(trial.seeds.selection)
-    rates = {name: value for name, value in score.objectives.items() if name not in ("size", "novelty")}
     return {
         name: dict(zip(("value", "low", "high"), (rate, *wilson(rate, count)), strict=True))
-        for name, rate in rates.items()
+        for name, rate in score.objectives.items()
     }
 
 

@@ -15,6 +15,7 @@ from coevo._sandbox.workers import Pool
 from coevo._search.engine import Engine
 from coevo._search.front import front
 from coevo._search.loop import search
+from coevo._search.method import Method
 from coevo._search.operators import new_strategy
 from coevo._search.past import SEARCHED_WITH
 from coevo._search.strategies import FixedParent
@@ -27,6 +28,7 @@ def play(
     spec: DomainSpec,
     seeds: Mapping[Role, Program],
     inherited: Sequence[Program],
+    methods: Mapping[Role, Sequence[Method]],
     workers: Pool,
     engine: Engine,
 ) -> None:
@@ -44,13 +46,14 @@ def play(
     table.solve(0, "policy")
 
     for round, role in product(range(1, game.rounds + 1), ROLES):
-        if not any(engine.allow([Slot(round, role, 1)])):
+        if not (engine.past.began(round, role) or (not engine.refusal and any(engine.allow([Slot(round, role, 1)])))):
             break
         side, task = game.side(role), responses.task(round, role)
         evolving = side.parents == "population"
         strategy = new_strategy(side.search, task.objectives) if evolving else FixedParent(task.objectives, 1)
         start = _start(side.parents, populations[role], table, role)
-        measured = latest[role] = search(task, start, table.archives[role], strategy, game.search(round, role), engine)
+        measured = search(task, start, table.archives[role], strategy, methods[role], game.search(round, role), engine)
+        latest[role] = measured
         populations[role] = [program for program in strategy.population if program.valid]
         best = _archive(measured, side, task, table, engine)
         if best and role == "environment":
@@ -96,7 +99,7 @@ def _news(role: Role, best: Program | None, proposals: Sequence[Program], table:
     if best:
         scores = ", ".join(f"{name} {value:.3g}" for name, value in best.objectives.items())
         return f"{best.id} joins ({scores}); game value {table.solution.value:.2f}"
-    if any(program.valid for program in proposals):
+    if not proposals or any(program.valid for program in proposals):
         return f"no better {role} was found"
     reason, count = Counter(program.score.reason for program in proposals).most_common(1)[0]
     return f"stalled with no valid new {role}; {count} of {len(proposals)} rejected as: {reason}"

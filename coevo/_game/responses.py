@@ -4,17 +4,20 @@ import math
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from coevo._game import jobs
+from coevo._game import jobs, probes
 from coevo._game.domain import Play
 from coevo._game.spec import DomainSpec
 from coevo._game.table import Table
 from coevo._records import Program, Role, Row, stream
 from coevo._sandbox.workers import Pool
 from coevo._settings import GameSettings
-from coevo._tasks.task import Task
+from coevo._tasks import probes as task_probes
+from coevo._tasks.diversity import Diversity
+from coevo._tasks.task import Probe, Task
 from coevo._variation.prompted import render, templates
 
 SAMPLE = 16  # archived environments behind mean_payoff, so that a candidate's cost does not grow with the run
@@ -37,7 +40,11 @@ class Responses:
         )
         measure = partial(self._workers.submit, jobs.measure, self._spec, trial, list(objectives))
         brief = replace(self._spec.load().briefs[role], seed=self._table.archives[role][0].source)
-        return Task(round, role, brief, objectives, situation.strip(), measure)
+        apply = partial(self._workers.submit, task_probes.apply, self._spec.limits, self._spec.confine)
+        relate = Diversity() if "diversity" in objectives else None
+        return Task(
+            round, role, brief, objectives, situation.strip(), measure, partial(self._probe, trial), apply, relate
+        )
 
     def retest(self, program: Program) -> "Future[Row]":
         """Play a program against its side's latest opponent again, on the payoff seeds, which selection never saw."""
@@ -48,6 +55,9 @@ class Responses:
             trial = replace(trial, seeds=jobs.Seeds(table.seeds.payoff, range(0)))
         objectives = self._game.side(program.role).objectives
         return self._workers.submit(jobs.retest, self._spec, replace(trial, explain=False), objectives, program.source)
+
+    def _probe(self, trial: probes.Trial, kind: Probe, source: str) -> "Future[Any]":
+        return self._workers.submit(getattr(probes, kind), self._spec, trial, source)
 
     def _policy(self, round: int) -> tuple[jobs.PolicyTrial, Row]:
         table, game = self._table, self._game
@@ -62,9 +72,9 @@ class Responses:
                 order = stream(self._seed, round, environment.id).permutation(game.selection_episodes)[:count]
                 episodes = [table.levels[environment.id].selection[at] for at in order]
                 opponents.append(jobs.Opponent(environment.id, weight, index in sample, episodes))
-        how = Play(game.dense_progress, game.cut_stalls)
+        how, champion = Play(game.dense_progress, game.cut_stalls), table.best("policy")
         return (
-            jobs.PolicyTrial(opponents, 0.75 * table.best("policy").objectives.get("size", 0), how, self._explain),
+            jobs.PolicyTrial(opponents, 0.75 * champion.objectives.get("size", 0), how, self._explain, champion.source),
             {"opponents": [opponent for opponent in opponents if opponent.weight]},
         )
 

@@ -18,7 +18,8 @@ class Purse:
         self.calls = self.tokens = 0
         self.usd = 0.0
         self.refusal: str | None = None  # which limit has kept a slot from going ahead
-        self._budget, self._began = budget, time.monotonic() - seconds
+        self._budget = self._whole = budget
+        self._began = time.monotonic() - seconds
         self._dearest = {"tokens": 0.0, "usd": 0.0}
         self._tightest = "calls"
         self._by_slot, self._lock = Counter[str](), threading.Lock()
@@ -28,6 +29,17 @@ class Purse:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
+
+    @property
+    def used(self) -> float:
+        """The largest share of any limit."""
+        spent = {"calls": self.calls, "tokens": self.tokens, "usd": self.usd, "minutes": self.seconds / 60}
+        return max([0, *(spent[name] / limit for name, limit in self._budget if limit)])
+
+    def hold_back(self, share: float) -> None:
+        """Keep that much of each limit from being spent, until the next call of this."""
+        limits = {name: type(limit)(limit * (1 - share)) for name, limit in self._whole if limit and share}
+        self._budget = self._whole.model_copy(update={name: limit for name, limit in limits.items() if limit})
 
     def pay(self, slot: str, reply: Reply) -> None:
         with self._lock:
@@ -40,22 +52,23 @@ class Purse:
                 "usd": max(self._dearest["usd"], reply.usd),
             }
 
-    def allow(self, slots: Sequence[str], offline: bool, ceiling: Mapping[str, float]) -> list[float]:
+    def allow(self, slots: Sequence[str], offline: bool, ceiling: Mapping[str, float], need: int) -> list[float]:
         """The calls that each slot may make now, while none is in flight; 0 means later or never.
 
         What remains is shared out ahead and in slot order, so that it does not go to whichever reply is quickest.
-        `ceiling` is what the longest allowed reply would cost, where that is known.
+        `ceiling` is what the longest allowed reply would cost, where that is known. With fewer than `need` calls a slot
+        might have nothing to show for them.
         """
         paid = [self._by_slot[slot] for slot in slots]
         shares, room = [math.inf] * len(slots), {"minutes": 0 if self._late() else math.inf}
         if self._budget.calls is not None and not offline:
-            each, spare = divmod(max(0, self._budget.calls - self.calls + sum(paid)), len(slots))
-            shares = [each + (index < spare) for index in range(len(slots))]
-            room["calls"] = self._budget.calls - self.calls
+            each, spare = divmod(max(0, self._budget.calls - self.calls + sum(paid)) // need, len(slots))
+            shares = [need * (each + (index < spare)) for index in range(len(slots))]
+            room["calls"] = (self._budget.calls - self.calls) // need
         for name, spent in (("tokens", self.tokens), ("usd", self.usd)):
             if (limit := getattr(self._budget, name)) is not None and not offline:
                 dearest, left = self._dearest[name], limit - spent + 1e-12
-                reserved = max(_MARGIN * dearest, dearest + ceiling[name])
+                reserved = need * max(_MARGIN * dearest, dearest + ceiling[name])
                 # The first call goes alone, to show what one costs. So does each of the last.
                 together = left // reserved if self.calls and reserved else math.inf if self.calls else 1
                 room[name] = max(1, together) if left >= dearest and limit else 0
@@ -68,7 +81,7 @@ class Purse:
 
     def refuse(self, name: str | None = None) -> OutOfBudget:
         name = name or self._tightest
-        self.refusal = self.refusal or f"budget.{name} = {getattr(self._budget, name):.12g} was reached"
+        self.refusal = self.refusal or f"budget.{name} = {getattr(self._whole, name):.12g} was reached"
         return OutOfBudget(self.refusal)
 
     def check(self, prompt_cost: Mapping[str, float]) -> None:

@@ -12,11 +12,12 @@ from typing import TypeVar
 from coevo._errors import BadInput, Invalid, RunFailed, Unrepairable
 from coevo._models.budget import Purse
 from coevo._models.ensemble import Seat, draw
-from coevo._records import UNREADABLE, CallKey, Reply, Request, Slot, estimate_tokens, name_of, stream
+from coevo._records import UNREADABLE, CallKey, Reply, Request, estimate_tokens, name_of, stream
 from coevo._settings import Settings
 from coevo._store.writing import Store
 
 MAX_REPLY = 1_000_000  # characters
+_LAST_SECTION = "\n# Your turn\n"
 T = TypeVar("T")
 
 
@@ -33,23 +34,26 @@ class Calls:
         self._stop = threading.Event()
         self._failure: Exception = RunFailed("the run has stopped")
 
-    def allow(self, slots: Sequence[Slot]) -> list[float]:
+    @property
+    def room(self) -> int:
+        """The characters of a prompt that fit every model."""
+        return min((seat.room for seat in self._seats), default=0)
+
+    def allow(self, slots: Sequence[str], need: int = 1) -> list[float]:
         longest = [(seat.model.max_tokens or 0, seat.model) for seat in self._seats]
         ceiling = {
             "tokens": max((tokens for tokens, _ in longest), default=0),
             "usd": max((model.cost(0, tokens) for tokens, model in longest), default=0),
         }
-        return self.purse.allow([slot.id for slot in slots], self.offline, ceiling)
+        return self.purse.allow(slots, self.offline, ceiling, need)
 
-    def asker(self, slot: Slot, allowed: float, operator: str, progress: float) -> "Ask":
+    def asker(self, slot: str, allowed: float, operator: str, progress: float, advice: str = "") -> "Ask":
         """`progress` is how far the run has got, from 0 to 1."""
         seats = self._seats
         seat = (
-            draw(seats, operator, stream(self._settings.seed, slot.id, "model"))
-            if seats[1:]
-            else next(iter(seats), None)
+            draw(seats, operator, stream(self._settings.seed, slot, "model")) if seats[1:] else next(iter(seats), None)
         )
-        return Ask(self, seat, slot, allowed, progress)
+        return Ask(self, seat, slot, allowed, progress, advice)
 
     def start(self, job: Callable[[], T]) -> "Future[T]":
         """Run a job that asks the model, in turn. An executor's threads would make Ctrl-C wait for replies."""
@@ -76,14 +80,14 @@ class Calls:
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-    def make(self, seat: Seat, slot: Slot, purpose: str, n: int, prompt: str, progress: float) -> Reply:
-        if stored := self._stored.get((slot.id, purpose, n)):
+    def make(self, seat: Seat, slot: str, purpose: str, n: int, prompt: str, progress: float) -> Reply:
+        if stored := self._stored.get((slot, purpose, n)):
             return stored
         if self._stop.is_set():
             raise self._failure
         self.purse.check({"tokens": (tokens := estimate_tokens(prompt)), "usd": seat.model.cost(tokens, 0)})
-        seed = int(stream(self._settings.seed, name_of((slot.id, purpose, n))).integers(2**31))
-        request = Request(prompt, (slot.id, purpose, n), seed, seat.temperature(progress))
+        seed = int(stream(self._settings.seed, name_of((slot, purpose, n))).integers(2**31))
+        request = Request(prompt, (slot, purpose, n), seed, seat.temperature(progress))
         try:
             reply = seat.source.complete(request, self._stop)
             usd = reply.usd or seat.model.cost(reply.prompt_tokens, reply.completion_tokens)
@@ -93,7 +97,7 @@ class Calls:
                 self._failure = failure
                 self._stop.set()
             raise self._failure from None
-        self.purse.pay(slot.id, reply)
+        self.purse.pay(slot, reply)
         return reply
 
     def _serve(self) -> None:
@@ -102,10 +106,17 @@ class Calls:
 
 
 class Ask:
-    """One slot's line to its model. `room` is about how many characters of a prompt fit."""
+    """One slot's line to its model. `room` is about how many characters of a prompt fit.
 
-    def __init__(self, calls: Calls, seat: Seat | None, slot: Slot, allowed: float, progress: float) -> None:
-        self.room = seat.room if seat else 0
+    `advice` goes into the first prompt here, so that it also reaches the user's own operators and templates.
+    """
+
+    def __init__(
+        self, calls: Calls, seat: Seat | None, slot: str, allowed: float, progress: float, advice: str
+    ) -> None:
+        room = seat.room if seat else 0
+        self._advice = advice if len(advice) <= room // 3 else f"{advice[: room // 3]}\n[...]\n\n"
+        self.room = room - len(self._advice)
         self._calls, self._seat, self._slot, self._allowed, self._progress = calls, seat, slot, allowed, progress
         self._asked = Counter[str]()
 
@@ -115,6 +126,9 @@ class Ask:
             raise BadInput("an operator asked the model, but this run is offline; pass --model")
         if self._asked.total() >= self._allowed:
             raise self._calls.purse.refuse("calls")
+        if self._advice and not self._asked.total():
+            before, heading, after = prompt.rpartition(_LAST_SECTION)
+            prompt = f"{before}\n{self._advice}{heading.lstrip()}{after}" if heading else f"{prompt}\n\n{self._advice}"
         reply = self._calls.make(self._seat, self._slot, purpose, self._asked[purpose], prompt, self._progress)
         self._asked[purpose] += 1
         return _text(reply)

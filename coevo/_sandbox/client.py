@@ -18,9 +18,11 @@ from typing import Any, Self
 
 from coevo._errors import BadInput, Invalid, RunFailed
 from coevo._records import CRASHED
+from coevo._sandbox import tracer, usage
 from coevo._sandbox.channel import Channel
 from coevo._sandbox.confinement import Grant
 from coevo._sandbox.server import FORK, FORK_SUPERVISOR, NUMBER
+from coevo._sandbox.watching import Account, Watch
 
 MAX_MESSAGE_MB = 64
 _NOTHING = Grant()
@@ -92,11 +94,17 @@ class Sandbox:
         self.check()
         if self.files and grant is _NOTHING:
             grant = Grant(readable=(self._home(), *self.files.values()), home=self._home())
+        account = watch.account(arguments) if (watch := Watch.current) else None
+        if watch and watch.files and not supervised:
+            function, arguments = tracer.traced, (watch.files, self.seconds / 4, function, *arguments)
         (child_reads, we_write), (we_read, child_writes) = os.pipe(), os.pipe()
         channel = Channel(we_read, we_write, MAX_MESSAGE_MB * 2**20)
         try:
             child = Child(
-                self, self.request(FORK_SUPERVISOR if supervised else FORK, [child_reads, child_writes]), channel
+                self,
+                self.request(FORK_SUPERVISOR if supervised else FORK, [child_reads, child_writes]),
+                channel,
+                account,
             )
         finally:
             os.close(child_reads)
@@ -180,9 +188,9 @@ def _stop_server(control: socket.socket, server: "subprocess.Popen[bytes]", owne
 class Child:
     """One confined process. Whatever it sends is untrusted: bytes or JSON of a capped size, never a pickle."""
 
-    def __init__(self, sandbox: Sandbox, pid: int, channel: Channel) -> None:
+    def __init__(self, sandbox: Sandbox, pid: int, channel: Channel, account: Account | None) -> None:
         self.pid, self.server = pid, sandbox._control
-        self._sandbox, self._channel = sandbox, channel
+        self._sandbox, self._channel, self._account = sandbox, channel, account
         self._exit_code: int | None = None
 
     def send(self, message: bytes, deadline: float) -> None:
@@ -193,7 +201,11 @@ class Child:
 
     def receive(self, deadline: float) -> bytes:
         try:
-            return self._channel.receive(deadline)
+            message = self._channel.receive(deadline)
+            while self._account and message.startswith(tracer.MARK) and time.monotonic() < deadline:
+                self._account.add(message.removeprefix(tracer.MARK))
+                message = self._channel.receive(deadline)
+            return message
         except (EOFError, TimeoutError, OverflowError) as error:
             raise self._failure(error) from None
 
@@ -207,6 +219,8 @@ class Child:
     def close(self) -> int:
         if self._exit_code is None:
             self._exit_code = -signal.SIGKILL
+            if self._account:
+                self._account.cpu_seconds += usage.cpu_seconds(self.pid)
             try:
                 self._exit_code = self._sandbox.end(self)
             finally:

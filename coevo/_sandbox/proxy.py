@@ -17,6 +17,7 @@ from coevo._sandbox.trial import Trial
 
 _PLAIN = (int, float, str, np.ndarray, np.generic, list, tuple)  # attributes that travel with a callable
 _LOOK = 0.1  # seconds between looks at a busy child's time and files
+_WORTH_CACHING = 0.001  # seconds; below it, a first call's cost is mostly that of being first
 
 
 class Raised(Invalid):
@@ -138,7 +139,8 @@ class _Connection:
         self._child: Child | None = None
         self._program: Any = None
         self._callbacks: list[Callable[..., object]] = []
-        self._excused = 0.0
+        self._excused, self._last_answer = 0.0, b""
+        self._costs: dict[int, float] = {}
 
     def program(self) -> Any:
         trial = self._trial
@@ -160,12 +162,27 @@ class _Connection:
 
     def request(self, operation: str, arguments: tuple[object, ...], keywords: dict[str, object]) -> Any:
         passed = tuple(map(self._passed, arguments)), {name: self._passed(value) for name, value in keywords.items()}
+        message, trial = cloudpickle.dumps((operation, *passed)), self._trial
         try:
-            return self._exchange(cloudpickle.dumps((operation, *passed)))
+            answer = self._timed(message) if trial.timed and operation == "call" else self._exchange(message)
         except Raised as error:
             if isinstance(error, StopIteration) and operation != "next":  # it would end the evaluator's loop early
                 raise Raised(error.reason, CRASHED) from None
             raise
+        if trial.listener:
+            trial.listener(operation, arguments, keywords, answer)
+        return answer
+
+    def _timed(self, message: bytes) -> Any:
+        """A call that repeats an earlier one, answer and all, costs at least what that did: a cache gains nothing."""
+        pid = self._child.pid if self._child else 0
+        before, answer = usage.cpu_seconds(pid), self._exchange(message)
+        cost, key = usage.cpu_seconds(pid) - before, hash((message, self._last_answer))
+        if key in self._costs:
+            self._trial.cpu_seconds += max(0.0, self._costs[key] - cost)
+        elif cost > _WORTH_CACHING and answer is not None:
+            self._costs[key] = cost
+        return answer
 
     def _passed(self, value: Any) -> object:
         if type(value) in (list, tuple) and value and callable(value[0]):
@@ -183,6 +200,7 @@ class _Connection:
         while True:
             printed, _, answer = self._wait(message).partition(b"\0")
             self._trial.answers.update(answer)
+            self._last_answer = answer
             try:
                 kind, content = values.loads(answer, self._remote)
                 self._trial.note(printed.decode(errors="replace"))

@@ -23,7 +23,7 @@ FORK, FORK_SUPERVISOR = 0, -1
 # Loaded ahead for speed, and because without Landlock a child cannot open a file at all.
 _PRELOAD = """
     numpy numpy.random numpy.linalg bisect collections copy dataclasses enum functools heapq itertools math operator
-    random typing __future__ coevo._sandbox.host
+    random typing __future__ coevo._sandbox.host coevo._sandbox.tracer
 """
 
 

@@ -3,15 +3,17 @@
 import hashlib
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from coevo._errors import Invalid
 from coevo._sandbox.client import Sandbox, link
 from coevo._sandbox.confinement import Grant
 from coevo._sandbox.guest import LOG_CHARACTERS
+
+Listener = Callable[[str, Sequence[Any], Mapping[str, Any], Any], None]  # operation, arguments, keywords and answer
 
 
 class Trial:
@@ -24,6 +26,8 @@ class Trial:
         self.log = ""
         self.failure: Invalid | None = None  # it stands even if the evaluator catches it
         self.answers = hashlib.sha256()  # of everything that the candidate gave back
+        self.listener: Listener | None = None
+        self.timed = False  # whether `cpu_seconds` is an objective
         self.cleanup = ExitStack()
         scratch = tempfile.TemporaryDirectory(dir=sandbox.scratch_root(), ignore_cleanup_errors=True)
         self.cleanup.callback(_remove, scratch)

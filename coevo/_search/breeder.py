@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from numpy.random import Generator
@@ -14,22 +14,14 @@ from coevo._plugins import blame, label, resolve
 from coevo._records import INHERITED, UNREADABLE, Program, Score, Slot, stream
 from coevo._search.engine import Engine
 from coevo._search.history import History
-from coevo._search.operators import PARENTS, Operator, parent_count, without_model
+from coevo._search.method import Operator, Order
+from coevo._search.operators import PARENTS, parent_count, without_model
 from coevo._search.strategies import Strategy
 from coevo._settings import Search
 from coevo._tasks.task import Gate, Task
 from coevo._variation.prompted import Prompted
 
 _Result = Future[Score] | Invalid | Score  # on its way, rejected by a gate, or stored
-
-
-@dataclass(frozen=True)
-class Order:
-    slot: Slot
-    name: str
-    operator: Operator
-    parents: Sequence[Program]
-    base: str  # the program that the proposal changes
 
 
 class Breeder:
@@ -41,11 +33,11 @@ class Breeder:
         self._gate = Gate(
             task.brief, [program for program in known if not self._is_new(program)], not engine.calls.offline
         )
-        self._prompted = Prompted(task.brief, task.objectives, task.situation, settings, history.examples)
-        maker = without_model(task.brief) if engine.calls.offline else self._prompted
-        built_in = {name: getattr(maker, name) for name in PARENTS}
+        self.prompted = Prompted(task.brief, task.objectives, task.situation, settings, history.examples)
+        maker = without_model(task.brief) if engine.calls.offline else self.prompted
+        self.built_in: dict[str, Operator] = {name: getattr(maker, name) for name in PARENTS}
         self._operators = {
-            name: resolve(name, built_in, "search.operators") for name in [*PARENTS, *settings.operators]
+            name: resolve(name, self.built_in, "search.operators") for name in [*PARENTS, *settings.operators]
         }
         self._parents = {name: parent_count(name) for name in self._operators}
         self._progress = 0.0
@@ -86,14 +78,15 @@ class Breeder:
                 name, own = "mutate", own[:1]
             slot = Slot(task.round, task.role, generation, index)
             orders.append(Order(slot, name, self._operators[name], own, own[0].source if own else ""))
-        return self._within_limit(orders)
+        return orders
 
     def breed(self, orders: list[Order]) -> list[Program]:
         """The proposals and their repairs, in slot order."""
         children: list[Program] = []
         repairs: list[Order] = []
         capped = self._settings.proposals is not None  # then repairs count too
-        while orders and any(allowed := self._engine.allow([order.slot for order in orders])):
+        orders = self._within_limit(orders)
+        while orders and any(allowed := self._engine.allow([o.slot for o in orders], max(o.calls for o in orders))):
             made = self._fill([(order, calls) for order, calls in zip(orders, allowed, strict=True) if calls])
             self._engine.advance(counted := sum(capped or not child.slot.attempt for _, child in made))
             self.left -= counted
@@ -123,17 +116,22 @@ class Breeder:
             else:
                 program = Program(order.slot, {}, tuple(p.id for p in order.parents), label(order.name), Score())
                 with suppress(OutOfBudget):
-                    pending.append((order, program, *self._submit(order.slot.id, proposals[order.slot], order.base)))
+                    submitted = self._submit(order.slot.id, proposals[order.slot], order.base, order.finish)
+                    pending.append((order, program, *submitted))
             last = order is orders[-1][0]
             while pending and (last or not isinstance(result := pending[0][3], Future) or result.done()):
                 oldest, child, source, result = pending.popleft()
                 made.append((oldest, self._settle(child, source, result)))
         return made
 
-    def _submit(self, id: str, propose: Callable[[], str], base: str) -> tuple[str, _Result]:
+    def _submit(
+        self, id: str, propose: Callable[[], str], base: str, finish: Callable[[str], str] = str
+    ) -> tuple[str, _Result]:
         source = ""
         try:
             source = self._gate.mend(proposal := propose(), base)
+            if (finished := finish(source)) != source:
+                source = proposal = finished
             self._gate.check(id, source, proposal)
         except Invalid as rejection:
             return source, rejection
@@ -164,10 +162,10 @@ class Breeder:
 
     def _repair(self, order: Order, child: Program) -> Order:
         slot, base = replace(order.slot, attempt=order.slot.attempt + 1), child.source or order.base
-        return Order(slot, "repair", partial(self._prompted.repair, base), [child], base)
+        return Order(slot, "repair", partial(self.prompted.repair, base), [child], base, finish=order.finish)
 
     def _propose(self, order: Order, allowed: float) -> str:
-        ask = self._engine.calls.asker(order.slot, allowed, order.name, self._progress)
+        ask = self._engine.calls.asker(order.slot.id, allowed, order.name, self._progress, order.advice)
         with blame(order.name):
             source = order.operator(order.parents, stream(self._engine.seed, order.slot.id), ask)
         if not isinstance(source, str):

@@ -1,12 +1,17 @@
 """What all the searches of a run share."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
+from coevo._errors import Invalid, OutOfBudget, TooLong
 from coevo._models.calls import Calls
-from coevo._records import Slot
+from coevo._records import Row, Slot
 from coevo._search.past import Past
 from coevo._store.writing import Store
 
@@ -28,7 +33,20 @@ class Engine:
     past: Past
     reporter: Reporter
     planned: int  # proposals in the whole run
+    lasting: bool = True  # whether it may leave anything outside its folder, as a replay or a dry run may not
     done: int = 0
+
+    def __post_init__(self) -> None:
+        self.inputs: Row = dict(self.past.inputs)  # what the run has recorded so far, or before it was stopped
+
+    @property
+    def progress(self) -> float:
+        """The share of the run that is over, by its proposals or its budget."""
+        return max(self.done / max(1, self.planned), self.calls.purse.used)
+
+    @property
+    def room(self) -> int:
+        return self.calls.room
 
     def advance(self, proposals: int) -> None:
         self.done += proposals
@@ -40,15 +58,66 @@ class Engine:
         """Why no more slots may be filled."""
         return self.calls.purse.refusal
 
-    def allow(self, slots: Sequence[Slot]) -> list[float]:
+    def allow(self, slots: Sequence[Slot], need: int = 1) -> list[float]:
         """The calls that each slot may make now. If none may go ahead, `refusal` says why."""
-        new = [slot for slot in slots if not self.past.has(slot)]
-        shares = (
-            dict(zip(new, self.calls.allow(new), strict=True)) if new and self.past.open else dict.fromkeys(new, 0.0)
-        )
-        allowed = [shares.get(slot, math.inf) for slot in slots]
-        if not any(allowed):
-            self.calls.purse.refusal = self.refusal or (
-                str(self.calls.purse.refuse()) if self.past.open else "the record ends here"
-            )
+        new = [slot.id for slot in slots if not self.past.has(slot)]
+        given = self.calls.allow(new, need) if new and self.past.open else [0.0] * len(new)
+        shares = dict(zip(new, given, strict=True))
+        if not any(allowed := [shares.get(slot.id, math.inf) for slot in slots]):
+            self._refuse()
         return allowed
+
+    def recorded(self, key: str, make: Callable[[], Any]) -> Any:
+        """Plain data that may come out differently another time. It is made once; resumes and replays read it."""
+        if key not in self.inputs:
+            self._record({key: make()})
+        return self.inputs[key]
+
+    def recorded_all(
+        self, jobs: Mapping[str, Callable[[], "Future[Any]"]], tidy: Callable[[Any], Any] = lambda result: result
+    ) -> Row:
+        """The same, for workers' jobs."""
+        started = {key: start() for key, start in jobs.items() if key not in self.inputs}
+        self._record({key: tidy(job.result()) for key, job in started.items()})
+        return {key: self.inputs[key] for key in jobs}
+
+    def consult(self, method: str, prompts: Mapping[str, str], needed: bool = True) -> dict[str, str]:
+        """A method's own calls, budgeted and stored like any other. An unusable reply is empty.
+
+        A key is the id of the program that the cost is booked to, and after a `+` whatever tells its calls apart.
+        When the budget ends, this raises OutOfBudget, or, unless all are `needed`, returns those that it has.
+        """
+        slots = {key: "{0}+{method}{1}{2}".format(*key.partition("+"), method=method) for key in prompts}
+        replies = {key: "" for key, slot in slots.items() if f"{slot} too long" in self.inputs}
+        while waiting := [key for key in prompts if key not in replies]:
+            own = [slots[key] for key in waiting]
+            allowed = self.calls.allow(own) if self.past.open else [slot in self.past.asked for slot in own]
+            going = [key for key, calls in zip(waiting, allowed, strict=True) if calls]
+            jobs = {key: self.calls.start(partial(self._ask, slots[key], method, prompts[key])) for key in going}
+            for key, job in jobs.items():
+                with suppress(OutOfBudget):
+                    replies[key] = job.result()
+            if not jobs.keys() & replies.keys():
+                self._refuse()
+                if needed:
+                    raise OutOfBudget(self.refusal)
+                break
+        return {key: replies[key] for key in prompts if key in replies}
+
+    def _ask(self, slot: str, method: str, prompt: str) -> str:
+        try:
+            return self.calls.asker(slot, 1, method, self.done / max(1, self.planned))(prompt, method)
+        except Invalid as error:
+            if isinstance(error, TooLong):  # no reply is stored to show it
+                self._record({f"{slot} too long": True})
+                self.reporter.say(f"Note: {method} goes without one of its calls: {error.reason}")
+            return ""
+
+    def _record(self, values: Row) -> None:
+        if values:
+            self.store.set(**{f"input/{key}": value for key, value in values.items()})
+            self.inputs.update(json.loads(json.dumps(values)))  # as a resumed run would read them
+
+    def _refuse(self) -> None:
+        purse = self.calls.purse
+        purse.refusal = self.refusal or (str(purse.refuse()) if self.past.open else "the record ends here")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._records import Directions, Program
+from coevo._records import GUIDE, Directions, Program
 
 
 def costs(programs: Sequence[Program], objectives: Directions, standing: bool = False) -> NDArray[np.float64]:
@@ -13,7 +13,30 @@ def costs(programs: Sequence[Program], objectives: Directions, standing: bool = 
     signs = [-1.0 if direction == "max" else 1.0 for direction in objectives.values()]
     scores = [{**program.objectives, **(program.score.standing if standing else {})} for program in programs]
     values = [[score[name] if score else 0.0 for name in objectives] for score in scores]
-    return np.array(values, np.float64).reshape(len(programs), len(objectives)) * signs
+    points: NDArray[np.float64] = np.array(values, np.float64).reshape(len(programs), len(objectives)) * signs
+    points[:, 0] -= [score.get(GUIDE, 0.0) for score in scores]
+    return points
+
+
+def best(programs: Sequence[Program], objectives: Directions) -> Program:
+    """As selection sees them, with the objectives in order. Of equals, the newest."""
+    points = costs(programs, objectives, standing=True).tolist()
+    newest = sorted(range(len(programs)), key=lambda at: programs[at].slot, reverse=True)
+    return programs[min(newest, key=lambda at: (programs[at].score.violation, points[at]))]
+
+
+def gain(child: Program, parent: Program, objectives: Directions, advanced: bool) -> float:
+    """Child minus parent, as a share of the hypervolume of the two; so it has no unit, and lies between -1 and 1.
+
+    On each objective the reference is as far beyond the worse of the two as the larger is from zero. A trade-off
+    counts only if it `advanced` the front. A failure counts as much as falling to zero on one objective.
+    """
+    if not (child.valid and parent.valid):
+        return -0.5 * (not child.valid)
+    points = costs([child, parent], objectives, standing=True)
+    points /= np.where(scale := abs(points).max(axis=0), scale, 1)
+    ours, theirs = ((1 + points.max(axis=0) - points).prod(axis=1) - 1).tolist()  # what each covers alone
+    return float(ours if advanced or not theirs else 0.0 if ours else -theirs) / float(1 + ours + theirs)
 
 
 def front(programs: Sequence[Program], objectives: Directions) -> list[Program]:

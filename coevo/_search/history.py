@@ -44,8 +44,9 @@ class History:
             self.flat = 0
         return due
 
-    def add(self, children: Sequence[Program], operators: Mapping[int, str]) -> None:
-        """`operators` names what each slot began with, which also gets the credit for its repairs."""
+    def add(self, children: Sequence[Program], operators: Mapping[int, str]) -> set[int]:
+        """Returns the slots that moved the front. `operators` names what each began with, which also gets the credit
+        for its repairs."""
         valid = [child for child in children if child.valid]
         points, before = costs(valid, self._task.objectives, standing=not self._task.relate), self._points
         margin = np.ptp(_NOTICEABLE * before, axis=0) if len(before) else 0
@@ -65,3 +66,4 @@ class History:
             c for c in children if c.source and c.score.reason and not c.score.reason.startswith("duplicate")
         ]
         self.examples.good, self.examples.failed = self._front, list(self._failed)
+        return won

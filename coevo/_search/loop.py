@@ -8,6 +8,7 @@ from coevo._records import UNREADABLE, Program, Slot, stream
 from coevo._search.breeder import Breeder
 from coevo._search.engine import Engine
 from coevo._search.history import History
+from coevo._search.method import Method, Methods, Scene
 from coevo._search.similarity import distinct
 from coevo._search.strategies import Strategy
 from coevo._settings import Search
@@ -17,7 +18,13 @@ STALL = 100  # a model's proposals in a row with nothing to measure, after which
 
 
 def search(
-    task: Task, start: Sequence[Program], known: Sequence[Program], strategy: Strategy, settings: Search, engine: Engine
+    task: Task,
+    start: Sequence[Program],
+    known: Sequence[Program],
+    strategy: Strategy,
+    learners: Sequence[Method],
+    settings: Search,
+    engine: Engine,
 ) -> list[Program]:
     """Every program measured, starting with `start` scored afresh. A copy of a `known` program is a duplicate.
 
@@ -26,6 +33,10 @@ def search(
     history = History(task, settings)
     breeder = Breeder(task, settings, engine, history, [*start, *known])
     measured = breeder.admit(start)
+    methods = Methods(
+        learners, Scene(task, settings, engine, strategy, breeder.prompted, breeder.built_in), measured[0]
+    )
+    methods.assess(measured)
     history.add(measured, {})
     with blame(settings.strategy):
         strategy.tell(_readable(measured), stream(engine.seed, task.round, task.role, 0))
@@ -38,9 +49,10 @@ def search(
             f"round {task.round}, {task.role}, " * (task.role != "program") + f"generation {generation}"
         )
         rng, weights = stream(engine.seed, task.round, task.role, generation), history.weights()
-        orders = breeder.plan(generation, strategy, weights, rng)
+        orders = methods.plan(breeder.plan(generation, strategy, weights, rng), rng)
         if not (children := breeder.breed(orders)):
             break
+        methods.assess(children)
         if task.relate:
             task.relate(pool := [*(measured if generation == 1 else strategy.population), *children])
             engine.store.add_programs(pool, task.round)
@@ -49,10 +61,12 @@ def search(
         kept = distinct(usable, strategy.population, task.objectives, settings.similarity)
         with blame(settings.strategy):
             strategy.tell(kept, rng)
-        history.add(children, {order.slot.index: order.name for order in orders})
+        advanced = history.add(children, {order.slot.index: order.name for order in orders})
         barren = 0 if usable else barren + len(children)
         notes = {"weights": {label(name): w for name, w in weights.items()}, "near_duplicates": len(usable) - len(kept)}
-        engine.store.add_generation(task.round, task.role, generation, notes)
+        engine.store.add_generation(
+            task.round, task.role, generation, notes | methods.learn(orders, children, advanced)
+        )
     return measured
 
 

@@ -1,14 +1,13 @@
 """Finding and checking the operators and the strategy that a search's settings name."""
 
-from collections.abc import Callable, Sequence
-
-from numpy.random import Generator
+from collections.abc import Sequence
 
 from coevo._errors import BadInput
-from coevo._models.calls import Ask
 from coevo._plugins import blame, label, require, resolve
-from coevo._records import Directions, Program
-from coevo._search.strategies import NSGA2, STRATEGIES, Strategy
+from coevo._records import Directions
+from coevo._search.memetic import Memetic
+from coevo._search.method import Method
+from coevo._search.strategies import NSGA2, FixedParent, Strategy
 from coevo._settings import Search
 from coevo._variation.brief import Brief
 from coevo._variation.offline import Offline
@@ -16,7 +15,7 @@ from coevo._variation.prompted import templates
 from coevo._variation.python_edits import PythonEdits
 from coevo._variation.text_edits import TextEdits
 
-Operator = Callable[[Sequence[Program], Generator, Ask], str]
+STRATEGIES = {"nsga2": NSGA2, "memetic": Memetic, "seed-only": FixedParent}
 PARENTS = {"initialise": 0, "mutate": 1, "crossover": 2, "explore": 1}  # the built-in operators
 
 
@@ -33,11 +32,14 @@ def parent_count(name: str) -> int:
     return count
 
 
-def in_use(settings: Search) -> list[str]:
+def in_use(settings: Search, methods: Sequence[Method]) -> list[str]:
     """Every operator that a search may ask a model through."""
     extras = {"initialise": settings.initialise, "explore": settings.plateau, "repair": settings.repairs}
     extras["mutate"] = "crossover" in settings.operators  # of a program with itself
-    return [*settings.operators, *(name for name, used in extras.items() if used)]
+    own = [*settings.operators, *(name for name, used in extras.items() if used)]
+    if settings.strategy == "memetic":
+        own = [*Memetic.operators, *["repair"] * bool(settings.repairs)]
+    return [*own, *(name for method in methods for name in method.operators)]
 
 
 def new_strategy(settings: Search, objectives: Directions) -> Strategy:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from coevo._errors import RunFailed
-from coevo._records import Program, Row, Score, Slot, digest
+from coevo._records import GUIDE, Program, Role, Row, Score, Slot, digest
 
 SEARCHED_WITH = "searched_with"  # among the metrics of a program that was rejected after its search: its score in it
 _TIME_OUTS = ("ran out of time", "did not finish in time")
@@ -17,18 +17,24 @@ class Past:
     """For a new run it is empty."""
 
     open = True  # whether slots that it lacks may be filled
+    asked: Collection[str] = ()  # if not, the slots that it has replies for
 
     def __init__(
         self,
         programs: Collection[Program] = (),
         scores: Mapping[int, Mapping[str, Score]] | None = None,
         cells: Mapping[str, float] | None = None,
+        inputs: Row | None = None,
     ) -> None:
-        self.cells = cells or {}
+        self.cells, self.inputs = cells or {}, inputs or {}
         self._programs, self._scores = {program.slot: program for program in programs}, scores or {}
 
     def has(self, slot: Slot) -> bool:
         return slot in self._programs
+
+    def began(self, round: int, role: Role) -> bool:
+        """Whether that search has scored its starting programs, though the budget may have ended just then."""
+        return any(id.startswith(role) for id in self._scores.get(round, ()))
 
     def program(self, slot: Slot) -> Program | None:
         """With the score that it was born with."""
@@ -48,7 +54,10 @@ def as_measured(score: Score) -> Score:
     """A stored score without what came to it later."""
     if score.reason and SEARCHED_WITH in score.metrics:
         return Score(**score.metrics[SEARCHED_WITH])
-    return replace(score, objectives=score.objectives | {"diversity": 0.0}, standing={}) if score.features else score
+    if not score.features:
+        return score
+    standing = {name: value for name, value in score.standing.items() if name not in ("diversity", GUIDE)}
+    return replace(score, objectives=score.objectives | {"diversity": 0.0}, standing=standing)
 
 
 def expectation(program: Program, score: Score) -> Row:
@@ -65,14 +74,20 @@ class Replay(Past):
 
     open = False
 
-    def __init__(self, expected: Mapping[str, Mapping[str, Row]], timings: Collection[str]) -> None:
-        super().__init__()
+    def __init__(
+        self, expected: Mapping[str, Mapping[str, Row]], timings: Collection[str], inputs: Row, asked: Collection[str]
+    ) -> None:
+        super().__init__(inputs=inputs)
+        self.asked = asked
         self.time_outs = 0  # that were taken from the record
         self._expected, self._timings = expected, timings
         self._unseen = dict.fromkeys((round, id) for round in expected for id in expected[round])
 
     def has(self, slot: Slot) -> bool:
         return slot.id in self._expected.get(str(slot.round), ())
+
+    def began(self, round: int, role: Role) -> bool:
+        return any(id.startswith(role) for id in self._expected.get(str(round), ()))
 
     def confirm(self, program: Program, round: int) -> Program:
         if (then := self._expected.get(str(round), {}).get(program.id)) is None:

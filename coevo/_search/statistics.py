@@ -61,7 +61,7 @@ def generations(
                     "operators": dict(Counter(program.operator for program in born[number])) if number else {},
                     "weights": {},
                     "near_duplicates": 0,
-                    **state.generations.get((round, role, number), {}),
+                    **{k: v for k, v in state.generations.get((round, role, number), {}).items() if k != "programs"},
                 }
             )
     return rows

@@ -79,6 +79,3 @@ class FixedParent:
 
     def tell(self, programs: Sequence[Program], rng: Generator) -> None:
         self.population = self.population or programs[:1]
-
-
-STRATEGIES = {"nsga2": NSGA2, "seed-only": FixedParent}

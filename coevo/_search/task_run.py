@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from coevo._errors import BadInput, gist
 from coevo._files import read_text
@@ -13,12 +15,14 @@ from coevo._search import operators
 from coevo._search.engine import Engine
 from coevo._search.front import front
 from coevo._search.loop import STALL, search
+from coevo._search.method import MethodsOf
 from coevo._search.retest import retest
 from coevo._settings import BUILT_IN, TaskSettings
+from coevo._tasks import probes
 from coevo._tasks.diversity import Diversity
 from coevo._tasks.measuring import measure, survey
 from coevo._tasks.spec import TaskSpec
-from coevo._tasks.task import Task
+from coevo._tasks.task import Probe, Task
 from coevo._variation.languages import is_prose
 from coevo._variation.prompted import render, templates
 
@@ -29,11 +33,12 @@ _SPAN = 10_000  # more seeds than any setting asks for
 class TaskRun:
     """Everything of the user's is tried on construction, before a folder is made or a call is paid for."""
 
-    def __init__(self, settings: TaskSettings, confine: bool, workers: Pool) -> None:
+    def __init__(self, settings: TaskSettings, confine: bool, workers: Pool, methods_of: MethodsOf) -> None:
         self._settings, self._workers, task = settings, workers, settings.task
         self._spec = spec = TaskSpec.of(settings, confine)
         operators.check(settings.search, task.objectives)
-        self.operators, self.proposals = operators.in_use(settings.search), settings.search.planned
+        self.methods = methods_of(settings, settings.search, "program", spec.brief, task.objectives)
+        self.operators, self.proposals = operators.in_use(settings.search, self.methods), settings.search.planned
         self.protections, self._takes, self.notes = workers.submit(survey, spec).result()
         # Held-out seeds are the same in every run, so that runs compare. The others follow from the run's seed.
         first = _SPAN + int(stream(settings.seed, "evaluation").integers(2**30))
@@ -59,9 +64,25 @@ class TaskRun:
         built_in = [name for name in BUILT_IN if name in task.objectives]
         situation = render(templates(settings.prompts), "program_situation", built_in=built_in, **facts).strip()
         relate = Diversity() if seed.score.features else None
-        job = Task(1, "program", self._spec.brief, task.objectives, situation, self._measure, relate)
+        job = Task(
+            1,
+            "program",
+            self._spec.brief,
+            task.objectives,
+            situation,
+            self._measure,
+            self._probe,
+            partial(self._workers.submit, probes.apply, self._spec.limits, self._spec.confine),
+            relate,
+        )
         measured = search(
-            job, [seed, *inherited], [], operators.new_strategy(settings, task.objectives), settings, engine
+            job,
+            [seed, *inherited],
+            [],
+            operators.new_strategy(settings, task.objectives),
+            self.methods,
+            settings,
+            engine,
         )
         if refused := [p for p in measured[1 : 1 + len(inherited)] if not (p.valid or p.source == seed.source)]:
             engine.reporter.say(f"Note: of {len(inherited)} programs from the earlier run, {_rejections(refused)}.")
@@ -79,6 +100,9 @@ class TaskRun:
         known: Future[Score] = Future()  # only the seed is not new
         known.set_result(self._seed.score)
         return known
+
+    def _probe(self, kind: Probe, source: str) -> "Future[Any]":
+        return self._workers.submit(getattr(probes, kind), self._spec, self._seeds, source)
 
     def _must_pass(self, source: str, what: str) -> Score:
         score = self._measure(source, True).result()

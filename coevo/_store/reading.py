@@ -54,6 +54,19 @@ class Snapshot:
             spent[call["program"]] += call["prompt_tokens"] + call["completion_tokens"]
         return spent
 
+    @cached_property
+    def notes(self) -> dict[str, Row]:
+        """What methods have noted, by program."""
+        notes: dict[str, Row] = {}
+        for key in sorted(self.generations):
+            for id, own in self.generations[key].get("programs", {}).items():
+                notes.setdefault(id, {}).update(own)
+        return notes
+
+    def under(self, prefix: str) -> Row:
+        """The facts whose keys are `prefix/NAME`, by name."""
+        return {key.partition("/")[2]: fact for key, fact in self.facts.items() if key.startswith(f"{prefix}/")}
+
 
 def read(folder: Path) -> Snapshot:
     abandoned = _has_no_writer(folder)
@@ -74,6 +87,10 @@ def read(folder: Path) -> Snapshot:
             dict(zip(_CALL, row, strict=True))
             for row in db.execute(f"SELECT slot, {', '.join(_CALL[1:])} FROM calls ORDER BY 1, 2, 3")
         ]
+        for call in calls:  # a method's own call is keyed PROGRAM+METHOD, and may precede a program that never came
+            program, _, method = call["program"].partition("+")
+            lost = method and programs and program not in scored_in
+            call |= {"program": programs[-1].id if lost else program, "method": method.partition("+")[0] or None}
         generations = {(r, role, g): json.loads(notes) for r, role, g, notes in db.execute("SELECT * FROM generations")}
         equilibria = [json.loads(game) for (game,) in db.execute("SELECT game FROM equilibria ORDER BY step")]
         return Snapshot(facts, programs, scored_in, scores, generations, calls, _usage(calls), equilibria)
@@ -94,7 +111,8 @@ def _usage(calls: list[Row]) -> Row:
 def read_transcripts(folder: Path, slots: Iterable[str]) -> dict[str, list[Row]]:
     keys = ("purpose", "model", "prompt", "reply")
     with _reading(folder) as db:
-        query = f"SELECT {', '.join(keys)} FROM calls WHERE slot = ? ORDER BY rowid"
+        query = f"SELECT {', '.join(keys)} FROM calls WHERE slot = ?1 OR (slot > ?1 || '+' AND slot < ?1 || ',')"
+        query += " ORDER BY slot, rowid"
         return {slot: [dict(zip(keys, row, strict=True)) for row in db.execute(query, (slot,))] for slot in slots}
 
 

@@ -17,9 +17,10 @@ import numpy as np
 
 from coevo._errors import BadInput, Invalid, RunFailed
 from coevo._files import suggestion
-from coevo._records import UNSTEADY, Score
+from coevo._records import UNSTEADY, Directions, Score
 from coevo._sandbox.client import Sandbox
-from coevo._sandbox.trial import Trial
+from coevo._sandbox.trial import Listener, Trial
+from coevo._sandbox.watching import TIMINGS
 from coevo._settings import BUILT_IN
 from coevo._tasks import peers
 from coevo._tasks.evaluator import Evaluator
@@ -43,7 +44,7 @@ class _Bench(NamedTuple):
 _benches: dict[str, _Bench] = {}
 
 
-def _bench(spec: TaskSpec) -> _Bench:
+def bench(spec: TaskSpec) -> _Bench:
     task = spec.task
     if task.evaluator not in _benches:
         native = task.format == "coevo"
@@ -59,7 +60,7 @@ def _bench(spec: TaskSpec) -> _Bench:
 
 
 def survey(spec: TaskSpec) -> Survey:
-    sandbox, evaluator = _bench(spec)
+    sandbox, evaluator = bench(spec)
     own = isinstance(evaluator, Evaluator) and evaluator
     return Survey(sandbox.protections(), own.takes if own else [], own.notes() if own else [])
 
@@ -67,6 +68,7 @@ def survey(spec: TaskSpec) -> Survey:
 def measure(spec: TaskSpec, source: str, seeds: Sequence[int]) -> Score:
     """The mean over `seeds`, on the training split. One failure makes the candidate invalid."""
     scores: list[Score] = []
+    timed = {name: way for name, way in spec.task.objectives.items() if name in ("cpu_seconds", *spec.task.timings)}
     for seed in seeds:
         score, answers = _once(spec, source, seed, "train", seed)
         checked = spec.task.deterministic and not scores and score.violation < UNSTEADY
@@ -74,6 +76,9 @@ def measure(spec: TaskSpec, source: str, seeds: Sequence[int]) -> Score:
         if checked and answers != _once(spec, source, seed, "train", seed + 1)[1]:
             reason = "it is not deterministic: two runs on the same input gave different results"
             return Score(reason=reason, violation=UNSTEADY)
+        for _ in range(TIMINGS - 1 if timed else 0):
+            if score.reason is None:
+                score = _quicker(score, _once(spec, source, seed, "train", seed)[0], timed)
         if score.reason is not None:
             return score
         scores.append(score)
@@ -81,18 +86,29 @@ def measure(spec: TaskSpec, source: str, seeds: Sequence[int]) -> Score:
     return replace(scores[0], objectives=means)
 
 
-def measure_once(spec: TaskSpec, source: str, seed: int, split: str) -> Score:
-    return _once(spec, source, seed, split, seed)[0]
+def _quicker(first: Score, again: Score, timed: Directions) -> Score:
+    """Every run has to pass."""
+    if again.reason is not None:
+        return again
+    times = {n: (min if way == "min" else max)(first.objectives[n], again.objectives[n]) for n, way in timed.items()}
+    return replace(first, objectives=first.objectives | times)
 
 
-def _once(spec: TaskSpec, source: str, seed: int, split: str, chance: int) -> tuple[Score, object]:
+def measure_once(spec: TaskSpec, source: str, seed: int, split: str, listener: Listener | None = None) -> Score:
+    return _once(spec, source, seed, split, seed, listener)[0]
+
+
+def _once(
+    spec: TaskSpec, source: str, seed: int, split: str, chance: int, listener: Listener | None = None
+) -> tuple[Score, object]:
     """A score, and something that is equal if the candidate behaved the same."""
-    sandbox, evaluate = _bench(spec)
+    sandbox, evaluate = bench(spec)
     native, brief = spec.task.format == "coevo", spec.brief
     file, links = (brief.file, spec.files) if native else (peers.file_name(brief.file), peers.linked(spec.files))
     result: object = None
     rejection = None
     with Trial(sandbox, file, source, links, chance) as trial:
+        trial.listener, trial.timed = listener, "cpu_seconds" in spec.task.objectives
         try:
             result = evaluate(trial, seed, split)
         except Invalid as error:

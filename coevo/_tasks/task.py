@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from coevo._errors import Invalid, Unrepairable
 from coevo._records import UNREADABLE, Directions, Program, Role, Score
@@ -11,6 +12,8 @@ from coevo._variation.brief import Brief
 from coevo._variation.completion import complete
 from coevo._variation.markers import marker, restore, split
 from coevo._variation.syntax import check_imports, check_length
+
+Probe = Literal["profile", "rollouts", "behaviour"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Task:
     objectives: Directions
     situation: str  # for prompts: what the objectives mean, and how things stand
     measure: Callable[[str, bool], "Future[Score]"]  # source, and whether it is new and must pass the gates
+    probe: Callable[[Probe, str], "Future[Any]"]  # a closer look at a valid program's source
+    apply: Callable[[str, str, Sequence[Any]], "Future[Any]"]  # runs a function of other untrusted code on each input
     # For an objective that depends on the population: after each generation, it updates the scores of the population
     # and the children in place.
     relate: Callable[[Sequence[Program]], None] | None = None

@@ -21,7 +21,7 @@ def complete(child: str, proposal: str, parent: str, interface: Collection[str])
         defined, borrowed = global_names(child)
         if not (borrowed - _BUILT_IN) and all(f"def {name}(" not in parent for name in set(interface) - defined):
             return child
-        theirs, inherited = dict(_bindings(proposal)), dict(_bindings(parent))
+        theirs, inherited = dict(bindings(proposal)), dict(bindings(parent))
         functions = {name for name, text in inherited.items() if text.lstrip("@").startswith(("def ", "class "))}
         offered = (inherited if functions & theirs.keys() else {}) | theirs
         needed = (functions & set(interface) & offered.keys()) - defined | (borrowed - _BUILT_IN) & offered.keys()
@@ -41,7 +41,7 @@ def complete(child: str, proposal: str, parent: str, interface: Collection[str])
     return "\n".join([*lines[:first], textwrap.indent("\n\n".join(texts), indent) + "\n", *lines[first:]])
 
 
-def _bindings(source: str) -> Iterator[tuple[str, str]]:
+def bindings(source: str) -> Iterator[tuple[str, str]]:
     """The names bound at the top level, each with the text that binds it."""
     lines = source.split("\n")
     for node in parse(source).body:

@@ -1,5 +1,6 @@
 """The built-in operators, done by a model."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ def templates(folder: str | None) -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {"fenced": _fenced, "clipped": _clipped}
+    environment.globals["changes"] = changes
     if folder:
         known = sorted(path.name for path in _TEMPLATES.glob("*.md"))
         own = [path.name for path in Path(folder).glob("*.md")]
@@ -53,6 +55,11 @@ def render(environment: jinja2.Environment, name: str, **variables: object) -> s
         return environment.get_template(f"{name}.md").render(**variables)
     except jinja2.TemplateError as error:
         raise BadInput(f"search.prompts: {name}.md: {error}") from None
+
+
+def changes(parent: str, child: str) -> str:
+    """A unified diff, without its heading."""
+    return "\n".join(list(difflib.unified_diff(parent.split("\n"), child.split("\n"), n=2, lineterm=""))[2:])
 
 
 def _clipped(text: str, length: int) -> str:
@@ -95,22 +102,22 @@ class Prompted:
         }
 
     def initialise(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        return self._propose(ask, "initialise", [self._brief.seed], [])
+        return self.propose(ask, "initialise", [self._brief.seed], [])
 
     def mutate(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        return self._propose(ask, "mutate", [parents[0].source], self._draw(parents, rng), parent=parents[0])
+        return self.propose(ask, "mutate", [parents[0].source], self._draw(parents, rng), parent=parents[0])
 
     def crossover(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        return self._propose(ask, "crossover", [p.source for p in parents], self._draw(parents, rng), parents=parents)
+        return self.propose(ask, "crossover", [p.source for p in parents], self._draw(parents, rng), parents=parents)
 
     def explore(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        return self._propose(ask, "explore", [parents[0].source], self._draw(parents, rng), parent=parents[0])
+        return self.propose(ask, "explore", [parents[0].source], self._draw(parents, rng), parent=parents[0])
 
     def repair(self, base: str, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
         """Mend a rejected proposal. If it held no program, `base` is the one that it was meant to change."""
         [broken] = parents
         source = broken.source or base or self._brief.seed
-        return self._propose(ask, "repair", [source], [], broken=broken, source=source)
+        return self.propose(ask, "repair", [source], [], broken=broken, source=source)
 
     def _draw(self, parents: Sequence[Program], rng: Generator) -> list[Program]:
         """Good and failed examples by turns, so that both kinds last as the list is cut."""
@@ -123,22 +130,31 @@ class Prompted:
             kinds.append([pool[index] for index in drawn if pool[index].id not in taken][:count])
         return [program for pair in zip_longest(*kinds) for program in pair if program]
 
-    def _propose(self, ask: Ask, template: str, shown: list[str], examples: list[Program], **variables: object) -> str:
-        """Examples go first, then feedback, until the prompt fits. The rules and the parents are never cut."""
+    def text(self, template: str, /, **variables: object) -> str:
+        return render(self._templates, template, **self._common, **variables)
+
+    def propose(self, ask: Ask, template: str, shown: list[str], examples: list[Program], **variables: object) -> str:
+        """The program in the reply. Edits apply to the first of the `shown`."""
+        reply, examples = self.fitted(ask, template, examples, "propose", **variables)
+        return program_in(reply, self._brief, shown[0], [*shown, *(example.source for example in examples)])
+
+    def fitted(
+        self, ask: Ask, template: str, examples: list[Program], purpose: str, **variables: object
+    ) -> tuple[str, list[Program]]:
+        """The reply, and the examples that its prompt had room for.
+
+        Examples go first, then feedback, until the prompt fits. The rules and the parents are never cut.
+        """
         sizes = [(count, _NOTES[0]) for count in range(len(examples), 0, -1)] + [(0, notes) for notes in _NOTES]
         room, refusal = ask.room, None
         for count, notes in sizes:
             good, failed = ([p for p in examples[:count] if p.valid == valid] for valid in (True, False))
-            prompt = render(
-                self._templates, template, **self._common, **variables, good=good, failed=failed, notes=notes
-            )
+            prompt = self.text(template, **variables, good=good, failed=failed, notes=notes)
             # The room is an estimate, so the shortest prompt is worth a try unless one as short has been refused.
             if len(prompt) <= room or ((count, notes) == sizes[-1] and len(prompt) < (refusal[0] if refusal else inf)):
                 try:
-                    reply = ask(prompt)
+                    return ask(prompt, purpose), examples[:count]
                 except TooLong as error:
                     room, refusal = len(prompt) * 2 // 3, (len(prompt), error)
-                else:
-                    return program_in(reply, self._brief, shown[0], [*shown, *(p.source for p in examples[:count])])
         assert refusal
         raise refusal[1]

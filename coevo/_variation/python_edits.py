@@ -41,7 +41,7 @@ class PythonEdits(Blind):
 
     def edit(self, source: str, dice: Dice) -> str:
         with suppress(RecursionError):  # a very long expression, or helpers whose types only lead to each other
-            draft = _Draft(source, dice)
+            draft = Draft(source, dice)
             for _ in range(20):
                 if child := getattr(draft, dice.pick(_EDITS))():
                     return _if_it_compiles(child, source)
@@ -52,7 +52,7 @@ class PythonEdits(Blind):
         dice, source = Dice(rng), parents[0].source
         for _ in range(4):
             with suppress(RecursionError):
-                child = _Draft(source, dice).adopt(_Draft(parents[1].source, dice))
+                child = Draft(source, dice).adopt(Draft(parents[1].source, dice))
                 if child and (child := _if_it_compiles(child, source)) not in (source, parents[1].source):
                     return child
         return self.mutate(parents, rng, ask)
@@ -66,7 +66,7 @@ def _if_it_compiles(child: str, source: str) -> str:
     return child
 
 
-class _Site(NamedTuple):
+class Site(NamedTuple):
     node: Any
     root: Any  # what is written anew when the node changes
     parent: ast.AST
@@ -74,7 +74,7 @@ class _Site(NamedTuple):
     whole: bool  # it must stay an integer
 
 
-class _Draft:
+class Draft:
     """A program, and the edits that can be made to it once. Each gives the new source, or None if it does not apply."""
 
     def __init__(self, source: str, dice: Dice) -> None:
@@ -216,7 +216,7 @@ class _Draft:
         read = {n.id for n in ast.walk(site.function or self._tree) if isinstance(n, ast.Name) and n not in inside}
         return None if stored & (read - self._scope(site).kinds.keys()) else self._put(site, "", keep=False)
 
-    def adopt(self, donor: "_Draft") -> str | None:
+    def adopt(self, donor: "Draft") -> str | None:
         dice, theirs = (
             self._dice,
             {n.id for n in ast.walk(donor._tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)},
@@ -254,19 +254,19 @@ class _Draft:
             if (last := function.body[-1]).end_lineno in self._free and not isinstance(last, ast.Return):
                 yield (last.end_lineno or 0) + 1, self._lines[last.lineno - 1][: last.col_offset], function
 
-    def _choose(self, fits: Any = None) -> _Site | None:
+    def _choose(self, fits: Any = None) -> Site | None:
         sites = list(filter(fits, self.expressions))
         return self._dice.pick(sites) if sites else None
 
-    def _scope(self, site: _Site) -> Scope:
+    def _scope(self, site: Site) -> Scope:
         if site.root not in self._scopes:
             self._scopes[site.root] = Scope(self._tree, site.function, site.root.lineno, self._dice)
         return self._scopes[site.root]
 
-    def _kind(self, site: _Site) -> str | None:
+    def _kind(self, site: Site) -> str | None:
         return self._expected(site) or self._scope(site).kind(site.node)
 
-    def _expected(self, site: _Site) -> str | None:
+    def _expected(self, site: Site) -> str | None:
         """The type that an annotation asks for at a site."""
         match site.parent:
             case ast.Return() if site.function:
@@ -276,10 +276,10 @@ class _Draft:
                 return next((annotated(formal.annotation) for given, formal in pairs if given is site.node), None)
         return None
 
-    def _integer(self, site: _Site) -> bool:
+    def _integer(self, site: Site) -> bool:
         return site.whole or (self._whole and self._dice.chance(0.85))
 
-    def _swap(self, site: _Site, new: ast.expr | None) -> str | None:
+    def _swap(self, site: Site, new: ast.expr | None) -> str | None:
         if new is None or ast.dump(new) == ast.dump(site.node):
             return None
 
@@ -295,13 +295,13 @@ class _Draft:
             text = text[1:-1]
         return "\n".join([*lines[: root.lineno - 1], before + text + after, *lines[root.end_lineno :]])
 
-    def _put(self, site: _Site, text: str, keep: bool) -> str:
+    def _put(self, site: Site, text: str, keep: bool) -> str:
         """Write statements before the site's, or in its place."""
         first, lines = site.node.lineno - 1, self._lines
         new = [lines[first][: site.node.col_offset] + line for line in text.split("\n") if text]
         return "\n".join(lines[:first] + new + lines[first if keep else site.node.end_lineno :])
 
-    def _walk(self, parent: ast.AST, root: ast.expr | None, function: Function | None, whole: bool) -> Iterator[_Site]:
+    def _walk(self, parent: ast.AST, root: ast.expr | None, function: Function | None, whole: bool) -> Iterator[Site]:
         function = parent if isinstance(parent, Function) else function
         for field, value in ast.iter_fields(parent):
             for node in value if isinstance(value, list) else [value]:
@@ -315,11 +315,11 @@ class _Draft:
                 ):
                     if isinstance(node, ast.stmt):
                         if not self._lines[node.lineno - 1][: node.col_offset].strip():
-                            yield _Site(node, node, parent, function, False)
+                            yield Site(node, node, parent, function, False)
                     elif not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
                         own = root or node
                         if not isinstance(node, ast.Slice | ast.Starred):
-                            yield _Site(node, own, parent, function, integer)
+                            yield Site(node, own, parent, function, integer)
                 yield from self._walk(node, own, function, integer)
 
 

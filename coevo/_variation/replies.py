@@ -19,7 +19,7 @@ def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -
     """The child that a reply describes. Edits apply to `base`; `shown` are the programs that it may merely quote."""
     answer = reply.replace("\r\n", "\n")
     if "think>" not in base:
-        answer = answer.rpartition("</think>")[2].partition("<think>")[0]
+        answer = spoken(answer)
     elif answer.lstrip().startswith("<think>"):  # the program has such tags of its own
         answer = answer.partition("</think>")[2]
     lines = answer.split("\n")
@@ -58,6 +58,24 @@ def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -
         elif rewritten or called or (imports and blocks.index(block) < blocks.index(programs[0])):
             child = f"{block}\n\n{child}"
     return child
+
+
+def spoken(reply: str) -> str:
+    """Without its reasoning."""
+    return reply.replace("\r\n", "\n").rpartition("</think>")[2].partition("<think>")[0]
+
+
+def prose_in(reply: str, longest: int) -> str:
+    """Its words without its code. A block that is tagged as text holds words."""
+    text = re.sub(r"(?ms)^ *(?:```|~~~)(?:text|markdown|md)\n(.*?)^ *(?:```|~~~)", r"\1", spoken(reply))
+    text = re.sub(r"(?ms)(```|^~~~).*?(\1|\Z)", "", text)
+    return re.sub(r"\n{3,}", "\n\n", text).strip()[:longest].encode(errors="replace").decode()
+
+
+def code_in(reply: str) -> str:
+    """Its last code block that defines a Python function."""
+    blocks = [block for _, block in _code_blocks(spoken(reply).split("\n")) if re.search(r"(?m)^def ", block)]
+    return (blocks[-1] if blocks else spoken(reply)).encode(errors="replace").decode()
 
 
 def _has_marker(text: str) -> bool:

@@ -16,8 +16,12 @@ from PIL import Image
 from support import SMALL, outcome
 
 import coevo
+from coevo._experiment import load
+from coevo._game import jobs, probes
 from coevo._game.domain import Play
 from coevo._game.meta_policy import MetaPolicy
+from coevo._game.spec import DomainSpec
+from coevo._tasks.diversity import distance
 
 SEEDS = range(6)
 
@@ -186,3 +190,22 @@ def test_game_is_played_reported_and_replayed(own, tmp_path):
             observation, _, terminated, truncated, _ = env.step(action)
             observation = env.reset(seed=4)[0] if terminated or truncated else observation
     assert outcome(coevo.replay(run, tmp_path / "again", workers=1, quiet=True).path) == outcome(run.path)
+
+
+def test_methods_can_look_closely_at_both_sides(own):
+    spec = DomainSpec.of(load(own.experiment, {}).settings, True)
+    policy, generator, how = own.domain.briefs["policy"].seed, own.case.generator(), Play()
+    trials = {
+        policy: jobs.PolicyTrial([jobs.Opponent("one", 1, True, own.episodes[:2])], 0, how, False, policy),
+        generator: jobs.EnvironmentTrial(jobs.Seeds(range(2), range(0)), [(policy, 1)], [], [], {}, how, False),
+    }
+    for source, trial in trials.items():
+        assert probes.profile(spec, trial, source)["spots"]
+        marks = probes.behaviour(spec, trial, source)
+        assert marks == probes.behaviour(spec, trial, source)
+        for rollout, played in zip(
+            probes.rollouts(spec, trial, source), own.domain.score(policy, own.episodes[:2], how), strict=True
+        ):
+            assert (rollout["success"], rollout["steps"][-1]["step"]) == (played.success, played.steps)
+    faulty = "def act(obs):\n    1 / 0\n"
+    assert distance(*(probes.behaviour(spec, trials[policy], source) for source in (policy, faulty))) == 1

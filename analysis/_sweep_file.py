@@ -1,0 +1,59 @@
+"""A sweep's arguments as a file: `[sweep]` with `experiment`, `seeds`, `set` and `vary`."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from coevo import BadInput
+
+from ._text import Row
+
+_KINDS = {"experiment": str, "seeds": int, "set": dict, "vary": dict}
+
+
+class Description(NamedTuple):
+    name: str | None
+    experiment: str | os.PathLike[str]
+    seeds: int
+    vary: Mapping[str, Sequence[Any]]
+    common: Row
+
+
+def described(
+    given: str | os.PathLike[str], seeds: int | None, vary: Mapping[str, Sequence[Any]], common: Row
+) -> Description:
+    """What is given wins over the file. Anything but a sweep file is taken for an experiment."""
+    shipped = {path.stem: path for path in Path(str(files("coevo.experiments"))).glob("sweeps/*.toml")}
+    path = Path(given) if Path(given).exists() else shipped.get(os.fspath(given), Path(given))
+    written: Row = {}
+    with suppress(OSError, ValueError):  # loading it as an experiment will say so
+        written = tomllib.loads(path.read_text("utf-8-sig")) if path.suffix == ".toml" else {}
+    table = written.pop("sweep", {"experiment": ""})
+    if not (isinstance(table, dict) and "experiment" in table) or (table["experiment"] and written):
+        raise BadInput(f"{path}: a sweep file holds only [sweep], with `experiment`; settings go under [sweep.set]")
+    for key, value in table.items():
+        if not isinstance(value, _KINDS.get(key, ())):
+            wanted = f"of type {_KINDS[key].__name__}" if key in _KINDS else f"one of {', '.join(_KINDS)}"
+            raise BadInput(f"{path}: sweep.{key} is not {wanted}")
+    if (seeds := table.get("seeds") if seeds is None else seeds) is None:
+        raise BadInput("say how many seeds to run, with --seeds N")
+    if not (experiment := table["experiment"]):
+        return Description(None, given, seeds, vary, common)
+    own_set, own_vary = (
+        {key: value for key, value in _dotted(table.get(part, {})) if key not in {**vary, **common}}
+        for part in ("set", "vary")
+    )
+    beside = path.parent / experiment
+    return Description(
+        path.stem, beside if beside.exists() else experiment, seeds, own_vary | dict(vary), own_set | common
+    )
+
+
+def _dotted(table: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        whole = not isinstance(value, dict) or key.endswith(("operators", "objectives"))
+        yield from [(prefix + key, value)] if whole else _dotted(value, f"{prefix}{key}.")

@@ -1,0 +1,33 @@
+"""A method of the user's own."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.random import Generator
+
+from coevo._errors import BadInput
+from coevo._plugins import blame, label, require
+from coevo._records import Role
+from coevo._search.method import Method, Order, Result
+from coevo._settings import Search, Settings
+
+
+class Own(Method):
+    def __init__(self, name: str, kind: Callable[[], Any], settings: Settings, search: Search, role: Role) -> None:
+        super().__init__(settings, search, role)
+        self.name, self._file = label(name), name
+        with blame(name):
+            self._own = kind()
+        require(self._own, ("advise", "learn"), "search.methods", name)
+
+    def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
+        with blame(self._file):
+            texts = [self._own.advise(order.parents, rng) or "" for order in orders]
+        if not all(isinstance(text, str) for text in texts):
+            raise BadInput(f"search.methods: `advise` of {self.name} must return text or None")
+        return [order.advised(text) for order, text in zip(orders, texts, strict=True)]
+
+    def learn(self, results: Sequence[Result]) -> None:
+        with blame(self._file):
+            for result in results:
+                self._own.learn(result.child, result.parent, result.gain)

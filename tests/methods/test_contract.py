@@ -1,0 +1,155 @@
+"""What holds for every method."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import GAME, cli, outcome, versatile
+
+import coevo
+from coevo._experiment import shipped_sweeps
+from coevo._methods import METHODS
+
+SMALL_JUDGE = {"search.judge": {"generations": 2, "offspring": 2, "votes": 2}}
+CASES = {name: {"search.methods": [name]} for name in METHODS} | {"memetic": {"search.strategy": "memetic"}}
+CASES["judge"] |= SMALL_JUDGE
+CASES["profile"] |= {"task.objectives": ["x", "y", "cpu_seconds"], "search.generations": 2}
+CASES["behaviour"] |= {"task.objectives": ["x", "y", "diversity"]}
+
+
+def same(first, second):
+    return all(first[key] == second[key] for key in ("programs", "front", "game"))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_task_is_resumed_and_replayed_to_the_same_result(name, run, server, tmp_path):
+    settings = CASES[name]
+    if name in ("ideas", "tactics"):
+        run(settings | {"seed": 1})
+        settings = settings | {"memory.write": False}
+    cut = run(settings | {"budget.calls": 11})
+    assert (cut.status, 10 <= cut.usage["calls"] <= 11) == ("stopped", True)
+    assert same(outcome(coevo.replay(cut, tmp_path / "half", quiet=True).path), outcome(cut.path))
+    resumed = coevo.resume(cut, set={"budget.calls": 999}, quiet=True)
+    assert (resumed.status, resumed.usage["calls"]) == ("finished", len(server.requests))
+    assert name == "memetic" or any(program["notes"] for program in resumed.programs)
+    if name not in ("profile", "tactics"):  # times differ, and the gate's state depends on the budget
+        assert outcome(run(settings).path) == outcome(resumed.path)
+    (tmp_path / "memory.sqlite").unlink(missing_ok=True)
+    [record] = coevo.export(resumed, record=True)
+    again = coevo.replay(record, tmp_path / "again", quiet=True)
+    assert (again.programs, again.usage, again.learned) == (resumed.programs, resumed.usage, resumed.learned)
+    assert not (tmp_path / "memory.sqlite").exists()
+
+
+def test_run_that_fails_at_any_call_resumes_to_the_unbroken_run(run, server, tmp_path):
+    run(CASES["tactics"] | {"seed": 1})
+    settings = SMALL_JUDGE | {"search.methods": [name for name in METHODS if name != "profile"], "memory.write": False}
+    unbroken = run(settings)
+    server.script = lambda request: (401, "no") if len(server.requests) % 13 == 0 else versatile(request)
+    with pytest.raises(coevo.RunFailed):
+        run(settings | {"model.concurrency": 1})
+    for _ in range(9):
+        with suppress(coevo.RunFailed):
+            coevo.resume(tmp_path / "run-2", workers=1, quiet=True)
+    assert outcome(tmp_path / "run-2") == outcome(unbroken.path)
+    assert len(server.requests) - len(server.requests) // 13 == unbroken.usage["calls"]
+
+
+@pytest.mark.parametrize("strategy", ["nsga2", "memetic"])
+def test_all_work_together_on_both_sides_of_a_game(strategy, server, tmp_path):
+    server.script = versatile
+    settings = GAME | SMALL_JUDGE | {"game.rounds": 2, "memory.file": tmp_path / "memory.sqlite"}
+    settings |= {"search.methods": list(METHODS), "search.strategy": strategy, "search.generations": 2}
+    settings |= {"game.policy.objectives": ["payoff", "cpu_seconds", "diversity"], "output.report": strategy == "nsga2"}
+    settings |= {"game.environment.objectives": ["failure", "cpu_seconds", "diversity"]}
+    options = {"model": "m", "base_url": server.url, "quiet": True}
+    coevo.run(
+        "maze",
+        tmp_path / "first",
+        set=settings | {"search.methods": ["ideas", "tactics", "behaviour"]},
+        seed=1,
+        **options,
+    )
+    server.requests.clear()
+    cut = coevo.run("maze", tmp_path / "run", set=settings | {"budget.calls": 30}, **options)
+    coevo.replay(cut, tmp_path / "half", quiet=True)
+    game = coevo.resume(cut, set={"budget.calls": 999}, quiet=True)
+    assert (game.status, game.usage["calls"]) == ("finished", len(server.requests))
+    for role in ("policy", "environment"):
+        noted = {key for program in game.programs if program["role"] == role for key in program["notes"]}
+        assert noted >= {"ideas", "tactics", "judge", "profile", "genome", "distance"}, role
+        assert game.learned[role]["primitives"]["library"]
+        assert any(p["objectives"].get("diversity") for p in game.programs if p["role"] == role)
+    shutil.rmtree(tmp_path / "first")
+    assert coevo.replay(game, tmp_path / "again", quiet=True).programs == game.programs
+
+
+@pytest.mark.parametrize("name", [name for name, kind in METHODS.items() if kind.needs_model])
+def test_method_that_would_do_nothing_offline_is_refused(name, run):
+    with pytest.raises(coevo.BadInput, match=f"{name} needs a model"):
+        run(CASES[name], model=None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"search.methods": ["primitive"]}, "did you mean 'primitives'"),
+        ({"search.methods": ["profile"]}, "needs time as an objective"),
+        ({"search.methods": ["ideas"], "memory.write": False}, "there is no memory at"),
+        ({"search.methods": ["primitives"], "search.primitives.seeds": "missing.py"}, "missing.py does not exist"),
+    ],
+)
+def test_bad_setting_is_named_before_any_call(settings, message, run, server):
+    with pytest.raises(coevo.BadInput, match=message):
+        run(settings)
+    assert server.requests == []
+
+
+def test_setting_of_a_method_that_is_off_gets_a_note():
+    plan = coevo.run("starter", dry_run=True, set={"search.judge.votes": 3, "memory.count": 1}, quiet=True)
+    assert [note.split()[1] for note in plan["notes"]] == ["[search.judge]", "[memory]"]
+
+
+def test_dry_run_counts_the_methods_calls_and_leaves_no_memory(tmp_path):
+    settings = {"search.methods": ["ideas", "judge", "prose"], "memory.file": tmp_path / "memory.sqlite"}
+    plain, plan = (coevo.run("starter", dry_run=True, model="m", set=own, quiet=True) for own in ({}, settings))
+    assert plan["estimate"]["calls"] == [2 * 96, plain["estimate"]["calls"][1] + 5 + 90 + 97]
+    assert "Write no program yet" in plan["prompts"][0]["prompt"]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_own_method_advises_every_operator_and_hears_the_results(run, prompts, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/extending.md").read_text()
+    (tmp_path / "mine.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    (tmp_path / "bare.py").write_text("def bare(parents, rng, ask):\n    return ask('Go.')\n")
+    operators = ["mutate", f"{tmp_path}/bare.py:bare"]
+    run({"search.methods": [f"{tmp_path}/mine.py:Streak"], "search.operators": operators, "search.repairs": 0})
+    assert {prompt[:3] for prompt in prompts("have failed in a row")} == {"Go.", "# T"}
+
+
+def test_generation_loop_names_no_method():
+    folder = Path(coevo.__file__).parent
+    text = "".join((folder / name).read_text() for name in ("_search/loop.py", "_search/breeder.py", "_game/loop.py"))
+    assert [name for name in (*METHODS, "memetic") if re.search(rf"(?i)(?<!wants_){name}", text)] == []
+
+
+@pytest.mark.parametrize("name", shipped_sweeps())
+def test_shipped_sweep_holds_its_method_against_plain_nsga2_at_equal_budget(name, run, tmp_path, monkeypatch):
+    from coevo.analysis._sweep_file import described
+    from coevo.analysis._sweep_plan import arms
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs/memory.sqlite").touch()
+    _, experiment, seeds, vary, common = described(name, None, {}, {"model.name": "m", "search.offspring": 1})
+    plain, *others = arms(experiment, seeds, vary, common, workers=1)
+    assert seeds == 10
+    assert name not in plain.label
+    assert name in others[-1].label
+    assert {(arm.preview["proposals"], *arm.budget.items()) for arm in others} == {
+        (plain.preview["proposals"], *plain.budget.items())
+    }
+    assert "coevo sweep" in cli("run", name).stderr
