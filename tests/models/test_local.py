@@ -1,4 +1,4 @@
-"""Games against a real model run when COEVO_TEST_MODEL names a GGUF file. They test plumbing, not search quality."""
+"""Runs against a real model run when COEVO_TEST_MODEL names a GGUF file. They test plumbing, not search quality."""
 
 import json
 import os
@@ -6,9 +6,11 @@ import subprocess
 import sys
 
 import pytest
-from support import SMALL_FLAGS, cli
+from support import BARE, SMALL_FLAGS, cli
 
+import coevo
 from coevo import BadInput
+from coevo._methods import METHODS
 from coevo._models.local import locate
 
 MODEL = os.environ.get("COEVO_TEST_MODEL")
@@ -41,6 +43,16 @@ def test_game_runs_against_a_real_server_over_http(tmp_path, monkeypatch):
     ) as server:
         address = next(line.strip() for line in server.stdout if line.startswith("http://127.0.0.1:"))
         assert_game_runs(tmp_path, "--model", "small", "--base-url", f"{address}/v1")
+
+
+@needs_model
+def test_every_method_gets_through_a_real_models_replies(tmp_path):
+    settings = BARE | {"search.methods": list(METHODS), "search.strategy": "memetic", "search.proposals": 4}
+    settings |= {"search.judge": {"generations": 1, "offspring": 1}, "memory.file": tmp_path / "memory.sqlite"}
+    settings |= {"task.objectives": ["error", "cpu_seconds"], "model.max_tokens": 60, "task.retests": 0}
+    run = coevo.run("starter", tmp_path / "run", model=f"local:{MODEL}", set=settings, quiet=True)
+    assert (run.status, len(run.programs)) == ("finished", 5)
+    assert {"primitives", "prose", "judge"} <= {call["method"] for call in run.calls}
 
 
 def test_damaged_model_file_is_bad_input(tmp_path):

@@ -1,4 +1,4 @@
-"""Runs as each released format stored them, with scripted replies. They are never made again or edited."""
+"""Runs and memories as each released format stored them, with scripted replies. They are never made again or edited."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import varied
+from support import DISC, POINT, run_task, varied, versatile
 
 import coevo
 
@@ -49,6 +49,20 @@ def test_stored_run_resumes_without_its_original_files(tmp_path, server, name, m
     after = coevo.resume(before, base_url=server.url, set=more, quiet=True)
     assert (after.status, after.usage["calls"]) == ("finished", before.usage["calls"] + len(server.requests))
     assert {p["source"] for p in before.programs} < {p["source"] for p in after.programs}
+
+
+def test_stored_memory_is_listed_searched_and_used(tmp_path, server):
+    file, listed = (
+        shutil.copy(STORED / "v1/memory.sqlite", tmp_path),
+        json.loads((STORED / "v1/memory.listed.json").read_text()),
+    )
+    assert within(listed, coevo.memory(file))
+    assert coevo.memory(file, search=listed[0]["text"])[0]["text"] == listed[0]["text"]
+    server.script, settings = versatile, {"search.methods": ["ideas", "tactics"], "memory.file": file}
+    description = "Place a point in the unit disc, far from the centre along both axes."
+    run = run_task(tmp_path, POINT, DISC, set=settings, server=server, description=description)
+    used = {card["id"] for card in run.programs[1]["notes"]["ideas"]["cards"]}
+    assert used == {row["id"] for row in listed if row["kind"] == "idea"}
 
 
 @pytest.mark.parametrize("use", [coevo.open, coevo.resume, coevo.replay])
