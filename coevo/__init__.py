@@ -20,6 +20,7 @@ if _TYPE_CHECKING:
     from coevo._api.resuming import resume
     from coevo._api.running import run
     from coevo._errors import BadInput, Invalid, RunFailed
+    from coevo._learning.buffer import ReplayBuffer, Trajectory
 
 _HOMES = {
     "_api.analysis": ("compare", "plot", "report", "sweep"),
@@ -35,12 +36,15 @@ _HOMES = {
     "_api.resuming": ("resume",),
     "_api.running": ("run",),
     "_errors": ("BadInput", "Invalid", "RunFailed"),
+    "_learning.buffer": ("ReplayBuffer", "Trajectory"),
 }
 __all__ = [
     "BadInput",
     "Invalid",
+    "ReplayBuffer",
     "Run",
     "RunFailed",
+    "Trajectory",
     "compare",
     "cross_play",
     "doctor",

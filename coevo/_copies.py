@@ -25,12 +25,16 @@ _KEY = re.compile(rb"""(?i)(api[_-]?key["']?[ \t]*[:=][ \t]*)["']?[^\s,"']+["']?
 _PASSWORD = re.compile(rb"(https?://)[^/\s\"']*@")
 
 
+def is_output(name: str) -> bool:
+    return bool(_OUTPUTS.fullmatch(name))
+
+
 def companions(folder: Path) -> list[Path]:
     """All in a folder but hidden files and the output of earlier runs."""
     return [
         path
         for path in sorted(folder.iterdir())
-        if (path.is_file() or path.is_dir()) and not (_OUTPUTS.fullmatch(path.name) or (path / "run.sqlite").exists())
+        if (path.is_file() or path.is_dir()) and not (is_output(path.name) or (path / "run.sqlite").exists())
     ]
 
 
@@ -147,11 +151,11 @@ def _paths(settings: Row) -> Iterator[str]:
     for key, value in settings.items():
         if key in ("seed", "seeds", "evaluator", "prompts", "files", "baselines"):
             yield from (path for path in (value if isinstance(value, list) else [value]) if isinstance(path, str))
-        elif key in ("domain", "solver", "strategy", "operators", "methods"):
+        elif key in ("domain", "solver", "strategy", "operators", "methods", "problem"):
             yield from (
                 name.rpartition(":")[0] for name in ([value] if isinstance(value, str) else value) if is_file(name)
             )
-        elif isinstance(value, dict) and key not in ("model", "options", "objectives", "reference"):
+        elif isinstance(value, dict) and key not in ("model", "options", "objectives", "reference", "elitist"):
             yield from _paths(value)
 
 
@@ -165,7 +169,7 @@ def _neighbours(file: Path) -> Iterator[Path]:
                     names = [name]
                 case _:
                     continue
-            for path in (file.parent / name for name in names if not _OUTPUTS.fullmatch(Path(name).name)):
+            for path in (file.parent / name for name in names if not is_output(Path(name).name)):
                 if path.exists() and _is_within(path, MAX_GUESSED) and not (path / "run.sqlite").exists():
                     yield path
 

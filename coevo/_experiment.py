@@ -15,15 +15,33 @@ from coevo._files import read_text, suggestion
 from coevo._layers import Layer, Part, anchor, merge, nested, table
 from coevo._peer_settings import Peer, recognise
 from coevo._records import ROLES
-from coevo._settings import MEMORY_FILE, METHODS, GameSettings, Member, Memory, Prices, Search, TaskSettings, kind_of
+from coevo._settings import (
+    KINDS,
+    MEMORY_FILE,
+    METHODS,
+    AnySettings,
+    GameSettings,
+    LearnerSettings,
+    Member,
+    Memory,
+    Prices,
+    Search,
+    TaskSettings,
+    kind_of,
+)
 
 FILE_NAME = "experiment.toml"
+_LONGER = {
+    TaskSettings: ["search.generations", "search.proposals", "task.retests"],
+    GameSettings: ["game.rounds", "game.held_out_episodes"],
+    LearnerSettings: ["learner.seeds", "learner.arms"],
+}
 
 
 @dataclass(frozen=True)
 class Experiment:
     name: str
-    settings: GameSettings | TaskSettings
+    settings: AnySettings
     notes: list[str]  # on settings that do not apply
     file: Path | None = None  # that the settings came from
 
@@ -62,7 +80,7 @@ def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Ex
     return Experiment(name, _with_memory(settings, name), notes + _idle(settings, given), None if peer else path)
 
 
-def _with_memory(settings: GameSettings | TaskSettings, name: str) -> GameSettings | TaskSettings:
+def _with_memory(settings: AnySettings, name: str) -> AnySettings:
     """The defaults that depend on where a run begins are fixed, so that it can be resumed from anywhere."""
     if not any(search.remembers for search in _searches(settings)):
         return settings
@@ -71,20 +89,19 @@ def _with_memory(settings: GameSettings | TaskSettings, name: str) -> GameSettin
     return settings.model_copy(update={"memory": memory.model_copy(update=own)})
 
 
-def _searches(settings: GameSettings | TaskSettings) -> list[Search]:
-    if isinstance(settings, TaskSettings):
+def _searches(settings: AnySettings) -> list[Search]:
+    if not isinstance(settings, GameSettings):
         return [settings.search]
     return [settings.game.side(role).search for role in ROLES]
 
 
-def _idle(settings: GameSettings | TaskSettings, given: Layer) -> list[str]:
+def _idle(settings: AnySettings, given: Layer) -> list[str]:
     """Settings of what is switched off."""
     searches, notes = _searches(settings), []
-    for name, default in ((name, Search.model_fields[name].default) for name in ("memetic", "primitives", "judge")):
-        if any(getattr(s, name) != default for s in searches) and not any(
-            name in (s.strategy, *s.methods) for s in searches
-        ):
-            switch = "strategy" if name == "memetic" else "methods"
+    switches = {"memetic": "strategy", "elitist": "strategy", "primitives": "methods", "judge": "methods"}
+    for name, switch in switches.items():
+        changed = any(getattr(search, name) != Search.model_fields[name].default for search in searches)
+        if changed and not any(name in (search.strategy, *search.methods) for search in searches):
             notes.append(f"Note: [search.{name}] does not apply, since search.{switch} does not name {name}.")
     if settings.memory != Memory() and not any(search.remembers for search in searches):
         notes.append("Note: [memory] does not apply, since search.methods names neither ideas nor tactics.")
@@ -108,14 +125,10 @@ def limits(overrides: Mapping[str, Any]) -> Layer:
     return _check(merge({"game": {"domain": "any"}}, nested(overrides))).limits.model_dump(exclude_unset=True)
 
 
-def revise(settings: GameSettings | TaskSettings, overrides: Mapping[str, Any]) -> GameSettings | TaskSettings:
+def revise(settings: AnySettings, overrides: Mapping[str, Any]) -> AnySettings:
     """A run's settings for resuming it. Only what leaves its stored work valid may change."""
     is_task = isinstance(settings, TaskSettings)
-    longer = (
-        ["search.generations", "search.proposals", "task.retests"]
-        if is_task
-        else ["game.rounds", "game.held_out_episodes"]
-    )
+    longer, free = _LONGER[type(settings)], ("task.retests", "game.held_out_episodes", "learner.arms")
     stored = settings.model_dump()
     if is_task and settings.search.proposals and "search.generations" in overrides:
         raise BadInput("this run counts proposals, so raise search.proposals in place of search.generations")
@@ -129,7 +142,7 @@ def revise(settings: GameSettings | TaskSettings, overrides: Mapping[str, Any]) 
                 f"{key} cannot change in a resumed run; only [budget], [model], [output] and {', '.join(longer)} can. "
                 "For other changes, start a new run with --from"
             )
-        if key in longer[:-1] and after[key] < before[key]:
+        if key not in free and after[key] < before[key]:
             raise BadInput(f"{key} can only be raised in a resumed run, from {before[key]}")
     if revised.model.offline != settings.model.offline:
         raise BadInput("a run cannot change between offline search and a model; start a new one with --from")
@@ -203,18 +216,18 @@ def _override(lower: Layer, given: Layer) -> Layer:
     return merged
 
 
-def _resolve(layer: Layer) -> GameSettings | TaskSettings:
-    if ("task" in layer) == ("game" in layer):
-        strays = [suggestion(key, ("task", "game")) for key in layer]
-        cause = "not both" if "task" in layer else f"and this has neither{max(strays, default='')}"
-        raise BadInput(f"an experiment has [task] or [game], {cause}")
-    if isinstance(settings := _check(layer), TaskSettings):
+def _resolve(layer: Layer) -> AnySettings:
+    if len(kinds := [f"[{kind}]" for kind in KINDS if kind in layer]) != 1:
+        strays = [suggestion(key, KINDS) for key in layer]
+        cause = f"not both {' and '.join(kinds)}" if kinds else f"and this has neither{max(strays, default='')}"
+        raise BadInput(f"an experiment has [task] or [game], or else [learner], {cause}")
+    if not isinstance(settings := _check(layer), GameSettings):
         return settings
     inherited = {side: {"search": table(layer, "search")} for side in ROLES}
     return _check(merge({"game": merge(inherited, METHODS[settings.game.method])}, layer))
 
 
-def _check(layer: Layer) -> GameSettings | TaskSettings:
+def _check(layer: Layer) -> AnySettings:
     try:
         return kind_of(layer).model_validate(layer)
     except ValidationError as errors:

@@ -12,8 +12,19 @@ from coevo._errors import BadInput
 from coevo._plugins import file_of, is_file
 
 Layer = dict[str, Any]
-_ONE_CHOICE = ("operators", "objectives")  # a new table replaces the old one
-_LISTS = ("task.imports", ".files", ".preload", "task.baselines", "game.held_out", "search.methods")
+_ONE_CHOICE = ("operators", "objectives", "weights")  # a new table replaces the old one
+_LISTS = (
+    "operators",
+    "objectives",
+    "task.imports",
+    ".fixed",
+    ".files",
+    ".preload",
+    "task.baselines",
+    "game.held_out",
+    "search.methods",
+    "learner.arms",
+)
 
 
 class Part(Layer):
@@ -28,7 +39,7 @@ def parse_override(text: str) -> tuple[str, Any]:
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
-        if key.endswith((*_ONE_CHOICE, *_LISTS)):
+        if key.endswith(_LISTS):
             return key, [word.strip() for word in value.strip("[]{}").split(",")]  # the shell may have eaten the quotes
         return key, value
 
@@ -84,11 +95,11 @@ def anchor(layer: Layer, folder: Path) -> Layer:
         if isinstance(value, list) and key in ("operators", "methods", "files", "baselines", "ensemble"):
             return [anchored(key, item) if key != "operators" else plug_in(item) for item in value]
         if isinstance(value, dict):
-            return value if key in ("extra", "options", "objectives", "reference") else anchor(value, folder)
-        if key in ("seed", "seeds", "prompts", "evaluator", "file", "files", "baselines"):
+            return value if key in ("extra", "options", "objectives", "reference", "weights") else anchor(value, folder)
+        if key in ("seed", "seeds", "prompts", "evaluator", "file", "files", "baselines", "ratings"):
             return path(value)
         if key == "name" and isinstance(value, str) and value.startswith("local:") and value.endswith(".gguf"):
             return f"local:{path(value.removeprefix('local:'))}"
-        return plug_in(value) if key in ("domain", "solver", "strategy", "operators", "methods") else value
+        return plug_in(value) if key in ("domain", "solver", "strategy", "operators", "methods", "problem") else value
 
     return type(layer)({key: anchored(key, value) for key, value in layer.items()})

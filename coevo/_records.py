@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from coevo._bundles import pack
+
 Role = Literal["environment", "policy", "program"]  # a game has the first two, a task the last
 ROLES: tuple[Role, ...] = ("environment", "policy")  # in the order that they move
 GUIDE = "(guide)"  # in a score's standing: a bonus on the first objective, which only selection sees
@@ -76,7 +78,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Program:
-    """Named files of text, where they came from, and how they scored."""
+    """Named files of text, where they came from, and how they scored. A folder's names begin with its own."""
 
     slot: Slot
     files: Mapping[str, str]
@@ -94,7 +96,9 @@ class Program:
 
     @property
     def source(self) -> str:
-        """The text of the main file; empty if the proposal held no program."""
+        """Its file's text, or all of a folder's as a bundle; empty if the proposal held no program."""
+        if "/" in next(iter(self.files), ""):
+            return pack({name.partition("/")[2]: text for name, text in self.files.items()})
         return next(iter(self.files.values()), "")
 
     @property

@@ -1,6 +1,6 @@
 """Every setting of an experiment, with its type and default. docs/experiments.md explains them."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
@@ -9,6 +9,7 @@ from coevo._records import Directions, Role
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1e9)]
 Name = Annotated[str, Field(min_length=1)]
 Temperature = Annotated[float, Field(ge=0)]
 Seconds = Annotated[float, Field(gt=0, le=1e6)]
@@ -34,6 +35,14 @@ class Memetic(Table):
     crossovers: Annotated[int, Field(ge=0, le=1000)] = 4
 
 
+class Elitist(Table):
+    weights: dict[Name, Weight] = {"accuracy": 0.4, "speed": 0.3, "feedback": 0.3}
+    elite: Share = 0.2
+    mutation: Annotated[float, Field(gt=0, le=1)] = 0.1
+    cull: Share = 0.5
+    ratings: Name | None = None
+
+
 class Primitives(Table):
     seeds: Name | None = None
     share: Annotated[float, Field(gt=0, le=1)] = 0.5
@@ -45,7 +54,7 @@ class Judge(Table):
     generations: Annotated[int, Field(ge=1, le=100)] = 5
     offspring: Annotated[int, Field(ge=1, le=100)] = 8
     votes: Annotated[int, Field(ge=1, le=100)] = 10
-    weight: Annotated[float, Field(ge=0, le=1e9)] = 1e-4
+    weight: Weight = 1e-4
 
 
 class Memory(Table):
@@ -75,6 +84,7 @@ class Search(Table):
     prompts: Name | None = None
     methods: list[Name] = []
     memetic: Memetic = Memetic()
+    elitist: Elitist = Elitist()
     primitives: Primitives = Primitives()
     judge: Judge = Judge()
 
@@ -176,6 +186,8 @@ class Game(Table):
 class Task(Table):
     description: str = ""
     seed: Name
+    main: Name | None = None
+    fixed: list[Name] = []
     evaluator: Name
     objectives: Annotated[dict[Name, Literal["max", "min"]], Field(min_length=1, max_length=16)]
     options: dict[str, JsonValue] = {}
@@ -185,6 +197,7 @@ class Task(Table):
     retests: Annotated[int, Field(ge=0, le=10_000)] = 10
     timings: list[Name] = []
     timeout: Seconds = 600
+    asks: Count = 100
     files: list[Name] = []
     preload: list[Name] = []
     baselines: list[Name] = []
@@ -213,6 +226,41 @@ class Task(Table):
         if self.options and self.format != "coevo":
             raise ValueError('options apply only to format = "coevo"')
         return self
+
+
+class Buffer(Table):
+    capacity: Annotated[int, Field(ge=2, le=1_000_000)] = 256
+    prioritised: Share = 0.8
+    emotion: Weight = 0.6
+    min_valence: Share = 0.2
+    min_arousal: Share = 0.3
+    mutation: Share = 0.1
+    efficiency: Weight = 0.1
+    compliance: Weight = 0.1
+    scalability: Weight = 0.1
+    novelty: Weight = 0.1
+
+
+class PPO(Table):
+    batch: Count = 32
+    epochs: Annotated[int, Field(ge=1, le=100)] = 2
+    rate: Annotated[float, Field(gt=0, le=1)] = 0.003
+    clip: Annotated[float, Field(gt=0, le=1)] = 0.2
+    entropy: Weight = 0.05
+
+
+Arm = Literal["random", "uniform", "affective", "evolutionary", "no-mutation", "no-terms", "no-novelty", "syntax-aware"]
+
+
+class Learner(Table):
+    problem: Name
+    arms: Annotated[list[Arm], Field(min_length=1)] = list(get_args(Arm)[:-1])
+    seeds: Annotated[int, Field(ge=1, le=10_000)] = 20
+    steps: Annotated[int, Field(ge=2, le=1_000_000)] = 400
+    batch: Count = 16
+    every: Count = 10
+    buffer: Buffer = Buffer()
+    ppo: PPO = PPO()
 
 
 class Prices(Table):
@@ -328,13 +376,28 @@ class TaskSettings(Settings):
     task: Task
 
 
+class LearnerSettings(Settings):
+    learner: Learner
+
+    @model_validator(mode="after")
+    def _refuse_what_is_idle(self) -> Self:
+        for name in ("search", "model", "budget", "memory"):
+            if getattr(self, name) != Settings.model_fields[name].default:
+                raise ValueError(f"a [learner] takes no [{name}]: it asks no model, and learner.steps is its length")
+        return self
+
+
+AnySettings = GameSettings | TaskSettings | LearnerSettings
+KINDS: dict[str, type[AnySettings]] = {"task": TaskSettings, "game": GameSettings, "learner": LearnerSettings}
+
+
 def timings_of(settings: Settings) -> list[str]:
     """The objectives that no two runs measure alike."""
     return ["cpu_seconds", *(settings.task.timings if isinstance(settings, TaskSettings) else ())]
 
 
-def kind_of(layer: dict[str, Any]) -> type[GameSettings | TaskSettings]:
-    return TaskSettings if "task" in layer else GameSettings
+def kind_of(layer: dict[str, Any]) -> type[AnySettings]:
+    return next((kind for name, kind in KINDS.items() if name in layer), GameSettings)
 
 
 PLAIN = {"adapt": False, "plateau": 0, "similarity": 1, "examples": 0, "failures": 0, "initialise": 0}

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from coevo._api.plans import Plan
 from coevo._records import ROLES
-from coevo._settings import GameSettings, Search, Settings, TaskSettings
+from coevo._settings import AnySettings, GameSettings, LearnerSettings, Search, Settings, TaskSettings
 
 _PACKAGES = (
     "coevo numpy scipy pymoo moocore nashpy gymnasium minigrid highway-env mujoco openai pygments pycparser nono-py"
@@ -28,13 +28,13 @@ def packages() -> dict[str, str]:
     return found
 
 
-def searches(settings: GameSettings | TaskSettings) -> list[Search]:
-    if isinstance(settings, TaskSettings):
-        return [settings.search]
+def searches(settings: AnySettings) -> list[Search]:
+    if not isinstance(settings, GameSettings):
+        return [settings.search] * isinstance(settings, TaskSettings)
     return [settings.game.search(round + 1, role) for round in range(settings.game.rounds) for role in ROLES]
 
 
-def extra_calls(settings: GameSettings | TaskSettings, work: Plan) -> int:
+def extra_calls(settings: AnySettings, work: Plan) -> int:
     """The most that the methods add."""
     plans, count = searches(settings), 0
     for method in work.methods:
@@ -53,12 +53,28 @@ def public(settings: Settings) -> dict[str, Any]:
     return plain
 
 
-def announcement(name: str, settings: GameSettings | TaskSettings, folder: Path | None, work: Plan) -> str:
-    text = name
-    if isinstance(settings, GameSettings):
-        text += f" ({settings.game.method}): {settings.game.rounds} round{'s' * (settings.game.rounds != 1)},"
+def announcement(name: str, settings: AnySettings, folder: Path | None, work: Plan) -> str:
+    if isinstance(settings, LearnerSettings):
+        own = settings.learner
+        text = f"{name}: {len(own.arms)} arms on {own.seeds} seeds, {own.steps * own.batch:,} evaluations each (no LLM)"
     else:
-        text += f" ({', '.join(f'{name} {way}' for name, way in settings.task.objectives.items())}):"
+        text = name + _search(settings, work)
+    text += f". Writing to {folder}" if folder else "."
+    if lacking := [name for name in ("files", "network", "processes", "memory") if not work.protections[name]]:
+        text += f"\nWarning: generated code is not confined in its use of {', '.join(lacking)}."
+    if not work.protections["imports"]:
+        text += "\nThis system has no Landlock, so programs can open no file, and import only preloaded modules."
+    if isinstance(settings, TaskSettings) and settings.task.format != "coevo":
+        text += "\nThis evaluator shares its sandbox with the candidate, so your machine is protected, "
+        text += "but a candidate could forge its own score."
+    return "\n".join([text, *work.notes])
+
+
+def _search(settings: GameSettings | TaskSettings, work: Plan) -> str:
+    if isinstance(settings, GameSettings):
+        text = f" ({settings.game.method}): {settings.game.rounds} round{'s' * (settings.game.rounds != 1)},"
+    else:
+        text = f" ({', '.join(f'{name} {way}' for name, way in settings.task.objectives.items())}):"
     text += f" {work.proposals:,} proposal{'s' * (work.proposals != 1)}"
     if settings.model.offline:
         text += " by offline search (no LLM)"
@@ -77,12 +93,4 @@ def announcement(name: str, settings: GameSettings | TaskSettings, folder: Path 
         if limit is not None and (unit == "minutes" or not settings.model.offline)
     }
     text += f", within a budget of {', '.join(f'{limit:,} {unit}' for unit, limit in limits.items())}" if limits else ""
-    text += f". Writing to {folder}" if folder else "."
-    if lacking := [name for name in ("files", "network", "processes", "memory") if not work.protections[name]]:
-        text += f"\nWarning: generated code is not confined in its use of {', '.join(lacking)}."
-    if not work.protections["imports"]:
-        text += "\nThis system has no Landlock, so programs can open no file, and import only preloaded modules."
-    if isinstance(settings, TaskSettings) and settings.task.format != "coevo":
-        text += "\nThis evaluator shares its sandbox with the candidate, so your machine is protected, "
-        text += "but a candidate could forge its own score."
-    return "\n".join([text, *work.notes])
+    return text

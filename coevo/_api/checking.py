@@ -13,7 +13,7 @@ from coevo._game.spec import class_of, installed
 from coevo._records import Row
 from coevo._sandbox.client import Sandbox
 from coevo._sandbox.workers import Workers, worker_count
-from coevo._settings import GameSettings, Limits, Model
+from coevo._settings import GameSettings, LearnerSettings, Limits, Model
 
 Rows = builtins.list[Row]
 Checks = builtins.list[tuple[str, str, str]]
@@ -74,6 +74,8 @@ def _try(experiment: str | os.PathLike[str], confined: bool, has_local: bool) ->
     settings = loaded.settings
     if isinstance(settings, GameSettings):
         checks = [("settings", "ok", f"domain {settings.game.domain}, method {settings.game.method}")]
+    elif isinstance(settings, LearnerSettings):
+        checks = [("settings", "ok", f"a learner with the arms {', '.join(settings.learner.arms)}")]
     else:
         checks = [("settings", "ok", f"a task with the objectives {', '.join(settings.task.objectives)}")]
     checks += [("settings", "note", note) for note in loaded.notes]

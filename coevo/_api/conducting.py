@@ -20,7 +20,7 @@ from coevo._records import CallKey, Program, Reply
 from coevo._sandbox.workers import Pool, Workers, worker_count
 from coevo._search.engine import Engine
 from coevo._search.past import Past
-from coevo._settings import GameSettings, Settings, TaskSettings
+from coevo._settings import AnySettings, Settings
 from coevo._store.writing import Store
 
 
@@ -52,13 +52,15 @@ def secrets(settings: Settings) -> dict[str, str]:
 
 
 @contextmanager
-def prepared(settings: GameSettings | TaskSettings, where: Where) -> Iterator[tuple[Plan, Display]]:
+def prepared(settings: AnySettings, where: Where) -> Iterator[tuple[Plan, Display]]:
     """Everything of the user's has been tried by the time that this yields."""
     confine = confinement(where.sandbox)
     with ExitStack() as stack:
         display = stack.enter_context(Display(where.quiet))
         pool = stack.enter_context(_pool(settings, where, display.say))
-        yield plan(settings, confine, pool), display
+        if (work := plan(settings, confine, pool)).asks and settings.model.offline:
+            raise BadInput("this task's evaluator calls the model (it takes `ask`), so pass --model")
+        yield work, display
 
 
 def _pool(settings: Settings, where: Where, say: Callable[[str], None]) -> AbstractContextManager[Pool]:
@@ -88,9 +90,8 @@ def conduct(
     try:
         store.set(status="running", reason=None, held_out=[], fresh=[], retest={}, reported=False)
         display.stage("the seeds", work.proposals)
-        purse.hold_back(max((method.reserve for method in work.methods), default=0))
-        stall = work.play(start.inherited, engine)
-        purse.hold_back(0)
+        with purse.holding_back(max((method.reserve for method in work.methods), default=0)):
+            stall = work.play(start.inherited, engine)
         for method in work.methods:
             method.finish()
         store.set(reported=True)

@@ -112,5 +112,5 @@ def _domain(name: str, confine: bool) -> tuple[DomainSpec, list[str] | None]:
     if name in installed() or not (Path(name).exists() or name in _experiment.shipped()):
         return DomainSpec(name, confine=confine), None
     if not isinstance(settings := _experiment.load(name, {}).settings, GameSettings):
-        raise BadInput(f"--domain: {name} is a task, not a game")
+        raise BadInput(f"--domain: {name} is not a game")
     return DomainSpec.of(settings, confine), settings.game.held_out

@@ -34,7 +34,8 @@ def export(
     elif target.suffix and target.suffix == Path(_file(run, "any")).suffix:
         raise BadInput(f"a whole run is exported to a folder, not to {target}; for one file add --program ID")
     else:
-        files = {target / name: text for name, text in (_task(run) if "task" in run.settings else _game(run)).items()}
+        whole = _task if "task" in run.settings else _game if "game" in run.settings else _learner
+        files = {target / name: text for name, text in whole(run).items()}
     return _write(files)
 
 
@@ -140,6 +141,15 @@ def _game(run: Run) -> dict[str, str]:
         "programs.csv": _csv([heading, *rows]),
         **{f"{program['id']}.py": program["source"] for program in programs},
     }
+
+
+def _learner(run: Run) -> dict[str, str]:
+    if not run.trials:
+        raise BadInput(f"the run in {run.path} has finished no trial yet")
+    trials = [{key: value for key, value in trial.items() if key != "curve"} for trial in run.trials]
+    curves = [{"arm": t["arm"], "seed": t["seed"], **point} for t in run.trials for point in t["curve"]]
+    tables = {"trials.csv": trials, "curves.csv": curves}
+    return {name: _csv([list(rows[0]), *(list(row.values()) for row in rows)]) for name, rows in tables.items()}
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> str:

@@ -5,11 +5,13 @@ from pathlib import Path
 from coevo._api.reading import PathLike, Run, open
 from coevo._errors import BadInput
 from coevo._records import INHERITED, ROLES, Program, Row, Score, Slot
-from coevo._settings import GameSettings, TaskSettings
+from coevo._settings import AnySettings, GameSettings, LearnerSettings
 
 
-def inherit(earlier: PathLike | Run, settings: GameSettings | TaskSettings) -> tuple[list[Row], dict[str, Row]]:
+def inherit(earlier: PathLike | Run, settings: AnySettings) -> tuple[list[Row], dict[str, Row]]:
     """The programs, and by their new ids where each came from."""
+    if isinstance(settings, LearnerSettings):
+        raise BadInput("--from takes programs into a search, and a [learner] has none")
     run = open(earlier)
     theirs, ours = _kind(run._settings), _kind(settings)
     if theirs != ours:
@@ -36,7 +38,9 @@ def restore(rows: list[Row]) -> list[Program]:
     ]
 
 
-def _kind(settings: GameSettings | TaskSettings) -> str:
+def _kind(settings: AnySettings) -> str:
+    if isinstance(settings, LearnerSettings):
+        return "a learner's"
     if isinstance(settings, GameSettings):
         return f"a game in {Path(settings.game.domain).name}"
     return f"a task on {Path(settings.task.seed).suffix or 'plain'} files"

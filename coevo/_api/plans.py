@@ -1,4 +1,4 @@
-"""The two kinds of experiment behind one shape. Making a plan tries everything of the user's."""
+"""The kinds of experiment behind one shape. Making a plan tries everything of the user's."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Protocol
 from coevo._game import evaluation, loop
 from coevo._game.preparation import prepare
 from coevo._game.spec import DomainSpec
+from coevo._learning.study import Study
 from coevo._methods import methods_of
 from coevo._models import ensemble
 from coevo._records import ROLES, Program
@@ -16,7 +17,7 @@ from coevo._search.engine import Engine
 from coevo._search.method import Method
 from coevo._search.operators import in_use
 from coevo._search.task_run import TaskRun
-from coevo._settings import GameSettings, TaskSettings
+from coevo._settings import AnySettings, GameSettings, LearnerSettings, TaskSettings
 from coevo._store.reading import read
 from coevo._tasks.measuring import survey
 from coevo._tasks.spec import TaskSpec
@@ -24,21 +25,24 @@ from coevo._tasks.spec import TaskSpec
 
 class Plan(Protocol):
     proposals: int
-    operators: list[str]
+    operators: Sequence[str]
     methods: Sequence[Method]
     protections: dict[str, bool]
-    notes: list[str]
+    notes: Sequence[str]
+    asks: bool  # whether measuring calls the model
 
     def play(self, inherited: Sequence[Program], engine: Engine) -> str | None:
         """Search and report. Returns why it stalled, if it did."""
 
 
-def plan(settings: GameSettings | TaskSettings, confine: bool, workers: Pool) -> Plan:
+def plan(settings: AnySettings, confine: bool, workers: Pool) -> Plan:
+    if isinstance(settings, LearnerSettings):
+        return Study(settings, confine, workers)
     if isinstance(settings, TaskSettings):
         workers.warm(survey, TaskSpec.of(settings, confine))
     if settings.model.label() not in ("offline", "manual"):
         import_module("openai")  # it takes a second, in which the workers get ready
-    made = (
+    made: Plan = (
         TaskRun(settings, confine, workers, methods_of)
         if isinstance(settings, TaskSettings)
         else _GameRun(settings, confine, workers)
@@ -48,6 +52,9 @@ def plan(settings: GameSettings | TaskSettings, confine: bool, workers: Pool) ->
 
 
 class _GameRun:
+    notes: Sequence[str] = ()
+    asks = False
+
     def __init__(self, settings: GameSettings, confine: bool, workers: Pool) -> None:
         self._settings, self._workers, self._spec = settings, workers, DomainSpec.of(settings, confine)
         self._seeds = prepare(settings, self._spec)
@@ -59,9 +66,10 @@ class _GameRun:
             for role in ROLES
         }
         self.methods: Sequence[Method] = [method for own in self._methods.values() for method in own]
-        self.operators = [name for role in ROLES for name in in_use(game.side(role).search, self._methods[role])]
+        self.operators: Sequence[str] = [
+            name for role in ROLES for name in in_use(game.side(role).search, self._methods[role])
+        ]
         self.protections = self._spec.load().sandbox.protections()
-        self.notes: list[str] = []
 
     def play(self, inherited: Sequence[Program], engine: Engine) -> None:
         spec, workers = self._spec, self._workers

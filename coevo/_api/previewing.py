@@ -15,7 +15,7 @@ from coevo._experiment import Experiment
 from coevo._layers import merge
 from coevo._models.ensemble import Seat
 from coevo._records import Reply, Request, Row, estimate_tokens
-from coevo._settings import GameSettings, TaskSettings
+from coevo._settings import AnySettings, GameSettings, LearnerSettings
 from coevo._store import reading
 from coevo._store.writing import Store
 
@@ -61,7 +61,9 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
     }
 
 
-def _first_generation(settings: GameSettings | TaskSettings) -> GameSettings | TaskSettings:
+def _first_generation(settings: AnySettings) -> AnySettings:
+    if isinstance(settings, LearnerSettings):
+        return settings
     once = {"search": {"generations": 1, "proposals": None}}
     game = {"game": {"rounds": 1, "last_answer": 1, "held_out_episodes": 0, "environment": once, "policy": once}}
     plain = merge(
@@ -70,7 +72,7 @@ def _first_generation(settings: GameSettings | TaskSettings) -> GameSettings | T
     return type(settings).model_validate(plain | {"budget": {}})
 
 
-def _estimate(settings: GameSettings | TaskSettings, rows: list[Row], extra: int) -> Row:
+def _estimate(settings: AnySettings, rows: list[Row], extra: int) -> Row:
     """From no repairs and the first prompts, to every repair, prompts three times as long, and the longest replies."""
     models, budget = [model for model, _ in settings.model.members()], settings.budget
     plans = searches(settings)

@@ -13,16 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo import _copies
+from coevo._bundles import unpack
 from coevo._errors import BadInput, gist
 from coevo._files import suggestion
 from coevo._game import evaluation
 from coevo._game.meta_policy import MetaPolicy, Mixture
 from coevo._game.spec import DomainSpec
 from coevo._game.table import seeds_of
+from coevo._learning.summary import summarise
 from coevo._records import Directions, Program, Role, Row
 from coevo._search.front import front
 from coevo._search.statistics import generations
-from coevo._settings import OBJECTIVES, GameSettings, TaskSettings, kind_of
+from coevo._settings import OBJECTIVES, GameSettings, LearnerSettings, TaskSettings, kind_of
 from coevo._store import FACTS, reading
 
 PathLike = str | os.PathLike[str]
@@ -56,11 +58,19 @@ class Run:
         self.held_out: list[Row] = state.facts["held_out"]
         self.fresh: list[Row] = state.facts.get("fresh", [])  # a task's front on fresh seeds
         self._retests = state.facts.get("retest") or {row["program"]: row["objectives"] for row in self.fresh}
-        self.objectives: dict[Role, Directions] = (
-            {"program": self._settings.task.objectives}
-            if isinstance(self._settings, TaskSettings)
-            else {role: dict(self._settings.game.directions(role)) for role in OBJECTIVES}
-        )
+        self.objectives: dict[Role, Directions] = {}
+        self.trials: list[Row] = []  # a learner's, by arm and seed
+        self.arms: list[Row] = []
+        match self._settings:
+            case TaskSettings(task=task):
+                self.objectives = {"program": task.objectives}
+            case GameSettings(game=game):
+                self.objectives = {role: dict(game.directions(role)) for role in OBJECTIVES}
+            case LearnerSettings(learner=learner):
+                arms: list[str] = list(dict.fromkeys(learner.arms))
+                trials = (trial for trial in state.under("trial").values() if trial["arm"] in arms)
+                self.trials = sorted(trials, key=lambda trial: (arms.index(trial["arm"]), trial["seed"]))
+                self.arms = summarise(self.trials, arms)
         self.history: list[Row] = state.equilibria  # the game after each side's move
 
     def __repr__(self) -> str:
@@ -167,8 +177,9 @@ class Run:
         return _copies.restored(settings, files, self.path, root)
 
     def _game_settings(self) -> GameSettings:
-        if isinstance(self._settings, TaskSettings):
-            raise BadInput(f"the run in {self.path} is a task, not a game; `show` gives its front and held-out scores")
+        if not isinstance(self._settings, GameSettings):
+            kind = "task" if self.objectives else "learner's"
+            raise BadInput(f"the run in {self.path} is a {kind}, not a game; `show` gives its results")
         return self._settings
 
     def _after(self, move: int) -> Row:
@@ -207,6 +218,7 @@ class Run:
             "notes": self._state.notes.get(program.id, {}),
             "origin": self._state.facts["origins"].get(program.id),
             "source": program.source,
+            **({"files": unpack(program.source)} if "/" in next(iter(program.files), "") else {}),
         }
 
 
@@ -232,6 +244,8 @@ def show(run: PathLike | Run) -> Row:
         "generations": run.generations,
         "learned": run.learned,
         "programs": run.programs,
+        "arms": run.arms,
+        "trials": run.trials,
     }
 
 

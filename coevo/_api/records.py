@@ -19,7 +19,7 @@ FORMAT, VERSION = "coevo record", 1
 def results(run: Run) -> Row:
     """What a run reports beyond its programs' scores."""
     game = {key: run.history[-1][key] for key in ("policies", "environments", "payoff")} if run.history else None
-    return {"game": game, "fresh": run.fresh, "held_out": run.held_out}
+    return {"game": game, "fresh": run.fresh, "held_out": run.held_out} | ({"trials": run.trials} if run.trials else {})
 
 
 def record_of(run: Run) -> Row:

@@ -98,14 +98,15 @@ def summary(run: Row) -> None:
     ) + f", ${usage['usd']:.4g}" * bool(usage["usd"])
     model = Model.model_validate(settings["model"])
     source = "offline search (no LLM)" if model.offline else f"{model.label()}, {spent}"
+    source = "no LLM" if "learner" in settings else source
     method = f", method {settings['game']['method']}" if "game" in settings else ""
     line(f"{run['experiment']}{method}, seed {settings['seed']}, {source}: {run['status']}")
     if run["reason"]:
         line(f"Reason: {run['reason']}")
     for role in run["objectives"]:
         line(_yield(role, [p for p in run["programs"] if p["role"] == role and p["generation"]], set(run["front"])))
-    if "task" in settings:
-        _task(run)
+    if "game" not in settings:
+        (_task if "task" in settings else _learner)(run)
         return
     if game:
         line(f"\nGame value {game['value']:.3g}, gap {game['gap']:.2g}. The meta-policy, with success on the archive:")
@@ -165,6 +166,24 @@ def _task(run: Row) -> None:
         line(f"\nPrograms with artifacts, in the run's folder `artifacts`: {attached}")
 
 
+def _learner(run: Row) -> None:
+    if not (arms := run["arms"]):
+        return
+    count = f"{run['trials'][0]['evaluations']:,} evaluations"
+    for part, title in (
+        ("measures", f"Means over seeds with 95% intervals, at {count} a trial, offspring included"),
+        ("gain", "Minus uniform replay on the same seed"),
+    ):
+        if names := list(dict.fromkeys(name for arm in arms for name in arm[part])):
+            line(f"\n{title}")
+            counts = ["seeds", "recovered"][: 1 + ("steps_to_recover" in names)] * (part == "measures")
+            cells = {arm["arm"]: [_estimate(arm[part].get(name), 3) for name in names] for arm in arms if arm[part]}
+            _table(
+                ["arm", *names, *counts],
+                ([arm["arm"], *cells[arm["arm"]], *map(arm.get, counts)] for arm in arms if arm[part]),
+            )
+
+
 def _is_exact(row: Row) -> bool:
     return (
         not row["failures"]
@@ -173,11 +192,11 @@ def _is_exact(row: Row) -> bool:
     )
 
 
-def _estimate(estimate: Row | None) -> str:
+def _estimate(estimate: Row | None, digits: int = 5) -> str:
     if estimate is None:
         return "-"
     spread = estimate["high"] - estimate["value"] if estimate["high"] is not None else 0
-    return f"{estimate['value']:.5g} ± {spread:.2g}" if spread else f"{estimate['value']:.7g}"
+    return f"{estimate['value']:.{digits}g} ± {spread:.2g}" if spread else f"{estimate['value']:.{digits + 2}g}"
 
 
 def _yield(role: str, proposals: Sequence[Row], front: set[str]) -> str:

@@ -12,7 +12,7 @@ from coevo._game import jobs, probes
 from coevo._game.domain import Play
 from coevo._game.spec import DomainSpec
 from coevo._game.table import Table
-from coevo._records import Program, Role, Row, stream
+from coevo._records import Program, Role, Row, Score, stream
 from coevo._sandbox.workers import Pool
 from coevo._settings import GameSettings
 from coevo._tasks import probes as task_probes
@@ -38,7 +38,10 @@ class Responses:
         situation = render(
             templates(self._game.side(role).search.prompts), f"{role}_situation", objectives=objectives, **facts
         )
-        measure = partial(self._workers.submit, jobs.measure, self._spec, trial, list(objectives))
+
+        def measure(_: str, source: str, new: bool) -> "Future[Score]":
+            return self._workers.submit(jobs.measure, self._spec, trial, list(objectives), source, new)
+
         brief = replace(self._spec.load().briefs[role], seed=self._table.archives[role][0].source)
         apply = partial(self._workers.submit, task_probes.apply, self._spec.limits, self._spec.confine)
         relate = Diversity() if "diversity" in objectives else None
@@ -56,8 +59,8 @@ class Responses:
         objectives = self._game.side(program.role).objectives
         return self._workers.submit(jobs.retest, self._spec, replace(trial, explain=False), objectives, program.source)
 
-    def _probe(self, trial: probes.Trial, kind: Probe, source: str) -> "Future[Any]":
-        return self._workers.submit(getattr(probes, kind), self._spec, trial, source)
+    def _probe(self, trial: probes.Trial, kind: Probe, program: Program) -> "Future[Any]":
+        return self._workers.submit(getattr(probes, kind), self._spec, trial, program.source)
 
     def _policy(self, round: int) -> tuple[jobs.PolicyTrial, Row]:
         table, game = self._table, self._game

@@ -19,7 +19,7 @@ class Behaviour(Method):
 
     def assess(self, programs: Sequence[Program]) -> None:
         task = self.scene.task
-        jobs = {f"{p.id} behaviour in {task.round}": partial(task.probe, "behaviour", p.source) for p in programs}
+        jobs = {f"{p.id} behaviour in {task.round}": partial(task.probe, "behaviour", p) for p in programs}
         for program, marks in zip(programs, self.scene.engine.recorded_all(jobs).values(), strict=True):
             self._marks[program.id] = marks
             if "diversity" in task.objectives:

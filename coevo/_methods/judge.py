@@ -53,7 +53,7 @@ class Judge(Method):
             return
         engine, task = self.scene.engine, self.scene.task
         keys = {f"{program.id} verdict in {task.round}": program for program in programs}
-        played = {key: task.probe("rollouts", p.source) for key, p in keys.items() if key not in engine.inputs}
+        played = {key: task.probe("rollouts", p) for key, p in keys.items() if key not in engine.inputs}
         found = engine.recorded_all({key: partial(self._judged, played.get(key)) for key in keys}, _verdicts)
         for key, program in keys.items():
             self._verdicts[program.id] = self.scene.notes[program.id][self.name] = verdict = _mean(found[key])
@@ -76,7 +76,7 @@ class Judge(Method):
 
     def _evolve(self, at: Slot) -> str:
         engine, task, sizes = self.scene.engine, self.scene.task, self.search.judge
-        jobs = [task.probe("rollouts", program.source) for program in evenly(self._waiting, sizes.rollouts)]
+        jobs = [task.probe("rollouts", program) for program in evenly(self._waiting, sizes.rollouts)]
         played = sorted((one for job in jobs for one in job.result()), key=lambda one: one.get("success", 0))
         rollouts = evenly(played, sizes.rollouts)
         text = partial(

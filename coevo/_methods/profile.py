@@ -24,7 +24,7 @@ class Profile(Method):
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
         scene, task = self.scene, self.scene.task
         parents = {f"{p.id} profile in {task.round}": p for order in orders for p in order.parents if p.valid}
-        found = scene.engine.recorded_all({key: partial(task.probe, "profile", p.source) for key, p in parents.items()})
+        found = scene.engine.recorded_all({key: partial(task.probe, "profile", p) for key, p in parents.items()})
         profiles = {parents[key].id: profile for key, profile in found.items() if profile["spots"]}
         for id, profile in profiles.items():
             scene.notes[id][self.name] = profile

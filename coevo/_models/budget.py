@@ -4,7 +4,8 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from coevo._errors import OutOfBudget
 from coevo._records import CallKey, Reply
@@ -36,10 +37,16 @@ class Purse:
         spent = {"calls": self.calls, "tokens": self.tokens, "usd": self.usd, "minutes": self.seconds / 60}
         return max([0, *(spent[name] / limit for name, limit in self._budget if limit)])
 
-    def hold_back(self, share: float) -> None:
-        """Keep that much of each limit from being spent, until the next call of this."""
-        limits = {name: type(limit)(limit * (1 - share)) for name, limit in self._whole if limit and share}
-        self._budget = self._whole.model_copy(update={name: limit for name, limit in limits.items() if limit})
+    @contextmanager
+    def holding_back(self, share: float) -> Iterator[None]:
+        """Keep that much of each limit from being spent meanwhile."""
+        before = self._budget
+        limits = {name: type(limit)(limit * (1 - share)) for name, limit in before if limit and share}
+        self._budget = before.model_copy(update={name: limit for name, limit in limits.items() if limit})
+        try:
+            yield
+        finally:
+            self._budget = before
 
     def pay(self, slot: str, reply: Reply) -> None:
         with self._lock:

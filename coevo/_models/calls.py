@@ -27,7 +27,7 @@ class Calls:
     def __init__(
         self, seats: list[Seat], store: Store, settings: Settings, purse: Purse, stored: Mapping[CallKey, Reply]
     ) -> None:
-        self.offline, self.purse = not seats, purse
+        self.offline, self.purse, self.concurrency = not seats, purse, settings.model.concurrency
         self._seats, self._store, self._settings, self._stored = seats, store, settings, stored
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
@@ -66,7 +66,7 @@ class Calls:
                 future.set_exception(error)
 
         self._jobs.put(work)
-        if len(self._threads) < self._settings.model.concurrency:
+        if len(self._threads) < self.concurrency:
             self._threads.append(threading.Thread(target=self._serve, daemon=True))
             self._threads[-1].start()
         return future
@@ -122,6 +122,9 @@ class Ask:
 
     def __call__(self, prompt: str, purpose: str = "propose") -> str:
         """The model's reply. Raises Invalid if it is empty or cut off."""
+        return _text(self.reply(prompt, purpose))
+
+    def reply(self, prompt: str, purpose: str) -> Reply:
         if self._seat is None:
             raise BadInput("an operator asked the model, but this run is offline; pass --model")
         if self._asked.total() >= self._allowed:
@@ -131,7 +134,7 @@ class Ask:
             prompt = f"{before}\n{self._advice}{heading.lstrip()}{after}" if heading else f"{prompt}\n\n{self._advice}"
         reply = self._calls.make(self._seat, self._slot, purpose, self._asked[purpose], prompt, self._progress)
         self._asked[purpose] += 1
-        return _text(reply)
+        return reply
 
 
 def _text(reply: Reply) -> str:

@@ -1,6 +1,7 @@
 """The confined side of a Python candidate: it answers the evaluator's calls."""
 
 import io
+import linecache
 import operator
 import pickle
 import random
@@ -43,7 +44,8 @@ class _Log(io.StringIO):
 
 
 class _Guest:
-    def __init__(self, channel: Channel, source: str) -> None:
+    def __init__(self, channel: Channel, source: str, folder: str) -> None:
+        self._folder = folder
         self.objects: dict[int, object] = {}  # those that the evaluator has a handle on
         self._channel, self._source, self._log = channel, source, _Log()
         self._numbers: dict[int, int] = {}
@@ -53,14 +55,20 @@ class _Guest:
         try:
             self.send("value", work())
         except BaseException as error:  # noqa: BLE001 (raised again in the evaluator)
-            lines = self._source.split("\n")
-            frames = [(f, n) for f, n in traceback.walk_tb(error.__traceback__) if f.f_code.co_filename == FILE and n]
-            for frame, number in frames[-6:] if len(frames) > 1 else []:
-                self._log.write(
-                    f"line {number}, in {frame.f_code.co_name}: {''.join(lines[number - 1 : number]).strip()}\n"
-                )
+            self._log.write("".join(self._trace(error)))
             family = [kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins"]
             self.send("raised", [family[0], explain(error, self._source)])
+
+    def _trace(self, error: BaseException) -> list[str]:
+        """The frames in the program and in the files beside it, unless the reason tells as much."""
+        lines, told = self._source.split("\n"), []
+        for frame, number in traceback.walk_tb(error.__traceback__):
+            place, file = f"line {number}, in {frame.f_code.co_name}", frame.f_code.co_filename
+            if file == FILE and number:
+                told.append(f"{place}: {''.join(lines[number - 1 : number]).strip()}\n")
+            elif file.startswith(self._folder) and number:
+                told.append(f"{file}, {place}: {linecache.getline(file, number).strip()}\n")
+        return told[-6:] if len(told) > 1 else []
 
     def send(self, kind: str, content: object) -> None:
         message = values.dumps([kind, content], self._keep)
@@ -105,8 +113,8 @@ def callback(number: int, attributes: dict[str, object]) -> Callable[..., Any]:
 
 def host(channel: Channel, source: str, file: str, seed: int) -> None:
     global _guest
-    _guest = _Guest(channel, source)
-    sys.path.insert(0, file.rpartition("/")[0])
+    sys.path.insert(0, folder := file.rpartition("/")[0])
+    _guest = _Guest(channel, source, f"{folder}/")
     if "import" in source:  # libraries draw from these
         random.seed(f"candidate {seed}")
         np.random.seed([seed % 2**32, 2])  # noqa: NPY002

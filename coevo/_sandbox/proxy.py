@@ -25,13 +25,16 @@ class Raised(Invalid):
 
 
 class Candidate:
-    """A program's `source`, and for Python its functions, classes and variables. The program runs on first use."""
+    """A program's `source`, a folder's `files`, and for Python its names. The program runs on first use."""
 
     source: str
     __connection: "_Connection | None"
 
-    def __init__(self, trial: Trial, python: bool, classes: Collection[str]) -> None:
-        vars(self).update(source=trial.source, _Candidate__connection=_Connection(trial, classes) if python else None)
+    def __init__(self, trial: Trial, classes: Collection[str]) -> None:
+        connection = _Connection(trial, classes) if trial.file.endswith(".py") else None
+        vars(self).update(source=trial.source, _Candidate__connection=connection)
+        if trial.texts is not None:
+            vars(self)["files"] = dict(trial.texts)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -43,7 +46,8 @@ class Candidate:
 
     def __program(self, name: str) -> Any:
         if self.__connection is None:
-            raise AttributeError(f"only a Python candidate has `{name}`; use candidate.source, or the argument `shell`")
+            hint = "name its `main` file, or use candidate.files" if "files" in vars(self) else "use candidate.source"
+            raise AttributeError(f"only a Python candidate has `{name}`; {hint}, or the argument `shell`")
         return self.__connection.program()
 
 
@@ -146,7 +150,7 @@ class _Connection:
         trial = self._trial
         if self._child is None:
             self._child = child = trial.sandbox.start(
-                guest.host, trial.source, str(trial.path), trial.seed, grant=trial.grant
+                guest.host, trial.code, str(trial.path), trial.seed, grant=trial.grant
             )
             trial.cleanup.enter_context(child)
             child.receive(time.monotonic() + 60)

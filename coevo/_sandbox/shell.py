@@ -29,7 +29,7 @@ class Shell:
     """`folder` is the candidate's scratch folder, and `file` the name of its source there."""
 
     def __init__(self, trial: Trial) -> None:
-        self.folder, self.file = trial.folder, trial.path.name
+        self.folder, self.file = trial.folder, trial.file
         self._trial = trial
 
     def run(

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+from coevo._bundles import unpack
 from coevo._errors import Invalid
 from coevo._sandbox.client import Sandbox, link
 from coevo._sandbox.confinement import Grant
@@ -17,9 +18,14 @@ Listener = Callable[[str, Sequence[Any], Mapping[str, Any], Any], None]  # opera
 
 
 class Trial:
-    """`files` appear in the scratch folder under their keys, as links to the originals, which stay read-only."""
+    """`files` appear in the scratch folder under their keys, as links to the originals, which stay read-only.
 
-    def __init__(self, sandbox: Sandbox, file: str, source: str, files: Mapping[str, str], seed: int) -> None:
+    A `file` that ends in a slash is a folder: `source` is its bundle, and `main` names what is run.
+    """
+
+    def __init__(
+        self, sandbox: Sandbox, file: str, source: str, files: Mapping[str, str], seed: int, main: str = ""
+    ) -> None:
         self.sandbox, self.source, self.seed = sandbox, source, seed
         self.seconds = sandbox.seconds  # that are left
         self.cpu_seconds = self.memory_mb = 0.0
@@ -32,9 +38,14 @@ class Trial:
         scratch = tempfile.TemporaryDirectory(dir=sandbox.scratch_root(), ignore_cleanup_errors=True)
         self.cleanup.callback(_remove, scratch)
         self.folder = Path(scratch.name)
-        self.path = self.folder / file
-        self.path.write_text(source, "utf-8")
+        self.texts = unpack(source) if file.endswith("/") else None
+        for name, text in ({file: source} if self.texts is None else self.texts).items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text, "utf-8")
         link(files, self.folder)
+        self.file = file if self.texts is None else main
+        self.path = self.folder / self.file
+        self.code = self.path.read_text("utf-8-sig") if main else source
         self.grant = Grant(scratch.name, tuple(files.values()))
 
     def fail(self, failure: Invalid) -> Invalid:

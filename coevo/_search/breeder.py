@@ -51,10 +51,14 @@ class Breeder:
             if (score := past.score(p.id, round))
             else self._submit(p.id, partial(str, p.source), "")
             if self._is_new(p)
-            else (p.source, self._task.measure(p.source, False))
+            else (p.source, self._task.measure(p.id, p.source, False))
             for p in start
         ]
-        return [self._settle(program, *result) for program, result in zip(start, pending, strict=True)]
+        measured = []
+        with suppress(OutOfBudget):
+            for program, result in zip(start, pending, strict=True):
+                measured.append(self._settle(program, *result))
+        return measured
 
     def plan(self, generation: int, strategy: Strategy, weights: Mapping[str, float], rng: Generator) -> list[Order]:
         task, settings, engine = self._task, self._settings, self._engine
@@ -121,7 +125,10 @@ class Breeder:
             last = order is orders[-1][0]
             while pending and (last or not isinstance(result := pending[0][3], Future) or result.done()):
                 oldest, child, source, result = pending.popleft()
-                made.append((oldest, self._settle(child, source, result)))
+                try:
+                    made.append((oldest, self._settle(child, source, result)))
+                except OutOfBudget:  # its evaluator's calls; a later slot might be its duplicate, so those wait too
+                    return made
         return made
 
     def _submit(
@@ -135,7 +142,7 @@ class Breeder:
             self._gate.check(id, source, proposal)
         except Invalid as rejection:
             return source, rejection
-        return source, self._task.measure(source, True)
+        return source, self._task.measure(id, source, True)
 
     def _recall(self, program: Program, score: Score) -> tuple[str, _Result]:
         """What this run found before it was stopped."""
@@ -151,7 +158,8 @@ class Breeder:
         else:
             score = result.result()
         task = self._task
-        files = {task.brief.file if task.role == "program" else f"{task.role}.py": source} if source else {}
+        files = task.brief.files(source) if task.role == "program" or task.brief.folder else {f"{task.role}.py": source}
+        files = files if source else {}
         program = self._engine.past.confirm(replace(program, files=files, score=score), task.round)
         self._engine.store.add_programs([program], task.round)
         return program

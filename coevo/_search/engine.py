@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
-from coevo._errors import Invalid, OutOfBudget, TooLong
+from coevo._errors import Invalid, OutOfBudget
 from coevo._models.calls import Calls
 from coevo._records import Row, Slot
 from coevo._search.past import Past
 from coevo._store.writing import Store
+from coevo._variation.replies import spoken
 
 
 class Reporter(Protocol):
@@ -38,6 +39,13 @@ class Engine:
 
     def __post_init__(self) -> None:
         self.inputs: Row = dict(self.past.inputs)  # what the run has recorded so far, or before it was stopped
+        self._noted: set[str] = set()
+
+    def note(self, text: str) -> None:
+        """Say it once."""
+        if text not in self._noted:
+            self._noted.add(text)
+            self.reporter.say(text)
 
     @property
     def progress(self) -> float:
@@ -81,19 +89,23 @@ class Engine:
         self._record({key: tidy(job.result()) for key, job in started.items()})
         return {key: self.inputs[key] for key in jobs}
 
-    def consult(self, method: str, prompts: Mapping[str, str], needed: bool = True) -> dict[str, str]:
+    def consult(
+        self, method: str, prompts: Mapping[str, str], needed: bool = True, measuring: bool = False
+    ) -> dict[str, str]:
         """A method's own calls, budgeted and stored like any other. An unusable reply is empty.
 
         A key is the id of the program that the cost is booked to, and after a `+` whatever tells its calls apart.
         When the budget ends, this raises OutOfBudget, or, unless all are `needed`, returns those that it has.
+        For `measuring`, a reply that was cut off counts, and the temperature stays at its first value.
         """
         slots = {key: "{0}+{method}{1}{2}".format(*key.partition("+"), method=method) for key in prompts}
-        replies = {key: "" for key, slot in slots.items() if f"{slot} too long" in self.inputs}
+        replies = {key: "" for key, slot in slots.items() if f"{slot} refused" in self.inputs}
         while waiting := [key for key in prompts if key not in replies]:
             own = [slots[key] for key in waiting]
             allowed = self.calls.allow(own) if self.past.open else [slot in self.past.asked for slot in own]
             going = [key for key, calls in zip(waiting, allowed, strict=True) if calls]
-            jobs = {key: self.calls.start(partial(self._ask, slots[key], method, prompts[key])) for key in going}
+            ask = partial(self._ask, method, measuring)
+            jobs = {key: self.calls.start(partial(ask, slots[key], prompts[key])) for key in going}
             for key, job in jobs.items():
                 with suppress(OutOfBudget):
                     replies[key] = job.result()
@@ -104,14 +116,17 @@ class Engine:
                 break
         return {key: replies[key] for key in prompts if key in replies}
 
-    def _ask(self, slot: str, method: str, prompt: str) -> str:
+    def _ask(self, method: str, measuring: bool, slot: str, prompt: str) -> str:
+        ask = self.calls.asker(slot, 1, method, 0 if measuring else self.done / max(1, self.planned))
         try:
-            return self.calls.asker(slot, 1, method, self.done / max(1, self.planned))(prompt, method)
-        except Invalid as error:
-            if isinstance(error, TooLong):  # no reply is stored to show it
-                self._record({f"{slot} too long": True})
-                self.reporter.say(f"Note: {method} goes without one of its calls: {error.reason}")
+            reply = ask.reply(prompt, method)
+        except Invalid as error:  # no reply is stored to show it
+            self._record({f"{slot} refused": True})
+            self.note(f"Note: {method} goes without a reply: {error.reason}")
             return ""
+        if reply.cut_off:
+            self.note(f"Note: a reply for {method} was cut off at the output limit (model.max_tokens).")
+        return spoken(reply.text).strip() if measuring else "" if reply.cut_off else reply.text
 
     def _record(self, values: Row) -> None:
         if values:

@@ -5,22 +5,23 @@ from collections.abc import Sequence
 from coevo._errors import BadInput
 from coevo._plugins import blame, label, require, resolve
 from coevo._records import Directions
+from coevo._search.elitist import Elitist
 from coevo._search.memetic import Memetic
 from coevo._search.method import Method
 from coevo._search.strategies import NSGA2, FixedParent, Strategy
 from coevo._settings import Search
+from coevo._variation.blind import Blind
 from coevo._variation.brief import Brief
+from coevo._variation.folders import editor
 from coevo._variation.offline import Offline
 from coevo._variation.prompted import templates
-from coevo._variation.python_edits import PythonEdits
-from coevo._variation.text_edits import TextEdits
 
-STRATEGIES = {"nsga2": NSGA2, "memetic": Memetic, "seed-only": FixedParent}
+STRATEGIES = {"nsga2": NSGA2, "elitist": Elitist, "memetic": Memetic, "seed-only": FixedParent}
 PARENTS = {"initialise": 0, "mutate": 1, "crossover": 2, "explore": 1}  # the built-in operators
 
 
-def without_model(brief: Brief) -> Offline | PythonEdits | TextEdits:
-    return Offline(brief) if brief.helpers else PythonEdits(brief) if brief.python else TextEdits(brief)
+def without_model(brief: Brief) -> Offline | Blind:
+    return Offline(brief) if brief.helpers else editor(brief)
 
 
 def parent_count(name: str) -> int:
@@ -42,8 +43,10 @@ def in_use(settings: Search, methods: Sequence[Method]) -> list[str]:
     return [*own, *(name for method in methods for name in method.operators)]
 
 
-def new_strategy(settings: Search, objectives: Directions) -> Strategy:
+def new_strategy(settings: Search, objectives: Directions, timings: Sequence[str] = ("cpu_seconds",)) -> Strategy:
     kind = resolve(settings.strategy, STRATEGIES, "search.strategy")
+    if kind is Elitist:
+        return Elitist(objectives, settings, timings)
     with blame(settings.strategy):
         strategy: Strategy = kind(
             objectives, settings.population, **({"thin": settings.similarity < 1} if kind is NSGA2 else {})
@@ -52,9 +55,9 @@ def new_strategy(settings: Search, objectives: Directions) -> Strategy:
     return strategy
 
 
-def check(settings: Search, objectives: Directions) -> None:
+def check(settings: Search, objectives: Directions, timings: Sequence[str] = ("cpu_seconds",)) -> None:
     """Try the user's plug-ins and templates."""
-    new_strategy(settings, objectives)
+    new_strategy(settings, objectives, timings)
     templates(settings.prompts)
     for name in settings.operators:
         parent_count(name)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from statistics import mean, stdev
 
+from coevo._errors import OutOfBudget
 from coevo._records import Program, Row, Score
-from coevo._sandbox.workers import Pool
+from coevo._search.answering import Submit
 from coevo._search.engine import Reporter
 from coevo._tasks.measuring import measure_once
 from coevo._tasks.spec import TaskSpec
@@ -17,30 +19,35 @@ def retest(
     baselines: Mapping[str, str],
     seeds: Mapping[str, range],
     noisy: bool,
-    workers: Pool,
+    submit: Submit,
     reporter: Reporter,
 ) -> dict[str, list[Row]]:
     """Rows for each split. An evaluator that is not known to be noisy gets one try at showing that it is."""
     sources = {program.id: program.source for program in programs} | dict(baselines)
     names = [name for name in spec.task.objectives if not (name == "diversity" and programs[0].score.features)]
 
-    def scores(split: str, seeds: range) -> dict[str, list[Score]]:
-        reporter.stage("scoring the front again", len(sources) * len(seeds))
-        jobs = {id: [workers.submit(measure_once, spec, sources[id], seed, split) for seed in seeds] for id in sources}
-        done = {}
-        for id in jobs:
-            done[id] = [job.result() for job in jobs[id]]
-            reporter.advance(len(seeds))
-        return done
+    results = {split: {id: list[Score]() for id in sources} for split in seeds}
 
-    first = scores("train", seeds["train"][:1])
+    def score(wanted: Sequence[tuple[str, int]]) -> None:
+        """Seed by seed, so that a budget which ends midway leaves all programs about as many."""
+        reporter.stage("scoring the front again", len(sources) * len(wanted))
+        jobs = [
+            (split, id, submit(id, measure_once, spec, source, seed, split))
+            for split, seed in wanted
+            for id, source in sources.items()
+        ]
+        for split, id, job in jobs:
+            with suppress(OutOfBudget):
+                results[split][id].append(job.result())
+            reporter.advance(1)
+
+    score([(split, own[0]) for split, own in reversed(list(seeds.items()))])
+    first = results["train"]
     if not noisy and any(p.objectives[name] != first[p.id][0].objectives.get(name) for p in programs for name in names):
         noisy = True
         reporter.say("The evaluator gave another score the second time. With task.repeats, search would average them.")
-    count = None if noisy else 1
-    results = {"train": {id: first[id] + rest for id, rest in scores("train", seeds["train"][1:count]).items()}}
-    results |= {split: scores(split, own[:count]) for split, own in seeds.items() if split != "train"}
-    return {split: [_row(id, own, names, noisy) for id, own in results[split].items()] for split in results}
+    score([(split, own[at]) for at in range(1, len(seeds["train"])) for split, own in seeds.items() if noisy])
+    return {split: [_row(id, own, names, noisy) for id, own in results[split].items() if own] for split in results}
 
 
 def _row(id: str, scores: Sequence[Score], names: Sequence[str], noisy: bool) -> Row:

@@ -7,26 +7,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from coevo._errors import BadInput, gist
-from coevo._files import read_text
+from coevo._errors import BadInput, OutOfBudget, gist
 from coevo._records import UNREADABLE, Program, Score, Slot, stream
 from coevo._sandbox.workers import Pool
 from coevo._search import operators
+from coevo._search.answering import EVALUATE, submitter
+from coevo._search.elitist import Elitist
 from coevo._search.engine import Engine
 from coevo._search.front import front
 from coevo._search.loop import STALL, search
 from coevo._search.method import MethodsOf
 from coevo._search.retest import retest
-from coevo._settings import BUILT_IN, TaskSettings
+from coevo._settings import BUILT_IN, TaskSettings, timings_of
 from coevo._tasks import probes
+from coevo._tasks.asking import attempt
 from coevo._tasks.diversity import Diversity
 from coevo._tasks.measuring import measure, survey
+from coevo._tasks.seeds import Seed
 from coevo._tasks.spec import TaskSpec
 from coevo._tasks.task import Probe, Task
 from coevo._variation.languages import is_prose
 from coevo._variation.prompted import render, templates
 
 _EQUALS = 3
+_FOR_RETESTS = 0.2  # of the budget, if they call the model
+_ASKS = "The evaluator calls the model too, up to {} times an evaluation (task.asks). That counts against [budget]."
 _SPAN = 10_000  # more seeds than any setting asks for
 
 
@@ -36,82 +41,88 @@ class TaskRun:
     def __init__(self, settings: TaskSettings, confine: bool, workers: Pool, methods_of: MethodsOf) -> None:
         self._settings, self._workers, task = settings, workers, settings.task
         self._spec = spec = TaskSpec.of(settings, confine)
-        operators.check(settings.search, task.objectives)
+        operators.check(settings.search, task.objectives, timings_of(settings))
         self.methods = methods_of(settings, settings.search, "program", spec.brief, task.objectives)
-        self.operators, self.proposals = operators.in_use(settings.search, self.methods), settings.search.planned
-        self.protections, self._takes, self.notes = workers.submit(survey, spec).result()
+        self.protections, self._takes, notes = workers.submit(survey, spec).result()
+        self.asks, self.proposals = "ask" in self._takes, settings.search.planned
+        self.operators: Sequence[str] = [*operators.in_use(settings.search, self.methods), *[EVALUATE] * self.asks]
+        self.notes: Sequence[str] = [*notes, *[_ASKS.format(task.asks)] * self.asks]
         # Held-out seeds are the same in every run, so that runs compare. The others follow from the run's seed.
         first = _SPAN + int(stream(settings.seed, "evaluation").integers(2**30))
         self._seeds = range(first, first + task.repeats)
         self._fresh = {"train": range(first + _SPAN, first + _SPAN + task.retests)}
         self._fresh |= {"held-out": range(task.retests)} if "split" in self._takes else {}
-        self._baselines = {Path(file).name: read_text(Path(file), "the baseline") for file in task.baselines}
+        self._baselines = {
+            Path(file).name: Seed.read(Path(file), "the baseline", task.fixed).source for file in task.baselines
+        }
         if len(self._baselines) < len(task.baselines):
             raise BadInput("task.baselines: two files have the same name")
-        score = self._must_pass(spec.brief.seed, f"the seed {task.seed}")
-        self._seed = Program(Slot(0, "program"), {spec.brief.file: spec.brief.seed}, (), "seed", score)
+        if any(Path(file).is_dir() != spec.brief.folder for file in task.baselines):
+            raise BadInput("task.baselines must be folders if the seed is one, and files if it is not")
+        self._seed_score = self._tried(spec.brief.seed, f"the seed {task.seed}")
         for name, source in self._baselines.items():
-            self._must_pass(source, f"the baseline {name}")
+            self._tried(source, f"the baseline {name}")
 
     def play(self, inherited: Sequence[Program], engine: Engine) -> str | None:
         """Returns why the search stalled, if it did."""
-        settings, task, seed = self._settings.search, self._settings.task, self._seed
-        facts = {
-            "seconds": self._settings.limits.seconds,
-            "python": self._spec.brief.python,
-            "prose": is_prose(self._spec.brief.file),
-        }
-        built_in = [name for name in BUILT_IN if name in task.objectives]
-        situation = render(templates(settings.prompts), "program_situation", built_in=built_in, **facts).strip()
-        relate = Diversity() if seed.score.features else None
-        job = Task(
-            1,
-            "program",
-            self._spec.brief,
-            task.objectives,
-            situation,
-            self._measure,
-            self._probe,
-            partial(self._workers.submit, probes.apply, self._spec.limits, self._spec.confine),
-            relate,
-        )
-        measured = search(
-            job,
-            [seed, *inherited],
-            [],
-            operators.new_strategy(settings, task.objectives),
-            self.methods,
-            settings,
-            engine,
-        )
+        settings, task, brief = self._settings.search, self._settings.task, self._spec.brief
+        self._submit = submitter(self._workers, engine if self.asks else None)
+        strategy = operators.new_strategy(settings, task.objectives, timings_of(self._settings))
+        seed = Program(Slot(0, "program"), brief.files(brief.seed), (), "seed", Score())
+        try:
+            with engine.calls.purse.holding_back(_FOR_RETESTS * (self.asks and task.retests > 0)):
+                self._seed_score = score = self._measure(seed.id, brief.seed, False).result()
+                if score.reason and (engine.lasting or not engine.past.open):  # a dry run's replies are empty
+                    raise _refusal(score, f"the seed {task.seed}")
+                job = self._task(bool(score.features))
+                measured = search(job, [seed, *inherited], [], strategy, self.methods, settings, engine)
+        except OutOfBudget:
+            return None
         if refused := [p for p in measured[1 : 1 + len(inherited)] if not (p.valid or p.source == seed.source)]:
             engine.reporter.say(f"Note: of {len(inherited)} programs from the earlier run, {_rejections(refused)}.")
         if task.retests:
-            best = _representatives(front(measured, task.objectives))
-            noisy = "seed" in self._takes or task.repeats > 1 or "cpu_seconds" in task.objectives
-            shown = best if seed.id in (program.id for program in best) else [*best, measured[0]]
-            rows = retest(self._spec, shown, self._baselines, self._fresh, noisy, self._workers, engine.reporter)
+            champion = strategy.champion if isinstance(strategy, Elitist) else None
+            best = [*_representatives(front(measured, task.objectives)), *filter(None, [champion]), measured[0]]
+            noisy = "seed" in self._takes or task.repeats > 1 or "cpu_seconds" in task.objectives or self.asks
+            shown = list({program.id: program for program in best}.values())
+            rows = retest(self._spec, shown, self._baselines, self._fresh, noisy, self._submit, engine.reporter)
             engine.store.set(fresh=rows["train"], held_out=rows.get("held-out", []))
         return _stall(measured[1 + len(inherited) :], engine.calls.offline)
 
-    def _measure(self, source: str, new: bool) -> "Future[Score]":
-        if new:
-            return self._workers.submit(measure, self._spec, source, self._seeds)
+    def _task(self, relative: bool) -> Task:
+        spec, objectives = self._spec, self._spec.task.objectives
+        prose = all(map(is_prose, spec.brief.files(spec.brief.seed)))
+        facts = {"seconds": spec.limits.seconds, "python": spec.brief.python, "folder": spec.brief.folder}
+        built_in = [name for name in BUILT_IN if name in objectives]
+        own = templates(self._settings.search.prompts)
+        situation = render(own, "program_situation", built_in=built_in, prose=prose, **facts).strip()
+        apply = partial(self._workers.submit, probes.apply, spec.limits, spec.confine)
+        relate = Diversity() if relative else None
+        return Task(1, "program", spec.brief, objectives, situation, self._measure, self._probe, apply, relate)
+
+    def _measure(self, id: str, source: str, new: bool) -> "Future[Score]":
+        if new or not self._seed_score:
+            return self._submit(id, measure, self._spec, source, self._seeds)
         known: Future[Score] = Future()  # only the seed is not new
-        known.set_result(self._seed.score)
+        known.set_result(self._seed_score)
         return known
 
-    def _probe(self, kind: Probe, source: str) -> "Future[Any]":
-        return self._workers.submit(getattr(probes, kind), self._spec, self._seeds, source)
+    def _probe(self, kind: Probe, program: Program) -> "Future[Any]":
+        return self._submit(program.id, getattr(probes, kind), self._spec, self._seeds, program.source)
 
-    def _must_pass(self, source: str, what: str) -> Score:
-        score = self._measure(source, True).result()
-        if score.reason is None:
-            return score
-        error = BadInput(f"{what} is invalid, or the evaluator is broken: {score.reason}")
-        for note in filter(None, (score.metrics.get("traceback"), score.log.rstrip())):
-            error.add_note(note)
-        raise error
+    def _tried(self, source: str, what: str) -> Score | None:
+        """None if all went well up to the evaluator's first call of the model."""
+        score = self._workers.submit(attempt, {}, measure, self._spec, source, self._seeds).result()
+        if isinstance(score, Score) and score.reason:
+            raise _refusal(score, what)
+        return score if isinstance(score, Score) else None
+
+
+def _refusal(score: Score, what: str) -> BadInput:
+    error = BadInput(f"{what} is invalid, or the evaluator is broken: {score.reason}")
+    for note in filter(None, (score.metrics.get("traceback"), score.log.rstrip())):
+        error.add_note(note)
+    return error
 
 
 def _representatives(programs: Sequence[Program]) -> list[Program]:

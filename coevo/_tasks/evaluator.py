@@ -23,9 +23,10 @@ from coevo._sandbox.proxy import Candidate, Raised
 from coevo._sandbox.shell import Shell
 from coevo._sandbox.trial import Trial
 from coevo._sandbox.usage import wall_limit
+from coevo._tasks.asking import Asker
 from coevo._tasks.spec import TaskSpec
 
-OFFERED = ("seed", "split", "shell", "options")
+OFFERED = ("seed", "split", "shell", "options", "ask")
 
 
 class Evaluator:
@@ -63,9 +64,10 @@ class Evaluator:
             "seed": seed,
             "split": split,
             "shell": Shell(trial),
+            "ask": Asker(trial, seed, split, self._spec.task.asks),
             "options": copy.deepcopy(self._spec.task.options),
         }
-        candidate = Candidate(trial, self._spec.brief.python, self._spec.classes)
+        candidate = Candidate(trial, self._spec.classes)
         try:
             with _alarm(self._spec.task.timeout + wall_limit(self._spec.limits.seconds)):
                 return self._evaluate(candidate, **{name: offers[name] for name in self.takes})

@@ -107,7 +107,7 @@ def _once(
     file, links = (brief.file, spec.files) if native else (peers.file_name(brief.file), peers.linked(spec.files))
     result: object = None
     rejection = None
-    with Trial(sandbox, file, source, links, chance) as trial:
+    with Trial(sandbox, file, source, links, chance, brief.main) as trial:
         trial.listener, trial.timed = listener, "cpu_seconds" in spec.task.objectives
         try:
             result = evaluate(trial, seed, split)

@@ -16,7 +16,7 @@ from coevo._sandbox.trial import Trial
 from coevo._sandbox.watching import watching
 from coevo._settings import BUILT_IN, Limits
 from coevo._tasks import peers
-from coevo._tasks.measuring import bench, measure_once
+from coevo._tasks.measuring import bench, measure_once, survey
 from coevo._tasks.spec import TaskSpec
 
 STATES, STEPS = 64, 32  # that behaviour is compared on, and that a rollout shows
@@ -111,15 +111,16 @@ def behaviour(spec: TaskSpec, seeds: Sequence[int], source: str) -> dict[str, fl
     Where those cannot be repeated, its answers in its own evaluation; where there are none, what the evaluator says.
     """
     if (key := (spec.task.evaluator, seeds[0])) not in _shared:
-        calls = _rollout(spec, seeds[0], spec.brief.seed)[1]
+        asks = "ask" in survey(spec).takes  # then every worker would pay for the seed's calls again
+        calls = [] if asks else _rollout(spec, seeds[0], spec.brief.seed)[1]
         _shared[key] = evenly(calls, STATES) if all(call.repeatable for call in calls) else []
     if not _shared[key]:
         rollout, calls = _rollout(spec, seeds[0], source)
         said = [*rollout["objectives"].values(), *rollout["feedback"].split("\n")[:STATES] * bool(rollout["feedback"])]
         return marks([call.answer for call in evenly(calls, STATES)] or said)
     answers: list[Any] = []
-    with Trial(bench(spec).sandbox, spec.brief.file, source, spec.files, seeds[0]) as trial:
-        candidate = Candidate(trial, True, spec.classes)
+    with Trial(bench(spec).sandbox, spec.brief.file, source, spec.files, seeds[0], spec.brief.main) as trial:
+        candidate = Candidate(trial, spec.classes)
         for call in _shared[key]:
             answers.append("failed")
             with contextlib.suppress(Invalid):
@@ -129,14 +130,14 @@ def behaviour(spec: TaskSpec, seeds: Sequence[int], source: str) -> dict[str, fl
 
 def apply(limits: Limits, confine: bool, source: str, entry: str, inputs: Sequence[Any]) -> list[Any] | str:
     """What a function of untrusted code returns for each input, or why it failed."""
-    with Trial(_sandbox(limits, confine), "program.py", source, {}, 0) as trial:
+    with Trial(sandbox_of(limits, confine), "program.py", source, {}, 0) as trial:
         try:
-            function = getattr(Candidate(trial, True, ()), entry)
+            function = getattr(Candidate(trial, ()), entry)
             return [plain(function(given))[0] for given in inputs] if callable(function) else f"{entry} is no function"
         except Invalid as error:
             return error.reason
 
 
 @lru_cache(maxsize=1)
-def _sandbox(limits: Limits, confine: bool) -> Sandbox:
+def sandbox_of(limits: Limits, confine: bool) -> Sandbox:
     return Sandbox(limits.seconds, limits.memory_mb, confine, ["coevo._sandbox.guest"])

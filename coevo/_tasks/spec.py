@@ -4,16 +4,16 @@ import ast
 import contextlib
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from coevo._bundles import unpack
 from coevo._copies import companions
-from coevo._errors import BadInput, Invalid
+from coevo._errors import BadInput
 from coevo._files import linked, read_text
 from coevo._settings import Limits, Task, TaskSettings
+from coevo._tasks.seeds import Seed, classes_of
 from coevo._variation.brief import Brief
-from coevo._variation.markers import split
-from coevo._variation.syntax import check_imports, parse
 
 
 @dataclass(frozen=True)
@@ -28,34 +28,29 @@ class TaskSpec:
     @classmethod
     def of(cls, settings: TaskSettings, confine: bool) -> "TaskSpec":
         """Raises BadInput at what can be seen without running anything."""
-        task, seed, evaluator = settings.task, Path(settings.task.seed), Path(settings.task.evaluator)
-        source = read_text(seed, "the seed")
+        task, path, evaluator = settings.task, Path(settings.task.seed), Path(settings.task.evaluator)
+        seed = Seed.read(path, "the seed", task.fixed)
         read_text(evaluator, "the evaluator")
-        interface = frozenset(_names_used(evaluator, {seed, *map(Path, task.baselines)}))
         brief = Brief(
             task.description or "Improve the program.",
-            source,
-            file=seed.name,
-            interface=interface,
+            seed.source,
+            file=seed.file,
+            interface=frozenset(names_used(evaluator, {path, *map(Path, task.baselines)})),
             imports=task.imports,
+            main=seed.check(task.main, task.fixed, "task", evaluator, path),
         )
-        if task.imports is not None and not brief.python:
-            raise BadInput(f"task.imports applies only to Python, and the seed is {seed.name}")
-        try:
-            brief.shape(source)
-            split(source)
-            if task.imports is not None:
-                check_imports(source, task.imports)
-        except Invalid as rejection:
-            raise BadInput(f"the seed {seed} is invalid: {rejection.reason}") from None
+        if task.imports is not None and not (brief.python or brief.folder):
+            raise BadInput(f"task.imports applies only to Python, and the seed is {seed.file}")
+        if brief.folder and task.format != "coevo":
+            raise BadInput(f"a seed that is a folder needs an evaluator of ours, and task.format is {task.format}")
         files = {} if task.format == "coevo" else {path.name: str(path) for path in companions(evaluator.parent)}
-        files |= linked([Path(file) for file in task.files], evaluator.parent, "task.files", [seed.name])
-        body = parse(source).body if brief.python else []
-        classes = frozenset(node.name for node in body if isinstance(node, ast.ClassDef))
-        return cls(task, settings.limits, confine, brief, files, classes)
+        taken = [*unpack(seed.source), *seed.fixed] if brief.folder else [seed.file]
+        files |= linked([Path(file) for file in task.files], evaluator.parent, "task.files", taken) | dict(seed.fixed)
+        brief = replace(brief, reserved=frozenset(files if brief.folder else ()))
+        return cls(task, settings.limits, confine, brief, files, classes_of(brief, f"the seed {path}"))
 
 
-def _names_used(evaluator: Path, programs: set[Path]) -> Iterator[str]:
+def names_used(evaluator: Path, programs: set[Path]) -> Iterator[str]:
     """The attributes, strings and keywords in the evaluator and in the modules beside it that it imports."""
     pending, seen = [evaluator], {evaluator, *programs}
     for path in pending:

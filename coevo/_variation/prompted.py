@@ -17,6 +17,7 @@ from coevo._models.calls import Ask
 from coevo._records import Directions, Program
 from coevo._settings import Search
 from coevo._variation.brief import Brief
+from coevo._variation.folders import folder_in
 from coevo._variation.markers import split
 from coevo._variation.replies import program_in
 
@@ -94,6 +95,9 @@ class Prompted:
             "helpers": brief.manual(),
             "seed": brief.seed,
             "language": brief.fences[0],
+            "folder": brief.folder,
+            "main": brief.main,
+            "reserved": sorted(brief.reserved),
             "marked": bool(split(brief.seed).blocks),
             "imports": brief.imports,
             "objectives": objectives,
@@ -136,7 +140,8 @@ class Prompted:
     def propose(self, ask: Ask, template: str, shown: list[str], examples: list[Program], **variables: object) -> str:
         """The program in the reply. Edits apply to the first of the `shown`."""
         reply, examples = self.fitted(ask, template, examples, "propose", **variables)
-        return program_in(reply, self._brief, shown[0], [*shown, *(example.source for example in examples)])
+        read = folder_in if self._brief.folder else program_in
+        return read(reply, self._brief, shown[0], [*shown, *(example.source for example in examples)])
 
     def fitted(
         self, ask: Ask, template: str, examples: list[Program], purpose: str, **variables: object

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from coevo._errors import Invalid
 from coevo._records import UNREADABLE
@@ -17,15 +18,10 @@ _ABRIDGED = re.compile(r"(^|:) *\.\.\. *(#.*)?$", re.MULTILINE)
 
 def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -> str:
     """The child that a reply describes. Edits apply to `base`; `shown` are the programs that it may merely quote."""
-    answer = reply.replace("\r\n", "\n")
-    if "think>" not in base:
-        answer = spoken(answer)
-    elif answer.lstrip().startswith("<think>"):  # the program has such tags of its own
-        answer = answer.partition("</think>")[2]
-    lines = answer.split("\n")
-    if edits := _edits(lines):
-        for search, replace in edits:
-            base = _apply(base, search, replace)
+    lines = (answer := without_reasoning(reply, base)).split("\n")
+    if edits := edits_in(lines):
+        for edit in edits:
+            base = applied(base, edit.search, edit.replace)
         return base
     parts = split(brief.seed)
     free = brief.defined("\n".join(line for block in parts.blocks for line in block) if parts.blocks else brief.seed)
@@ -34,7 +30,8 @@ def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -
     def is_program(text: str) -> bool:
         return bool(wanted & brief.defined(text)) or _has_marker(text)
 
-    tagged = _code_blocks(lines) or ([("", answer.strip("\n").rstrip() + "\n")] if is_program(answer) else [])
+    tagged = [(tag, text) for _, tag, text in blocks_in(lines)]
+    tagged = tagged or ([("", answer.strip("\n").rstrip() + "\n")] if is_program(answer) else [])
     if not tagged:
         raise Invalid("the reply holds neither a code block nor SEARCH/REPLACE edits", UNREADABLE)
     blocks = [block for tag, block in tagged if tag in brief.fences] or [block for _, block in tagged]
@@ -43,8 +40,8 @@ def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -
     if not programs or (parts.blocks and all(_quotes(block, [base], whole=True) for block in programs)):
         # With nothing to recognise it by, the child is what most resembles its parent.
         changed = [block for block in blocks if not _quotes(block, [base, *shown], whole=True)]
-        alike = [block for block in changed if _resemblance(block, base) > 0.2] or programs or changed or blocks
-        programs = [max(reversed(alike), key=lambda block: _resemblance(block, base))]
+        alike = [block for block in changed if resemblance(block, base) > 0.2] or programs or changed or blocks
+        programs = [max(reversed(alike), key=lambda block: resemblance(block, base))]
     whole = [block for block in programs if not _quotes(block, [base, *shown]) and not _ABRIDGED.search(block)]
     whole = whole or [block for block in programs if not _quotes(block, [base, *shown], whole=True)] or programs
     child = max(reversed(whole), key=lambda block: len(wanted & brief.defined(block)))
@@ -58,6 +55,13 @@ def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -
         elif rewritten or called or (imports and blocks.index(block) < blocks.index(programs[0])):
             child = f"{block}\n\n{child}"
     return child
+
+
+def without_reasoning(reply: str, base: str) -> str:
+    if "think>" not in base:
+        return spoken(reply)
+    reply = reply.replace("\r\n", "\n")  # the program has such tags of its own
+    return reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
 
 
 def spoken(reply: str) -> str:
@@ -74,7 +78,7 @@ def prose_in(reply: str, longest: int) -> str:
 
 def code_in(reply: str) -> str:
     """Its last code block that defines a Python function."""
-    blocks = [block for _, block in _code_blocks(spoken(reply).split("\n")) if re.search(r"(?m)^def ", block)]
+    blocks = [block for *_, block in blocks_in(spoken(reply).split("\n")) if re.search(r"(?m)^def ", block)]
     return (blocks[-1] if blocks else spoken(reply)).encode(errors="replace").decode()
 
 
@@ -98,7 +102,7 @@ def _quotes(block: str, programs: Sequence[str], whole: bool = False) -> bool:
     return False
 
 
-def _resemblance(block: str, base: str) -> float:
+def resemblance(block: str, base: str) -> float:
     """The share of words that a block has in common with the part of the parent that may change."""
     lines = base.split("\n")
     free = "\n".join(lines[number - 1] for number in free_lines(base))
@@ -106,24 +110,24 @@ def _resemblance(block: str, base: str) -> float:
     return len(ours & theirs) / len(ours | theirs)
 
 
-def _code_blocks(lines: list[str]) -> list[tuple[str, str]]:
-    """Each block, after its language."""
-    blocks: list[tuple[str, list[str]]] = []
+def blocks_in(lines: list[str]) -> list[tuple[int, str, str]]:
+    """Each code block, after its first line's index and its language."""
+    blocks: list[tuple[int, str, list[str]]] = []
     fence, depth = "", 0
     for at, line in enumerate(lines):
         bare = line.strip()
         if not fence:
             if opening := _FENCE.fullmatch(bare):
                 fence, depth = opening[1], 0
-                blocks.append((opening[2].lower(), []))
+                blocks.append((at, opening[2].lower(), []))
         elif not depth and bare.endswith(fence) and (not bare.strip(fence[0]) or _pair_up(lines[at + 1 :], fence)):
-            blocks[-1][1].append(line.rstrip().rstrip(fence[0]))
+            blocks[-1][2].append(line.rstrip().rstrip(fence[0]))
             fence = ""
         else:  # a program may hold code blocks of its own
             depth += bool(re.fullmatch(rf"{fence}\w+", bare)) - (bare == fence)
-            blocks[-1][1].append(line)
-    texts = [(tag, textwrap.dedent("\n".join(block)).strip("\n")) for tag, block in blocks]
-    return [(tag, text + "\n") for tag, text in texts if text]
+            blocks[-1][2].append(line)
+    texts = [(at, tag, textwrap.dedent("\n".join(block)).strip("\n")) for at, tag, block in blocks]
+    return [(at, tag, text + "\n") for at, tag, text in texts if text]
 
 
 def _pair_up(lines: list[str], fence: str) -> bool:
@@ -131,24 +135,32 @@ def _pair_up(lines: list[str], fence: str) -> bool:
     return sum(line.strip().startswith(fence) for line in lines) % 2 == 0
 
 
-def _edits(lines: list[str]) -> list[tuple[list[str], list[str]]]:
-    edits: list[tuple[list[str], list[str]]] = []
+@dataclass
+class Edit:
+    start: int  # its lines in the reply
+    end: int = 0
+    search: list[str] = field(default_factory=list)
+    replace: list[str] = field(default_factory=list)
+
+
+def edits_in(lines: list[str]) -> list[Edit]:
+    edits: list[Edit] = []
     part = None  # 0 inside SEARCH, 1 inside REPLACE
-    for line in lines:
+    for at, line in enumerate(lines):
         if part is None:
             if _SEARCH.fullmatch(line.strip()):
-                edits.append(([], []))
+                edits.append(Edit(at))
                 part = 0
         elif (_DIVIDER, _REPLACE)[part].fullmatch(line.strip()):
-            part = 1 if part == 0 else None
+            part, edits[-1].end = 1 if part == 0 else None, at + 1
         else:
-            edits[-1][part].append(line.rstrip())
+            (edits[-1].search, edits[-1].replace)[part].append(line.rstrip())
     if part is not None:
         raise Invalid(f"an edit lacks its {('=======', '>>>>>>> REPLACE')[part]} line", UNREADABLE)
     return edits
 
 
-def _apply(source: str, search: list[str], replace: list[str]) -> str:
+def applied(source: str, search: list[str], replace: list[str]) -> str:
     """Match whole lines as they are, then at another indent, then as part of a line."""
     lines, needle = [line.rstrip() for line in source.split("\n")], "\n".join(search).strip("\n")
     if not needle:

@@ -40,7 +40,9 @@ def fill(path: Path, kind: str, count: int) -> None:
             own, task = text(rng, 40), str(id % TASKS)
             row = (id, kind, own, task, "run", packed(words(own)), packed(words(own + text(rng, 40), 48)))
             db.execute("INSERT INTO ideas VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            db.execute("INSERT INTO sources VALUES (?, 'run', ?, 'p', 'p', ?, '', '', '', '')", (id, task, rng.random()))
+            db.execute(
+                "INSERT INTO sources VALUES (?, 'run', ?, 'p', 'p', ?, '', '', '', '')", (id, task, rng.random())
+            )
             db.execute("INSERT INTO uses VALUES (?, 'run', ?, 3, ?)", (id, task, rng.random() - 0.5))
 
 
