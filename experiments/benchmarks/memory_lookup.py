@@ -1,7 +1,7 @@
 """What lookup and gating add to a proposal, with 1,000 and with 100,000 ideas in the memory.
 
-It times each method's `plan` and `learn` inside real runs against the loopback mock, so the times include recording what
-was retrieved and wording it for the prompt. Every stored idea counts as related, and shares words with the parents.
+It times each method's `plan` and `learn` inside real runs against the loopback mock, so the times include recording
+what was retrieved and wording it for the prompt. Every stored idea counts as related, and shares words with parents.
 """
 
 import subprocess
@@ -40,7 +40,9 @@ def fill(path: Path, kind: str, count: int) -> None:
             own, task = text(rng, 40), str(id % TASKS)
             row = (id, kind, own, task, "run", packed(words(own)), packed(words(own + text(rng, 40), 48)))
             db.execute("INSERT INTO ideas VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            db.execute("INSERT INTO sources VALUES (?, 'run', ?, 'p', 'p', ?, '', '', '', '')", (id, task, rng.random()))
+            db.execute(
+                "INSERT INTO sources VALUES (?, 'run', ?, 'p', 'p', ?, '', '', '', '')", (id, task, rng.random())
+            )
             db.execute("INSERT INTO uses VALUES (?, 'run', ?, 3, ?)", (id, task, rng.random() - 0.5))
 
 
@@ -63,9 +65,9 @@ def main(folder: Path, url: str) -> None:
     (folder / "seed.py").write_text(block + "".join(f"# {text(rng, 6)}\n" for _ in range(80)))
     (folder / "evaluate.py").write_text("def evaluate(candidate):\n    return dict(zip('xy', candidate.point()))\n")
     (folder / "experiment.toml").write_text(
-        f'[task]\ndescription = "{text(rng, 80)}"\nseed = "seed.py"\nevaluator = "evaluate.py"\nobjectives = ["x", "y"]\n'
-        f"retests = 0\n[search]\nproposals = {PROPOSALS}\n[memory]\nwrite = false\nrelated = 0\n"
-        "[output]\nfigures = false\nreport = false\n"
+        f'[task]\ndescription = "{text(rng, 80)}"\nseed = "seed.py"\nevaluator = "evaluate.py"\n'
+        f"objectives = ['x', 'y']\nretests = 0\n[search]\nproposals = {PROPOSALS}\n"
+        "[memory]\nwrite = false\nrelated = 0\n[output]\nfigures = false\nreport = false\n"
     )
     print("method   ideas    ms a proposal  cards a proposal  s to read the file, once")
     for method in ("ideas", "tactics"):

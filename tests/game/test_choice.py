@@ -1,7 +1,9 @@
 from support import program
 
 from coevo._game.choice import choose
-from coevo._settings import OBJECTIVES, EnvironmentSide, PolicySide
+from coevo._settings import EnvironmentSide, Game, PolicySide
+
+MAZE = Game(domain="maze")
 
 
 def environment(index, failure, novelty, size):
@@ -13,7 +15,7 @@ def test_designer_prefers_the_simplest_novel_environment_that_is_sometimes_solve
     simple, intricate = environment(3, 0.4, 0.5, 20), environment(4, 0.9, 2, 30)
 
     def chosen(*programs, **side):
-        return choose(programs, set(), EnvironmentSide(**side), OBJECTIVES["environment"])
+        return choose(programs, set(), EnvironmentSide(**side), MAZE.directions("environment"))
 
     assert chosen(easy, stale, hopeless, simple, intricate) is simple
     assert chosen(easy, stale, hopeless) is hopeless
@@ -32,15 +34,15 @@ def policy(index, payoff, mean_payoff, size, progress=0.0):
 
 def test_progress_outranks_size_but_never_success():
     general, eager, closer = policy(0, 0, 0.8, 50, 0.1), policy(1, 0, 0.1, 5, 0.9), policy(2, 0, 0.8, 90, 0.2)
-    assert choose([eager, general], set(), PolicySide(), OBJECTIVES["policy"]) is general
-    assert choose([eager, general, closer], set(), PolicySide(), OBJECTIVES["policy"]) is closer
+    assert choose([eager, general], set(), PolicySide(), MAZE.directions("policy")) is general
+    assert choose([eager, general, closer], set(), PolicySide(), MAZE.directions("policy")) is closer
 
 
 def test_specialist_must_lead_by_more_than_the_margin():
     general, lucky, better = policy(0, 0.4, 0.9, 50), policy(1, 0.5, 0.2, 5), policy(2, 0.9, 0.2, 5)
-    assert choose([general, lucky], set(), PolicySide(), OBJECTIVES["policy"]) is general
-    assert choose([general, lucky], set(), PolicySide(margin=0), OBJECTIVES["policy"]) is lucky
-    assert choose([general, lucky, better], set(), PolicySide(), OBJECTIVES["policy"]) is better
+    assert choose([general, lucky], set(), PolicySide(), MAZE.directions("policy")) is general
+    assert choose([general, lucky], set(), PolicySide(margin=0), MAZE.directions("policy")) is lucky
+    assert choose([general, lucky, better], set(), PolicySide(), MAZE.directions("policy")) is better
 
 
 def test_nothing_joins_if_an_archived_program_is_still_best_or_nothing_is_valid():

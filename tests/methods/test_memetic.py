@@ -91,7 +91,8 @@ def test_elected_judge_leads_search_over_a_plateau(on, run, server, prompts):
 def test_misbehaving_judge_is_confined_and_the_run_goes_on(body, run, server, tmp_path):
     server.script = stepping([f"def judge(rollout):\n    {body.format(path=str(tmp_path / 'escaped'))}\n"])
     settings = JUDGED | {"search.judge": {"generations": 1, "offspring": 1}, "limits.seconds": 0.5}
-    result = run(settings | {"search.generations": 2}, evaluator=FLAT, objectives={"x": "max"})
+    settings |= {"search.generations": 2, "search.initialise": 0, "search.operators": ["mutate"]}
+    result = run(settings, evaluator=FLAT, objectives={"x": "max"})
     assert (result.status, result.learned["program"]["judge"]["source"]) == ("finished", "")
     assert not (tmp_path / "escaped").exists()
 

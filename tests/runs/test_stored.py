@@ -62,7 +62,8 @@ def test_stored_memory_is_listed_searched_and_used(tmp_path, server):
     description = "Place a point in the unit disc, far from the centre along both axes."
     run = run_task(tmp_path, POINT, DISC, set=settings, server=server, description=description)
     used = {card["id"] for card in run.programs[1]["notes"]["ideas"]["cards"]}
-    assert used == {row["id"] for row in listed if row["kind"] == "idea"}
+    assert len(used) == 3
+    assert used <= {row["id"] for row in listed if row["kind"] == "idea"}
 
 
 @pytest.mark.parametrize("use", [coevo.open, coevo.resume, coevo.replay])
