@@ -2,6 +2,7 @@
 
 from ._compare import compare
 from ._figures import (
+    arms,
     curriculum,
     fitness,
     forgetting,
@@ -9,6 +10,7 @@ from ._figures import (
     game_value,
     held_out,
     hypervolume,
+    learning_curves,
     lineage,
     parallel_coordinates,
     payoff,
@@ -21,6 +23,7 @@ from ._sweep import sweep
 from ._tables import tabulate
 
 __all__ = [
+    "arms",
     "compare",
     "curriculum",
     "fitness",
@@ -29,6 +32,7 @@ __all__ = [
     "game_value",
     "held_out",
     "hypervolume",
+    "learning_curves",
     "lineage",
     "parallel_coordinates",
     "payoff",

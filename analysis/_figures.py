@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 import coevo
 
-from . import _curriculum, _held_out, _lineage, _payoff, _progress, _rounds, _seeds
+from . import _arms, _curriculum, _held_out, _lineage, _payoff, _progress, _rounds, _seeds
 from ._fronts import Fronts
 from ._pool import EPISODES, POOL
 from ._runs import Named, gather, is_game, require_alike
@@ -90,6 +90,16 @@ def held_out(*runs: Named, ax: Axes | None = None, objective: str | None = None)
 def lineage(run: Named, *, ax: Axes | None = None, role: str | None = None) -> Axes:
     """The ancestors of a task's front, or of a side's archive."""
     return _lineage.lineage(coevo.open(run), role).on(ax)
+
+
+def learning_curves(run: Named, *, ax: Axes | None = None, measure: str = "pass@1") -> Axes:
+    """A learner's `pass@1` or `reward` by step, for each arm."""
+    return _arms.curves(coevo.open(run), measure).on(ax)
+
+
+def arms(run: Named, *, ax: Axes | None = None, measure: str = "pass@1") -> Axes:
+    """One of a learner's measures: each seed's point, and each arm's mean with its interval."""
+    return _arms.arms(coevo.open(run), measure).on(ax)
 
 
 def seeds(comparison: Row, *, ax: Axes | None = None, metric: str | None = None) -> Axes:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coevo import BadInput, Run
 
-from . import _progress
+from . import _arms, _progress
 from ._chart import FORMATS, Chart, save
 from ._curriculum import curriculum
 from ._fronts import Fronts
@@ -16,7 +16,7 @@ from ._lineage import lineage
 from ._payoff import payoff
 from ._pool import EPISODES, POOL
 from ._rounds import forgetting, game_value
-from ._runs import Named, gather, is_game, names_of, require_alike, side
+from ._runs import Named, gather, is_game, is_learner, names_of, require_alike, side
 from ._spend import total
 from ._text import file_name, say
 
@@ -45,7 +45,7 @@ def plot(
     named = {path.resolve(): path for path in (name.path if isinstance(name, Run) else Path(name) for name in runs)}
     overlaid = len(found) > 1
     try:
-        require_alike(found)
+        require_alike(found * overlaid)
     except BadInput as error:
         say(f"Note: {error}. Each gets its own figures only.", quiet)
         overlaid = False
@@ -64,7 +64,7 @@ def plot(
 
 @lru_cache(maxsize=1)  # as a run ends, its report shows what has just been drawn
 def charts_of(run: Run) -> dict[str, Chart]:
-    return dict(_worth(_own(run)))
+    return dict(_worth(_arms.charts(run) if is_learner(run) else _own(run)))
 
 
 def _worth(charts: Iterator[tuple[str, Chart]]) -> Iterator[tuple[str, Chart]]:

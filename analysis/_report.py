@@ -21,7 +21,7 @@ from ._fronts import measured
 from ._lineage import ancestors
 from ._pareto import distinct, evenly, knee
 from ._plot import charts_of
-from ._runs import Named, caption, gather, is_game, names_of, short_names
+from ._runs import Named, caption, gather, is_game, is_learner, names_of, short_names
 from ._settings import flat
 from ._text import Row, file_name, visible, writing
 from ._texts import Texts
@@ -50,7 +50,10 @@ def report(
     for run, name in names_of(found).items():
         path = run.path / "report.html" if out is None else Path(out, "" if single else f"{file_name(name)}.html")
         shown = episodes(run, animate, workers=workers, sandbox=sandbox) if run.history else {}
-        page, draft = _page(run, shown), path.with_name(f".{path.name}.{os.getpid()}")
+        page, draft = (
+            _learners_page(run) if is_learner(run) else _page(run, shown),
+            path.with_name(f".{path.name}.{os.getpid()}"),
+        )
         with writing():
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -73,15 +76,8 @@ def _page(run: Run, shown: Row) -> str:
     fixed = len(json.dumps([data, figures], separators=(",", ":"))) + 60 * len(run.programs) + 60 * len(run.cells)
     texts = _texts(run, sides, [row["example"] for row in rejections[:_LISTED]], _SIZE - fixed)
     script, style = (_asset(f"page.{suffix}") for suffix in ("js", "css"))
-    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    engine.filters |= {
-        "visible": visible,
-        "number": _number,
-        "shade": lambda rate: to_hex(colormaps["cividis"](float(rate))),
-    }
-    engine.policies["json.dumps_kwargs"] = {"separators": ",:", "allow_nan": False}
     proposals = _accounts.proposals(run)
-    return engine.from_string(_asset("page.html")).render(
+    return _template("page.html").render(
         run=run,
         caption=caption([run]),
         is_game=is_game(run),
@@ -100,6 +96,13 @@ def _page(run: Run, shown: Row) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=style,
+    )
+
+
+def _learners_page(run: Run) -> str:
+    figures = {chart.title: base64.b64encode(chart.png).decode() for chart in charts_of(run).values()}
+    return _template("learner.html").render(
+        run=run, caption=caption([run]), figures=figures, settings=flat(run.settings), style=_asset("page.css")
     )
 
 
@@ -165,6 +168,17 @@ def _texts(run: Run, sides: dict[Any, Row], examples: list[str], room: int) -> T
         texts.add_programs(ids)
         texts.add_calls(ids)
     return texts
+
+
+def _template(name: str) -> jinja2.Template:
+    engine = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    engine.filters |= {
+        "visible": visible,
+        "number": _number,
+        "shade": lambda rate: to_hex(colormaps["cividis"](float(rate))),
+    }
+    engine.policies["json.dumps_kwargs"] = {"separators": ",:", "allow_nan": False}
+    return engine.from_string(_asset(name))
 
 
 def _asset(name: str) -> str:

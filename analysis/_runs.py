@@ -60,6 +60,10 @@ def is_game(run: Run) -> bool:
     return "game" in run.settings
 
 
+def is_learner(run: Run) -> bool:
+    return "learner" in run.settings
+
+
 def side(runs: Sequence[Run], role: str | None) -> tuple[str, dict[str, str]]:
     """A role, by default a game's policies, and the objectives that all the runs give it."""
     require_alike(runs)
@@ -71,6 +75,8 @@ def side(runs: Sequence[Run], role: str | None) -> tuple[str, dict[str, str]]:
 
 
 def require_alike(runs: Sequence[Run]) -> None:
+    for run in filter(is_learner, runs):
+        raise BadInput(f"{run.path} is a learner's run, which compares its own arms; see coevo show and coevo plot")
     for run in runs[1:]:
         if (first := _kind(runs[0])) != (other := _kind(run)):
             raise BadInput(f"{runs[0].path} is {first}, and {run.path} is {other}, so they cannot be compared")

@@ -14,6 +14,7 @@ if _TYPE_CHECKING:
     from coevo._api.exporting import export
     from coevo._api.payoffs import solve
     from coevo._api.playing import cross_play
+    from coevo._api.promoting import promote
     from coevo._api.reading import Run, open, show
     from coevo._api.remembering import memory
     from coevo._api.replaying import replay
@@ -30,6 +31,7 @@ _HOMES = {
     "_api.exporting": ("export",),
     "_api.payoffs": ("solve",),
     "_api.playing": ("cross_play",),
+    "_api.promoting": ("promote",),
     "_api.reading": ("Run", "open", "show"),
     "_api.remembering": ("memory",),
     "_api.replaying": ("replay",),
@@ -55,6 +57,7 @@ __all__ = [
     "new",
     "open",
     "plot",
+    "promote",
     "replay",
     "report",
     "resume",

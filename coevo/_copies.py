@@ -96,8 +96,13 @@ def _root(files: list[Path]) -> Path:
     return Path(os.path.commonpath([file.parent for file in files] or [Path("/")]))
 
 
-def changed(manifest: list[Row]) -> list[Row]:
-    return [entry for entry in manifest if _hash(Path(entry["path"])) != entry["sha256"]]
+def changed(manifest: list[Row], settings: Settings) -> list[str]:
+    """The paths that were edited or removed, or that are new in a seed's folder."""
+    plain, known = settings.model_dump(), {entry["path"]: entry["sha256"] for entry in manifest}
+    seed = plain.get("task", plain.get("game", {}).get("policy", {})).get("seed")
+    inside = files_of({"seed": seed}, None) if seed and Path(seed).is_dir() else []
+    new = [str(path) for path in inside if str(path) not in known]
+    return [path for path, then in known.items() if _hash(Path(path)) != then] + new
 
 
 def contents(manifest: list[Row], run: Path) -> dict[str, bytes]:

@@ -37,16 +37,20 @@ def resolve(name: str, built_in: Mapping[str, Any], setting: str) -> Any:
         choices = ", ".join(built_in)
         raise BadInput(f"{setting}: {name!r} is not one of {choices} or FILE.py:NAME{suggestion(name, built_in)}")
     file, _, attribute = name.rpartition(":")
-    try:
-        module = _import(file, read_text(Path(file), f"{setting}: the file"))
-    except BadInput:
-        raise
-    except Exception as error:
-        raise BadInput(f"{setting}: importing {file} raised {_explain(error, file)}") from error
+    module = module_of(file, setting)
     found = getattr(module, attribute, None)
     if not callable(found):
         raise BadInput(f"{setting}: {file} has no function or class {attribute!r}{suggestion(attribute, vars(module))}")
     return found
+
+
+def module_of(file: str, setting: str) -> types.ModuleType:
+    try:
+        return _import(file, read_text(Path(file), f"{setting}: the file"))
+    except BadInput:
+        raise
+    except Exception as error:
+        raise BadInput(f"{setting}: importing {file} raised {_explain(error, file)}") from error
 
 
 def require(found: object, attributes: Sequence[str], setting: str, name: str) -> None:

@@ -17,7 +17,6 @@ from coevo._game.spec import DomainSpec, installed
 from coevo._records import Row
 from coevo._sandbox.workers import Workers, worker_count
 from coevo._settings import GameSettings
-from coevo._variation.syntax import shape
 
 
 def evaluate(
@@ -56,7 +55,11 @@ def evaluate(
     home = Path()
     if isinstance(target, Run) or Path(target).is_dir():
         home = (run := open(target)).path
-        spec, mixtures, held_out = run._spec(sandbox), run._baselines(move), run._as_begun.game.held_out
+        spec, mixtures, held_out = (
+            run._spec(sandbox),
+            run._baselines(move),
+            run._as_begun.model_dump()["game"]["held_out"],
+        )
         own = {program["id"]: program["source"] for program in run.programs if program["role"] == "environment"}
         if domain not in (None, spec.name):
             raise BadInput(f"the run in {run.path} is of the domain {spec.name}, not {domain}")
@@ -101,7 +104,7 @@ def _gif_paths(place: Path, names: Sequence[str]) -> dict[str, Path]:
 def _policy(path: Path, spec: DomainSpec) -> str:
     source = read_text(path, "the run or policy")
     try:
-        shape(source, spec.load().briefs["policy"].entry)
+        spec.load().briefs["policy"].shape(source)
     except Invalid as rejection:
         raise BadInput(f"the policy {path} is invalid: {rejection.reason}") from None
     return source

@@ -1,11 +1,13 @@
 """`coevo export`: a run's programs and payoff matrix as ordinary files."""
 
 import csv
+import hashlib
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from coevo._api.capsule import contents, packed
 from coevo._api.reading import PathLike, Run, open
 from coevo._api.records import record_of
 from coevo._api.standalone import standalone
@@ -14,24 +16,40 @@ from coevo._records import Row
 
 
 def export(
-    run: PathLike | Run, *, program: str | None = None, record: bool = False, out: PathLike | None = None
+    run: PathLike | Run,
+    *,
+    program: str | None = None,
+    record: bool = False,
+    capsule: bool = False,
+    out: PathLike | None = None,
 ) -> list[Path]:
     """Write one program to a file, or to a folder the front, its tables and a game's archives and meta-policy.
 
-    With a game and `out="NAME.py"`, only the meta-policy is written. It needs numpy, and not coevo.
+    With a game and `out="NAME.py"`, only the meta-policy is written. It needs numpy, and not coevo. A `capsule` is an
+    archive of one program, by default the champion, with its scores and lineage.
     """
     run = open(run)
     target = run.path / "export" if out is None else Path(out)
-    if record and program is not None:
-        raise BadInput("a record is of the whole run; leave out --program")
+    files: Mapping[Path, str | bytes]
+    if record and (program is not None or capsule):
+        raise BadInput("a record is of the whole run; leave out --program and --capsule")
     if record:
         text = json.dumps(record_of(run), separators=(",", ":"), allow_nan=False) + "\n"
         files = {target / "record.json" if out is None or target.is_dir() else target: text}
-    elif program is not None:
-        files = {target / _file(run, program) if out is None or target.is_dir() else target: source_of(run, program)}
+    elif capsule:
+        if target.suffix in (".tar", ".gz", ".tgz", ".zip") or target.is_file():
+            raise BadInput(f"a capsule is named by its SHA-256, so --out must be a folder, not {target}")
+        data = packed(run, program or run.champion["id"])
+        files = {target / f"{hashlib.sha256(data).hexdigest()}.tar": data}
+    elif program is not None and source_of(run, program):
+        own, as_named = (
+            _files(run, program),
+            out is not None and (not target.is_dir() or "files" in run.program(program)),
+        )
+        files = {target / (name.partition("/")[2] if as_named else name): data for name, data in own.items()}
     elif "game" in run.settings and target.suffix == ".py":
         files = {target: standalone(run)}
-    elif target.suffix and target.suffix == Path(_file(run, "any")).suffix:
+    elif target.suffix and target.suffix == Path(run.settings.get("task", {}).get("seed", "")).suffix:
         raise BadInput(f"a whole run is exported to a folder, not to {target}; for one file add --program ID")
     else:
         whole = _task if "task" in run.settings else _game if "game" in run.settings else _learner
@@ -43,14 +61,17 @@ def save_artifacts(run: Run) -> None:
     _write({run.path / name: text for name, text in _artifacts(run).items()})
 
 
-def _write(files: dict[Path, str]) -> list[Path]:
+def _write(files: Mapping[Path, str | bytes]) -> list[Path]:
+    contents = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
     try:
-        for path, text in files.items():
-            if path.exists() and path.read_bytes() != text.encode():
+        for path, data in contents.items():
+            if path.exists() and path.read_bytes() != data:
                 raise BadInput(f"{path} already exists with other contents; choose another --out")
-        for path, text in files.items():
+        for path, data in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text.encode())
+            path.write_bytes(data)
+            if data.startswith(b"#!"):
+                path.chmod(path.stat().st_mode | 0o100)
     except OSError as error:
         raise BadInput(f"cannot export to {error.filename}: {error.strerror}") from None
     return list(files)
@@ -63,8 +84,13 @@ def source_of(run: Run, program: str) -> str:
     return str(row["source"])
 
 
-def _file(run: Run, id: str) -> str:
-    return id + (Path(run.settings["task"]["seed"]).suffix if "task" in run.settings else ".py")
+def _files(run: Run, *ids: str) -> dict[str, str | bytes]:
+    """Each program's file, or its folder, under its id."""
+    return {
+        f"{id}/{name.partition('/')[2]}" if "/" in name else id + Path(name).suffix: data
+        for id in ids
+        for name, data in contents(run, id).items()
+    }
 
 
 def _artifacts(run: Run) -> dict[str, str]:
@@ -74,11 +100,11 @@ def _artifacts(run: Run) -> dict[str, str]:
         f"artifacts/{program.id}/{file}": text
         for program in run._state.programs
         if program.score.artifacts
-        for file, text in {**program.score.artifacts, name: program.source}.items()
+        for file, text in {**{f: t for f, t in program.score.artifacts.items() if f != name}, **program.files}.items()
     }
 
 
-def _task(run: Run) -> dict[str, str]:
+def _task(run: Run) -> Mapping[str, str | bytes]:
     names, resources = list(run.objectives["program"]), run.resources
     again = {"fresh": run.fresh, "held_out": run.held_out}
     columns = [
@@ -110,7 +136,7 @@ def _task(run: Run) -> dict[str, str]:
         "front.csv": _csv([["id", *names, *(f"{name} {split} {key}" for split, name, key in columns)], *front]),
         "programs.csv": _csv([["id", "generation", "operator", "parents", "reason", *names, *used], *programs]),
         "generations.csv": _generations(run.generations, names),
-        **{_file(run, program["id"]): program["source"] for program in run.front},
+        **_files(run, *(program["id"] for program in run.front)),
         **_artifacts(run),
     }
 
@@ -122,7 +148,7 @@ def _generations(rows: Sequence[Row], names: Sequence[str]) -> str:
     return _csv([[*plain, *(f"{name} {key}" for name, key in columns)], *body])
 
 
-def _game(run: Run) -> dict[str, str]:
+def _game(run: Run) -> Mapping[str, str | bytes]:
     game, front = run.game, [program["id"] for program in run.front]
     ids, weights = game["environments"] + game["policies"], game["environment_weights"] + game["policy_weights"]
     weight = dict(zip(ids, weights, strict=True))
@@ -135,11 +161,11 @@ def _game(run: Run) -> dict[str, str]:
     heading = ["id", "role", "weight", "on_front", "scored_in", *names]
     payoff = [[id, *row] for id, row in zip(game["policies"], game["payoff"], strict=True)]
     return {
-        "meta_policy.py": standalone(run),
+        **({"meta_policy.py": standalone(run)} if run._spec(sandbox=True).load().portable() else {}),
         "front.csv": _csv([heading, *(row for row in rows if row[0] in front)]),
         "payoff.csv": _csv([["policy", *game["environments"]], *payoff]),
         "programs.csv": _csv([heading, *rows]),
-        **{f"{program['id']}.py": program["source"] for program in programs},
+        **_files(run, *(program["id"] for program in programs)),
     }
 
 

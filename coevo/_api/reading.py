@@ -22,9 +22,9 @@ from coevo._game.spec import DomainSpec
 from coevo._game.table import seeds_of
 from coevo._learning.summary import summarise
 from coevo._records import Directions, Program, Role, Row
-from coevo._search.front import front
+from coevo._search.front import costs, front
 from coevo._search.statistics import generations
-from coevo._settings import OBJECTIVES, GameSettings, LearnerSettings, TaskSettings, kind_of
+from coevo._settings import OBJECTIVES, AnySettings, GameSettings, LearnerSettings, TaskSettings, kind_of
 from coevo._store import FACTS, reading
 
 PathLike = str | os.PathLike[str]
@@ -104,6 +104,19 @@ class Run:
         ]
 
     @property
+    def champion(self) -> Row:
+        """One program, chosen without held-out data: elitist search's fittest; else the front's best, with the
+        objectives in order; in a game, the best single policy."""
+        if self.history:
+            return self.program(next(iter(self.mixtures()["best-single"])))
+        if fittest := self.learned.get("program", {}).get("elitist"):
+            return self.program(fittest["champion"])
+        if not (own := [self._programs[row["id"]] for row in self.front if row["role"] == "program"]):
+            raise BadInput(f"the run in {self.path} has no valid program")
+        points = costs(own, self.objectives["program"]).tolist()
+        return self._row(own[points.index(min(points))])
+
+    @property
     def resources(self) -> dict[str, Row]:
         """The `cpu_seconds` and `memory_mb` of each program of a task that was run."""
         return {id: dict(p.score.resources) for id, p in self._programs.items() if p.score.resources}
@@ -165,13 +178,15 @@ class Run:
         return animate(self, pairs, **options)
 
     def _spec(self, sandbox: bool) -> DomainSpec:
+        self._game_settings()
+        assert isinstance(self._as_begun, GameSettings)
         return DomainSpec.of(self._as_begun, confinement(sandbox))
 
     @cached_property
-    def _as_begun(self) -> GameSettings:
-        """The game's settings, pointing to the run's own copies if the experiment's files have changed or gone."""
-        settings, files = self._game_settings(), self._state.facts["files"]
-        if not _copies.changed(files):
+    def _as_begun(self) -> AnySettings:
+        """The settings, pointing to the run's own copies if the experiment's files have changed or gone."""
+        settings, files = self._settings, self._state.facts["files"]
+        if not _copies.changed(files, settings):
             return settings
         atexit.register(shutil.rmtree, root := Path(tempfile.mkdtemp(prefix="coevo-")), ignore_errors=True)
         return _copies.restored(settings, files, self.path, root)

@@ -46,10 +46,10 @@ def resume(
             for name, now in packages().items()
             if (then := facts["packages"].get(name, now)) != now
         ]
-        if edited := _copies.changed(facts["files"]):
+        if edited := _copies.changed(facts["files"], stored):
             root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coevo-")))
             settings = _copies.restored(stored, facts["files"], folder, root)
-            names = ", ".join(entry["path"] for entry in edited)
+            names = ", ".join(edited)
             notes.append(f"Note: changed or gone since the run began: {names}. It goes on with its own copies.")
         work, display = stack.enter_context(prepared(settings, where))
         seats = stack.enter_context(connect(settings.model, folder, display.say))

@@ -10,6 +10,7 @@ from pathlib import Path
 from string import Template
 
 from coevo._api.reading import Run
+from coevo._errors import BadInput
 from coevo._plugins import label
 from coevo._sandbox import namespace
 
@@ -17,7 +18,9 @@ from coevo._sandbox import namespace
 def standalone(run: Run) -> str:
     weights = {id: weight for id, weight in run.mixtures()["meta"].items() if weight}
     sources, spec = {id: run.program(id)["source"] for id in weights}, run._spec(sandbox=True)
-    modules = {"coevo.domain": spec.load().portable(), namespace.__name__: _text(namespace.__name__)}
+    if not (portable := spec.load().portable()):
+        raise BadInput(f"the domain {label(spec.name)} has no meta-policy as one file; export the run to a folder")
+    modules = {"coevo.domain": portable, namespace.__name__: _text(namespace.__name__)}
     for name in (queue := list(modules)):
         for other in _own_imports(name, modules[name]):
             if other not in modules:

@@ -131,16 +131,34 @@ def solve(table: str, as_json: bool) -> None:
 @click.option("--program", metavar="ID", help="Only this program; without --out it is printed.")
 @click.option("--out", metavar="PATH", help="Default: RUN/export. Of a game, NAME.py is the meta-policy alone.")
 @click.option("--record", is_flag=True, help="One JSON file from which the run can be replayed.")
-def export(run: str, program: str | None, record: bool, out: str | None) -> None:
+@click.option("--capsule", is_flag=True, help="An archive of the champion, or of --program, named by its SHA-256.")
+def export(run: str, program: str | None, record: bool, capsule: bool, out: str | None) -> None:
     """Write the front as files, with tables; of a game, also the archives and the meta-policy."""
     from coevo._api.exporting import source_of
 
-    if program is None or out is not None or record:
-        emit("line", "\n".join(map(str, coevo.export(run, program=program, record=record, out=out))))
+    if program is None or out is not None or record or capsule:
+        emit("line", "\n".join(map(str, coevo.export(run, program=program, record=record, capsule=capsule, out=out))))
     elif sys.stdout.isatty():
         emit("line", source_of(coevo.open(run), program).rstrip("\n"))
     else:
         sys.stdout.buffer.write(source_of(coevo.open(run), program).encode())
+
+
+@commands.command()
+@click.argument("run", metavar="RUN")
+@click.option("--to", metavar="PATH", help="The live file or folder. Default: the run's seed.")
+@click.option("--program", metavar="ID", help="In place of the champion.")
+@click.option("--undo", is_flag=True, help="Take the last promotion back. The live path may stand for RUN.")
+@click.option("--dry-run", is_flag=True, help="Give the verdict, and change nothing.")
+@shared.workers
+@shared.sandbox
+@shared.overrides("For an evaluator that asks the model: a setting under [budget] or [model].")
+@shared.as_json
+def promote(run: str, as_json: bool, **options: Any) -> None:
+    """Replace the live program with the champion, if that beats it on held-out cases. Exits with 1 if not."""
+    emit("promotion", result := coevo.promote(run, **options), as_json)
+    if result["status"] == "refused":
+        sys.exit(1)
 
 
 @commands.command()

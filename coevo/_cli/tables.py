@@ -1,5 +1,6 @@
 """Results, laid out for a terminal."""
 
+import shlex
 import shutil
 import sys
 import textwrap
@@ -72,6 +73,22 @@ def ideas(found: Row) -> None:
     line(f"{'Shown' if heading == 'ideas' else 'Forgotten'}: {len(own)}")
 
 
+def promotion(result: Row) -> None:
+    if scores := result.get("held_out"):
+        line(f"On held-out cases: means over {result['seeds']} seeds, with 95% intervals")
+        sides = ("live", "champion", "difference")
+        _table(
+            ["", "live", result["program"], "difference"],
+            ([name, *(_estimate(own[side], 4) for side in sides)] for name, own in scores.items()),
+        )
+    line(f"{result['status'].capitalize()}: {result['reason']}.")
+    if result.get("changes") and result["status"] != "refused":
+        line("Files: " + ", ".join(f"{name} ({how})" for name, how in result["changes"].items()))
+    if result["kept"]:
+        undo = f"; to go back: coevo promote {shlex.quote(result['live'])} --undo" * (result["status"] == "promoted")
+        line(f"The version that was live is in {result['kept']}{undo}")
+
+
 def preview(plan: Row) -> None:
     for prompt in plan["prompts"]:
         line(f"===== {prompt['slot']}, {prompt['operator']} =====\n\n{prompt['prompt']}")
@@ -105,6 +122,12 @@ def summary(run: Row) -> None:
         line(f"Reason: {run['reason']}")
     for role in run["objectives"]:
         line(_yield(role, [p for p in run["programs"] if p["role"] == role and p["generation"]], set(run["front"])))
+    for fittest in filter(None, (own.get("elitist") for own in run["learned"].values())):
+        weights = " + ".join(f"{weight:.2g} {name}" for name, weight in fittest["weights"].items())
+        line(f"\nChampion: {fittest['champion']}, with fitness {fittest['fitness']:.4g} = {weights}")
+        if fittest["rescaled"]:
+            lacking = "The champion has no rating" if fittest["ratings"] else "There are no ratings"
+            line(f"{lacking}, so the weights are rescaled without feedback.")
     if "game" not in settings:
         (_task if "task" in settings else _learner)(run)
         return
@@ -122,6 +145,7 @@ def summary(run: Row) -> None:
 
 def _task(run: Row) -> None:
     objectives, front = run["objectives"]["program"], set(run["front"])
+    champion = run["learned"].get("program", {}).get("elitist", {}).get("champion")
     points: dict[tuple[float, ...], list[str]] = {}
     for program in run["programs"]:
         if program["id"] in front:
@@ -148,7 +172,9 @@ def _task(run: Row) -> None:
             continue  # it would repeat the table above
         if chosen := [
             by_id[id]
-            for id in [*(points[point][0] for point in shown), *(id for id in by_id if id not in front)]
+            for id in dict.fromkeys(
+                [*(points[point][0] for point in shown), *(id for id in by_id if id not in front or id == champion)]
+            )
             if id in by_id
         ]:
             count = chosen[0]["evaluations"]

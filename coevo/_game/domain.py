@@ -68,4 +68,5 @@ class Domain(Protocol):
 
     def portable(self) -> str:
         """Source for an exported meta-policy. It defines `NAMES` (a policy's globals), `given(observation)` and
-        `taken(action)`. It may import from those of our modules that need only numpy, which are then copied too."""
+        `taken(action)`. It may import from those of our modules that need only numpy, which are then copied too.
+        Empty if policies take no steps."""

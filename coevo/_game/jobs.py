@@ -15,7 +15,6 @@ from coevo._game.spec import DomainSpec
 from coevo._records import CRASHED, Outcome, Row, Score
 from coevo._sandbox.watching import TIMINGS, watching
 from coevo._settings import BUILT_IN
-from coevo._variation.syntax import shape
 
 _PICTURES = 3
 _SAME_LEVEL = "It gives the same level for every seed."
@@ -84,7 +83,7 @@ class PolicyTrial:
             }
 
         success, progress = means("success"), means("progress")
-        size = shape(source, domain.briefs["policy"].entry).size
+        size = domain.briefs["policy"].shape(source).size
         standing = {name: value + _TIEBREAK * progress[name] for name, value in success.items()}
         standing["size"] = max(size, self.small_enough)
         return Score({**success, "size": size}, standing, _report(domain, results) if self.explain else "")
@@ -115,7 +114,7 @@ class EnvironmentTrial:
         objectives = {
             "failure": _tidy(1 - sum(weight * fmean(o.success for o in outcomes) for weight, outcomes in results)),
             "novelty": _tidy(min(math.dist(admission.features, other) for other in self.archived)),
-            "size": shape(source, domain.briefs["environment"].entry).size,
+            "size": domain.briefs["environment"].shape(source).size,
         }
         feedback = [_SAME_LEVEL] if len(set(admission.levels)) == 1 else []
         if self.explain:

@@ -13,8 +13,7 @@ from coevo._plugins import resolve
 from coevo._records import ROLES, Program, Role, Score, Slot
 from coevo._search import operators
 from coevo._settings import GameSettings
-from coevo._variation.markers import split
-from coevo._variation.syntax import entry_function, parse, shape
+from coevo._variation.syntax import entry_function, parse
 
 
 def prepare(settings: GameSettings, spec: DomainSpec) -> dict[Role, Program]:
@@ -27,10 +26,9 @@ def prepare(settings: GameSettings, spec: DomainSpec) -> dict[Role, Program]:
     for role in ROLES:
         side, brief = game.side(role), domain.briefs[role]
         operators.check(side.search, game.directions(role))
-        source = read_text(Path(side.seed), f"the seed {role}") if side.seed else brief.seed
+        source = read_text(Path(side.seed), f"the seed {role}") if side.seed and not brief.folder else brief.seed
         try:
-            shape(source, brief.entry)
-            split(source)
+            brief.check(source)
             if settings.model.offline and brief.helpers and operators.PARENTS.keys() & side.search.operators:
                 entry_function(parse(source), brief.entry)
             if role == "environment":
@@ -41,7 +39,7 @@ def prepare(settings: GameSettings, spec: DomainSpec) -> dict[Role, Program]:
             raise BadInput(
                 f"the seed {role}{f' {side.seed}' if side.seed else ''} is invalid: {rejection.reason}"
             ) from None
-        seeds[role] = Program(Slot(0, role), {f"{role}.py": source}, (), "seed", Score())
+        seeds[role] = Program(Slot(0, role), brief.files(source, role), (), "seed", Score())
     if game.held_out and game.held_out_episodes:  # a misspelt name must not wait for the end of the run
         for name, text in evaluation.held_out(spec, game.held_out).items():
             evaluation.levels_of(domain, name, text, [0])

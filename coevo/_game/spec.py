@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib.metadata import entry_points
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from coevo._copies import MAX_FILES
 from coevo._errors import BadInput, CoevoError
 from coevo._files import linked, suggestion
 from coevo._game.domain import Domain
@@ -33,7 +35,8 @@ class DomainSpec:
     def of(cls, settings: GameSettings, confine: bool) -> "DomainSpec":
         game = settings.game
         sides = {role: Side(**{key: getattr(game.side(role), key) for key in _OF_A_SIDE}) for role in ROLES}
-        edited = tuple(_times([game.domain, *game.options.values()]))
+        files = [*filter(None, map(file_of, [game.domain, *game.options.values()])), game.policy.seed or ""]
+        edited = tuple(_times(files))
         return cls(game.domain, game.helpers, settings.limits, confine, sides, game.options, edited)
 
     def load(self) -> Domain:
@@ -71,10 +74,10 @@ class DomainSpec:
 _OF_A_SIDE = ("seed", "limits", "files", "preload")
 
 
-def _times(names: Sequence[object]) -> Iterator[int]:
-    for file in filter(None, map(file_of, names)):
+def _times(paths: Sequence[str]) -> Iterator[int]:
+    for path in map(Path, filter(None, paths)):
         with contextlib.suppress(OSError):  # reading it will say so
-            yield Path(file).stat().st_mtime_ns
+            yield from (own.stat().st_mtime_ns for own in (path, *islice(path.rglob("*"), MAX_FILES)))
 
 
 def installed() -> dict[str, Any]:

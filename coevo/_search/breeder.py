@@ -158,8 +158,7 @@ class Breeder:
         else:
             score = result.result()
         task = self._task
-        files = task.brief.files(source) if task.role == "program" or task.brief.folder else {f"{task.role}.py": source}
-        files = files if source else {}
+        files = task.brief.files(source, task.role) if source else {}
         program = self._engine.past.confirm(replace(program, files=files, score=score), task.round)
         self._engine.store.add_programs([program], task.round)
         return program

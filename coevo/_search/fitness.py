@@ -16,7 +16,9 @@ def weights_of(settings: Elitist, objectives: Directions, timings: Collection[st
 
     The default weights do without a time if there is none.
     """
-    meant = {"accuracy": next(iter(objectives))} | {"speed": name for name in objectives if name in timings}
+    meant = dict(
+        zip(("accuracy", "speed"), [next(iter(objectives)), *(n for n in objectives if n in timings)], strict=False)
+    )
     meant |= {name: name for name in (FEEDBACK, *objectives)}
     weights: dict[str, float] = {}
     for name, weight in settings.weights.items():

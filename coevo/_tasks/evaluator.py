@@ -7,6 +7,7 @@ import os
 import random
 import signal
 import sys
+import threading
 import traceback
 import types
 from collections.abc import Callable, Iterator
@@ -69,9 +70,9 @@ class Evaluator:
         }
         candidate = Candidate(trial, self._spec.classes)
         try:
-            with _alarm(self._spec.task.timeout + wall_limit(self._spec.limits.seconds)):
+            with alarm(self._spec.task.timeout + wall_limit(self._spec.limits.seconds)):
                 return self._evaluate(candidate, **{name: offers[name] for name in self.takes})
-        except _Overdue as error:
+        except Overdue as error:
             raise _with_trace(Invalid("the evaluator did not finish in time (task.timeout)", CRASHED), error) from None
         except (Raised, ChildFailed) as error:
             raise _with_trace(Invalid(error.reason, error.violation), error) from None
@@ -83,23 +84,27 @@ class Evaluator:
             raise _with_trace(Invalid(f"the evaluator raised {_named(error)}", CRASHED), error) from None
 
 
-class _Overdue(BaseException):
+class Overdue(BaseException):
     """Not an Exception, which an evaluator might catch."""
 
 
 @contextlib.contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
+def alarm(seconds: float) -> Iterator[None]:
     """An answer can send an evaluator round in circles: a tour with a loop, say."""
 
     def ring(*_: object) -> None:
-        raise _Overdue
+        raise Overdue
 
-    signal.signal(signal.SIGALRM, ring)
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals; workers use it
+        yield
+        return
+    before = signal.signal(signal.SIGALRM, ring)
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
 
 
 def _import(path: Path, shared: set[str]) -> types.ModuleType:

@@ -1,6 +1,7 @@
 """Reading a program from disk: a file, or a folder."""
 
 import ast
+import codecs
 import fnmatch
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ class Seed:
 
     @classmethod
     def read(cls, path: Path, what: str, fixed: Sequence[str] = ()) -> "Seed":
-        """Links, binary files and those that match a pattern of `fixed` stay out of a folder's source."""
+        """Binary files and those that match a pattern of `fixed` stay out of a folder's source."""
         if not path.is_dir():
             return cls(path.name, read_text(path, what), {})
         texts, kept = {}, {}
@@ -30,7 +31,7 @@ class Seed:
             if count >= MAX_FILES:
                 raise BadInput(f"{what} {path} has more than {MAX_FILES:,} files")
             name = file.relative_to(path).as_posix()
-            if file.is_symlink() or matching(name, fixed) or not (name.isprintable() and _is_text(file)):
+            if matching(name, fixed) or not (name.isprintable() and _is_text(file)):
                 kept[name] = str(file)
             else:
                 texts[name] = read_text(file, what)
@@ -76,13 +77,13 @@ def classes_of(brief: Brief, what: str) -> frozenset[str]:
 
 def _files(folder: Path) -> Iterator[Path]:
     for path in companions(folder):
-        yield from _files(path) if path.is_dir() and not path.is_symlink() else [path]
+        yield from _files(path) if path.is_dir() else [path]
 
 
 def _is_text(file: Path) -> bool:
     with file.open("rb") as handle:
         data = handle.read(4 * MAX_CHARACTERS)
     try:
-        return "\0" not in data.decode()
+        return "\0" not in codecs.getincrementaldecoder("utf-8")().decode(data, len(data) < 4 * MAX_CHARACTERS)
     except UnicodeDecodeError:
         return False

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from coevo._bundles import unpack
 from coevo._errors import Invalid
-from coevo._records import digest
+from coevo._records import Role, digest
 from coevo._variation import languages, syntax
 from coevo._variation.markers import split
 
@@ -42,8 +42,11 @@ class Brief:
         """What a code fence may call the language, the usual name first."""
         return ["python", "py", "python3"] if self.python else ["text"] if self.folder else languages.names(self.file)
 
-    def files(self, source: str) -> dict[str, str]:
-        return {self.file + name: text for name, text in unpack(source).items()} if self.folder else {self.file: source}
+    def files(self, source: str, role: Role = "program") -> dict[str, str]:
+        """As a Program has them."""
+        if self.folder:
+            return {self.file + name: text for name, text in unpack(source).items()}
+        return {f"{role}.py" if self.python and role != "program" else self.file: source}
 
     def part(self, name: str, source: str = "") -> "Brief":
         """For one file of a folder. Whatever `source`, the whole, has a name for may be used from another file."""

@@ -1,0 +1,1 @@
+"""A benchmark's cases against a skill. See docs/skills.md."""

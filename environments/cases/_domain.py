@@ -1,0 +1,165 @@
+"""The policy is a skill, a level is one case, and an episode is the benchmark's check of the one on the other."""
+
+import json
+import pickle
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from coevo._errors import BadInput, Invalid
+from coevo._files import read_text
+from coevo._game.domain import Admission, Episode, Play
+from coevo._game.spec import DomainSpec
+from coevo._records import Outcome
+from coevo._sandbox.proxy import Candidate, Raised
+from coevo._sandbox.trial import Trial
+from coevo._sandbox.usage import wall_limit
+from coevo._settings import Side
+from coevo._tasks.seeds import Seed, classes_of
+from coevo._tasks.spec import names_used
+from coevo._variation.brief import Brief
+
+from .._shared.batch import Picture
+from .._shared.building import build, on_seed, refuse_part, storable
+from .._shared.simulated import PRELOAD
+from ._benchmark import Benchmark, Case
+
+_OPTIONS = {"benchmark": str, "description": str, "case": str, "main": str, "fixed": list}
+_HELD_OUT = "held-out"
+_GENERATOR = """\
+Write a generator of test cases: a Python program with `def build(rng)`, which returns one case as plain data. `rng` \
+is a `numpy.random.Generator` and its only source of randomness. A case that has no right answer gets it rejected.
+
+{case}
+
+The cases test a program that has this task:
+
+{description}"""
+
+
+class _Stepless:
+    """It stands in for what only domains with steps have."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise BadInput("a skill answers cases and takes no steps; use coevo evaluate, export or promote")
+
+
+class Cases:
+    """Your benchmark's cases against a skill: generated, and checked by your reference or validator."""
+
+    controls: Any = _Stepless()
+
+    def __init__(self, spec: DomainSpec) -> None:
+        spec.accept(_OPTIONS)
+        options, (skill, designer) = spec.options, (spec.sides.get(role, Side()) for role in ("policy", "environment"))
+        for key in (key for key in options if not isinstance(options[key], _OPTIONS[key])):
+            raise BadInput(f"game.options.{key} must be {'a list' if key == 'fixed' else 'text'}")
+        if not (skill.seed and designer.seed and options.get("benchmark", "").endswith(".py")):
+            raise BadInput(
+                "cases needs game.options.benchmark (a .py file), game.policy.seed and game.environment.seed"
+            )
+        sandboxes = spec.sandboxes([*PRELOAD, "coevo._sandbox.guest"])
+        self.sandbox, self._builder = sandboxes["policy"], sandboxes["environment"]
+        self._benchmark = Benchmark(options["benchmark"], self._builder.seconds)
+        self.held_out = [_HELD_OUT] if self._benchmark.has_held_out else []
+        path, trusted, fixed = Path(skill.seed), Path(options["benchmark"]), list(map(str, options.get("fixed", ())))
+        seed, texts = Seed.read(path, "the seed policy", fixed), {"description": "Improve the program.", "case": ""}
+        self._files, texts = {**self.sandbox.files, **seed.fixed}, texts | dict(options)
+        self.briefs = {
+            "policy": Brief(
+                texts["description"],
+                seed.source,
+                file=seed.file,
+                interface=frozenset(names_used(trusted, {path})),
+                main=seed.check(options.get("main"), fixed, "game.options", trusted, path),
+                reserved=frozenset(self._files),
+            ),
+            "environment": Brief(_GENERATOR.format(**texts), read_text(Path(designer.seed), "the seed"), "build"),
+        }
+        self._classes = classes_of(self.briefs["policy"], f"the seed policy {path}")
+
+    def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:
+        cases, features = [], []
+        for index, plain in enumerate(build(self._builder, source, seeds, ())):
+            with on_seed(seeds, index):
+                cases.append(self._benchmark.admit(plain))
+                features.append(self._benchmark.features(cases[-1]))
+        return Admission(cases, tuple(np.mean(features, axis=0).tolist()))
+
+    def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Case]:
+        if source is not None:
+            refuse_part(name)
+            return self.admit(source, seeds).levels
+        if name not in self.held_out:
+            raise BadInput(f"{name} is not a generator's file, nor the benchmark's `held_out`, named {_HELD_OUT}")
+        return [self._benchmark.held_out(seed) for seed in seeds]
+
+    def score(self, policy: str, episodes: Sequence[Episode], play: Play) -> list[Outcome]:
+        """One process answers all the cases, unless one of them ends it."""
+        brief, outcomes = self.briefs["policy"], list[Outcome]()
+        while len(outcomes) < len(episodes):
+            with Trial(self.sandbox, brief.file, policy, self._files, episodes[len(outcomes)][0], brief.main) as trial:
+                candidate = Candidate(trial, self._classes)
+                while len(outcomes) < len(episodes) and not trial.failure:
+                    outcomes.append(self._outcome(trial, candidate, episodes[len(outcomes)][1]))
+                if trial.failure and play.strict:
+                    raise Invalid(trial.failure.reason, trial.failure.violation)
+        return outcomes
+
+    def observation(self, given: Any) -> Any:
+        return given
+
+    def describe(self, level: Case, outcome: Outcome | None) -> str:
+        lines = [f"Case: {level.text[:3000]}"]
+        if (expected := pickle.loads(level.expected)) is not None:
+            lines.append(f"Right answer: {expected!r:.1000}")
+        return "\n".join([*lines, f"Score {outcome.success:.3g} of 1: {outcome.reason}"] if outcome else lines)
+
+    def draw(self, level: Case) -> Picture:
+        from PIL import Image, ImageDraw, ImageFont
+
+        picture = Image.new("RGB", (300, 170), "#F0F0F0")
+        text = textwrap.fill(level.text[:500], 30, max_lines=7, placeholder=" ...")
+        ImageDraw.Draw(picture).text((8, 6), text, "black", ImageFont.load_default(18))
+        return np.asarray(picture)
+
+    def episode(self, level: Case, reference: bool, render_mode: str | None = None) -> Any:
+        return _Still(json.loads(level.text), self.draw(level) if render_mode else None)
+
+    def environment(self, source: str, seeds: Sequence[int], render_mode: str | None) -> Any:
+        raise BadInput("a generator of cases is no gymnasium environment; export it and call its `build`")
+
+    def portable(self) -> str:
+        return ""
+
+    def _outcome(self, trial: Trial, candidate: Candidate, case: Case) -> Outcome:
+        trial.seconds, rejection, score = self.sandbox.seconds, None, 0.0
+        try:
+            score = self._benchmark.check(candidate, case, wall_limit(trial.seconds))
+        except Invalid as error:
+            rejection = error
+        if failure := trial.failure or rejection:
+            fault = bool(trial.failure) or isinstance(failure, Raised) or failure.reason.startswith("`check`")
+            if failure.reason.endswith("did not finish in time"):  # its answer may still be on the way
+                trial.fail(failure)
+            return Outcome(0.0, 0, storable(trial.tidy(str(failure.reason))), fault)
+        return Outcome(score, 0, "" if score == 1 else "a wrong answer")
+
+
+class _Still(_Stepless):
+    """A case as an episode of no steps, to be looked at."""
+
+    def __init__(self, case: Any, picture: Picture | None) -> None:
+        self._case, self._picture = case, picture
+
+    def reset(self, seed: int) -> tuple[Any, dict[str, Any]]:
+        return self._case, {}
+
+    def render(self) -> Picture | None:
+        return self._picture
+
+    def close(self) -> None:
+        pass
