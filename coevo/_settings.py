@@ -235,18 +235,18 @@ class Buffer(Table):
     min_valence: Share = 0.2
     min_arousal: Share = 0.3
     mutation: Share = 0.1
-    efficiency: Weight = 0.1
-    compliance: Weight = 0.1
-    scalability: Weight = 0.1
+    efficiency: Weight = 0.02
+    compliance: Weight = 0.02
+    scalability: Weight = 0.02
     novelty: Weight = 0.1
 
 
 class PPO(Table):
     batch: Count = 32
     epochs: Annotated[int, Field(ge=1, le=100)] = 2
-    rate: Annotated[float, Field(gt=0, le=1)] = 0.003
+    rate: Annotated[float, Field(gt=0, le=1)] = 0.01
     clip: Annotated[float, Field(gt=0, le=1)] = 0.2
-    entropy: Weight = 0.05
+    exploration: Weight = 0.01
 
 
 Arm = Literal["random", "uniform", "affective", "evolutionary", "no-mutation", "no-terms", "no-novelty", "syntax-aware"]

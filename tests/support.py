@@ -238,3 +238,8 @@ def outcome(folder):
     return {
         key: shown[key] for key in ("status", "programs", "front", "game", "usage", "generations", "fresh", "held_out")
     }
+
+
+def factor(text):
+    """A reply that rewrites one file of the skill in tests/skills."""
+    return f"```\n=== FILE: lib/factor.py ===\nFACTOR = {text}\n```\n"

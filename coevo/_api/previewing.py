@@ -15,6 +15,7 @@ from coevo._experiment import Experiment
 from coevo._layers import merge
 from coevo._models.ensemble import Seat
 from coevo._records import Reply, Request, Row, estimate_tokens
+from coevo._search.answering import EVALUATE
 from coevo._settings import AnySettings, GameSettings, LearnerSettings
 from coevo._store import reading
 from coevo._store.writing import Store
@@ -46,18 +47,19 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
                 store.set(status="running")
             seats = [Seat(model, member, _Silent()) for model, member in settings.model.members()]
             conduct(brief, work, replace(start, lasting=False), seats, store, Display(quiet=True))
-        prompts, programs = reading.read_prompts(Path(scratch)), reading.read(Path(scratch)).programs
+        prompts, state = reading.read_prompts(Path(scratch)), reading.read(Path(scratch))
     rows = [
         {"slot": p.id, "role": p.role, "operator": p.operator, "prompt": prompts[p.id]}
-        for p in programs
+        for p in state.programs
         if p.id in prompts
     ]
+    asked = sum(call["method"] == EVALUATE and call["program"] == "program-seed" for call in state.calls)
     first = {(row["role"], row["operator"]): row for row in reversed(rows)}
     return {
         **facts,
         "proposals": proposals,
         "prompts": [row for row in rows if row in first.values()],
-        "estimate": _estimate(settings, rows, extra_calls(settings, work)),
+        "estimate": _estimate(settings, rows, extra_calls(settings, work), asked),
     }
 
 
@@ -72,14 +74,24 @@ def _first_generation(settings: AnySettings) -> AnySettings:
     return type(settings).model_validate(plain | {"budget": {}})
 
 
-def _estimate(settings: AnySettings, rows: list[Row], extra: int) -> Row:
-    """From no repairs and the first prompts, to every repair, prompts three times as long, and the longest replies."""
+def _estimate(settings: AnySettings, rows: list[Row], extra: int, asked: int) -> Row:
+    """From no repairs and the first prompts, to every repair, prompts three times as long, and the longest replies.
+
+    The evaluator has `asked` that often for the seed. Retests are of two programs at least, and a population at most.
+    """
     models, budget = [model for model, _ in settings.model.members()], settings.budget
     plans = searches(settings)
     calls = [
         sum(s.planned * (1 + ("prose" in s.methods)) for s in plans),
         sum(s.proposals or s.planned * (1 + s.repairs) for s in plans) + extra,
     ]
+    if isinstance(settings, TaskSettings):
+        task, retested = settings.task, (2, 1 + settings.search.population)
+        measured = (1 + settings.search.planned, 1 + calls[1] - extra)
+        calls = [
+            count + asked * (programs + 2 * task.retests * again // task.repeats)
+            for count, programs, again in zip(calls, measured, retested, strict=True)
+        ]
     calls = [count if budget.calls is None else min(count, budget.calls) for count in calls]
     prompt = round(fmean([estimate_tokens(row["prompt"]) for row in rows] or [0]))
     longest = max(model.max_tokens or 4 * _REPLY_TOKENS for model in models)

@@ -22,17 +22,17 @@ def surrogate(
     """The clipped loss and its gradient, with a row for each token. `old` and `behaviour` are log probabilities.
 
     The ratio is clipped around the policy as this update found it, `old`. That the token was drawn from an earlier
-    one, `behaviour`, is corrected by the importance weight min(1, old / behaviour).
+    one, `behaviour`, is corrected by the importance weight min(1, old / behaviour). The bonus for exploration is the
+    mean log probability of all tokens: an entropy bonus has no gradient left once a policy is sure of itself.
     """
     logs, rows = log_softmax(logits), np.arange(len(tokens))
     chances, ratios = np.exp(logs), np.exp(logs[rows, tokens] - old)
     weighted = np.exp(np.minimum(old - behaviour, 0)) * advantages
     free, clipped = ratios * weighted, np.clip(ratios, 1 - settings.clip, 1 + settings.clip) * weighted
-    entropy = -(chances * logs).sum(axis=1)
     pull = np.where(free <= clipped, free, 0)
-    slope = chances * (pull[:, None] + settings.entropy * (logs + entropy[:, None]))
+    slope = chances * (pull[:, None] + settings.exploration) - settings.exploration / logs.shape[1]
     slope[rows, tokens] -= pull
-    return -float(np.mean(np.minimum(free, clipped) + settings.entropy * entropy)), slope / len(tokens)
+    return -float(np.mean(np.minimum(free, clipped)) + settings.exploration * logs.mean()), slope / len(tokens)
 
 
 class Agent:
@@ -61,7 +61,7 @@ class Agent:
             self.values[task] += max(_CRITIC_RATE, 1 / self._seen[task]) * (reward - self.values[task])
 
     def learn(self, tasks: Array, tokens: Array, errors: Array, behaviour: Array) -> None:
-        advantages = np.repeat(errors / (np.sqrt(np.mean(errors**2)) + 1e-8), self._length)
+        advantages = np.repeat(errors, self._length)
         old, states = self.log_probabilities(tasks, tokens).ravel(), np.concatenate(self._states(tasks, tokens))
         loss = partial(surrogate, tokens.ravel(), advantages, old, behaviour.ravel(), self._settings)
         for _ in range(self._settings.epochs):

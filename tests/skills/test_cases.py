@@ -1,0 +1,65 @@
+"""A benchmark's cases, co-evolved against a skill."""
+
+import pytest
+from support import BARE, outcome
+
+import coevo
+from coevo._experiment import load
+from coevo._game.domain import Play
+from coevo._game.spec import DomainSpec
+
+SHORT = BARE | {"game.rounds": 2, "game.episodes": 24, "game.selection_episodes": 24, "game.held_out_episodes": 60}
+
+
+@pytest.fixture(scope="module")
+def game(tmp_path_factory):
+    coevo.new(folder := tmp_path_factory.mktemp("cases") / "mine", from_="skill")
+    return folder / "game.toml"
+
+
+@pytest.fixture(scope="module")
+def cases(game):
+    return DomainSpec.of(load(game, {"limits.seconds": 0.3}).settings, True).load()
+
+
+def test_cases_get_harder_the_skill_answers_and_is_promoted(game, tmp_path):
+    run = coevo.run(game, tmp_path / "run", set=SHORT | {"search.generations": 3}, quiet=True)
+    assert run.payoff[0].min() < run.payoff[0, 0] - 0.2
+    assert run.game["value"] > run.payoff[0].min() + 0.2
+    assert outcome(coevo.replay(run, tmp_path / "again", quiet=True).path) == outcome(run.path)
+    assert f"{run.champion['id']}/SKILL.md" in {f"{p.parent.name}/{p.name}" for p in coevo.export(run)}
+    assert coevo.export(run, capsule=True)
+    assert run.animate([("policy-seed", "environment-seed")])[0]["gif"]
+    assert coevo.promote(run, dry_run=True, quiet=True)["status"] == "qualified"
+    with run.meta_policy() as policy, pytest.raises(coevo.BadInput, match="takes no steps"):
+        policy.reset()
+
+
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        ("{'typed': 'zzzzzzzz', 'commands': ['a', 'b']}", "no command is within three slips"),
+        ("{'typed': 'a', 'commands': []}", "2 to 30 commands"),
+        ("7", "`validate` raised TypeError"),
+        ("{'typed': str(__import__('random').random()), 'commands': ['a', 'b']}", "not deterministic"),
+    ],
+)
+def test_case_without_an_answer_is_rejected(case, reason, cases):
+    with pytest.raises(coevo.Invalid, match=reason):
+        cases.admit(f"def build(rng):\n    return {case}\n", [0, 1])
+
+
+def test_crash_or_hang_loses_only_its_case(cases):
+    source = "def build(rng):\n    return {'typed': '%s', 'commands': ['a', 'hang', 'exit', 'error']}\n"
+    episodes = [(0, cases.admit(source % typed, [0]).levels[0]) for typed in ("hang", "a", "exit", "error", "a")]
+    body = "    while typed == 'hang': pass\n    if typed == 'exit': __import__('os')._exit(0)\n    1 / (typed != 'error')\n"
+    skill = cases.briefs["policy"].seed.replace("    # EVOLVE-BLOCK-START\n", body + "    # EVOLVE-BLOCK-START\n")
+    outcomes = cases.score(skill, episodes, Play())
+    assert [(o.success, o.fault) for o in outcomes] == [(0, True), (1, False), (0, True), (0, True), (1, False)]
+    assert "ZeroDivisionError" in cases.describe(episodes[3][1], outcomes[3])
+
+
+def test_benchmark_without_reference_or_validator_is_refused(game, tmp_path):
+    (path := tmp_path / "bare.py").write_text("def check(candidate, case, expected):\n    return True\n")
+    with pytest.raises(coevo.BadInput, match="cases that have no answer"):
+        coevo.run(game, tmp_path / "run", set={"game.options.benchmark": path})

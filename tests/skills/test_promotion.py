@@ -1,0 +1,160 @@
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tarfile
+from itertools import count
+
+import pytest
+from support import BARE, cli, factor
+
+import coevo
+from coevo._api import versions
+from coevo._api.contest import verdict
+from coevo._records import Score
+
+MEMORISED = "```\n=== FILE: main.py ===\ndef scale(x):\n    return {1: 3, 2: 6, 3: 9, 4: 12}.get(x, x)\n```"
+
+
+def tree(path):
+    return {
+        str(p.relative_to(path)): (p.read_bytes(), p.stat().st_mode) for p in (path, *path.rglob("*")) if p.is_file()
+    }
+
+
+@pytest.mark.parametrize("strategy", ["elitist", "nsga2"])
+def test_offline_search_improves_the_shipped_skill_on_held_out_cases(strategy, tmp_path):
+    coevo.new(tmp_path / "mine", from_="skill")
+    settings = BARE | {"search.strategy": strategy, "search.generations": 10, "task.retests": 0}
+    settings |= {"task.objectives": ["accuracy", "size"]}  # with a time among them, no two runs are alike
+    result = coevo.promote(coevo.run(tmp_path / "mine", tmp_path / "run", set=settings, quiet=True), quiet=True)
+    assert (result["status"], result["held_out"]["accuracy"]["difference"]["low"] > 0.1) == ("promoted", True)
+
+
+@pytest.mark.parametrize("strategy", ["elitist", "nsga2"])
+def test_champion_that_only_overfits_is_refused(strategy, run, live):
+    before = tree(live.parent / "skill")
+    result = run(MEMORISED, set={"search.strategy": strategy}, objectives={"accuracy": "max"})
+    assert result.champion["objectives"] == {"accuracy": 1}
+    refusal = cli("promote", result.path)
+    assert (refusal.returncode, "Refused" in refusal.stdout, tree(live)) == (1, True, before)
+
+
+def scores(*rows):
+    return [Score({"accuracy": accuracy, "time": time}) for accuracy, time in rows]
+
+
+@pytest.mark.parametrize(
+    ("champion", "better"),
+    [
+        (scores((0.6, 1), (0.8, 1), (0.7, 1)), True),
+        (scores((0.9, 1), (0.3, 1), (0.7, 1)), False),  # better on average, by luck
+        (scores((0.5, 0.95), (0.7, 0.95), (0.6, 0.95)), False),  # within the noise of timing
+        (scores((0.5, 0.5), (0.7, 0.5), (0.6, 0.5)), True),
+        (scores((0.45, 0.01), (0.65, 0.01), (0.55, 0.01)), False),  # fitter, by being quick to be wrong
+        ([*scores((1, 1), (1, 1)), Score(reason="crash")], False),
+    ],
+)
+@pytest.mark.parametrize("weights", [{}, {"accuracy": 0.4, "time": 0.3}])
+def test_verdict(champion, better, weights):
+    live = scores((0.5, 1), (0.7, 1), (0.6, 1))
+    assert verdict([live, champion], {"accuracy": "max", "time": "min"}, weights, ["time"])["better"] is better
+
+
+def test_promotion_keeps_all_else_and_is_undone_step_by_step(run, live):
+    (live / "lib/factor.py").chmod(0o751)
+    result = run(
+        factor("type('F', (), {'__mul__': lambda _, x: 3 * x * (x < 20)})()"), factor(3) + "=== DELETE: SKILL.md ==="
+    )
+    (live / "notes.txt").write_text("added since")
+    states = [tree(live)]
+    assert (coevo.promote(result, dry_run=True, quiet=True)["status"], tree(live)) == ("qualified", states[0])
+    first = coevo.promote(result, quiet=True)
+    assert (first["changes"], tree(live.parent / first["kept"])) == ({"lib/factor.py": "changed"}, states[0])
+    states.append(tree(live))
+    shown = json.loads(cli("promote", result.path, "--program", "program-1-1", "--json").stdout)
+    expected = {name: own for name, own in states[0].items() if name != "SKILL.md"}
+    assert (shown["status"], tree(live)) == ("promoted", expected | {"lib/factor.py": (b"FACTOR = 3\n", 0o100751)})
+    assert coevo.promote(result, quiet=True)["status"] == "refused"  # the live skill is the better one now
+    (live / "notes.txt").write_text("edited since")
+    undone = coevo.promote(live, undo=True)
+    assert (tree(live), (live.parent / undone["kept"] / "notes.txt").read_text()) == (states[1], "edited since")
+    assert (cli("promote", result.path, "--undo").returncode, tree(live)) == (0, states[0])
+    with pytest.raises(coevo.BadInput, match="no promotion to undo"):
+        coevo.promote(result, undo=True)
+
+
+def killed_at(step, action):
+    """In a forked copy, which ends with no clean-up before its nth call into C. Returns whether it got that far."""
+    if not (pid := os.fork()):
+        calls = count()
+
+        def hook(_, event, function):
+            if event == "c_call" and function.__module__ in ("posix", "io", "_io") and next(calls) == step:
+                os._exit(9)
+
+        sys.setprofile(hook)
+        try:
+            action()
+        finally:
+            os._exit(0 if sys.exc_info()[0] is None else 1)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert code in (0, 9)
+    return code == 9
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("atomic", [True, False])
+@pytest.mark.parametrize("folder", [True, False])
+def test_promotion_or_undo_killed_at_any_step_loses_nothing(folder, atomic, tmp_path, monkeypatch):
+    if not atomic:
+        monkeypatch.setattr(versions, "_swapped", lambda *_: False)
+    name, seen = "a.py" if folder else "", set()
+    for step in count():
+        (live := tmp_path / str(step) / "skill").joinpath(name).parent.mkdir(parents=True)
+        (live / name).write_text("old")
+        own, before = versions.Versions(live), versions.fingerprint(live)
+        killed = killed_at(step, lambda: (own.install({name: "new"}, before, {}), own.undo()))  # noqa: B023
+        seen.add((live / name).read_text() if live.exists() else None)
+        own.recover()
+        if (live / name).read_text() == "new":
+            own.undo()
+        assert (live / name).read_text() == "old"
+        assert (own.install({name: "new"}, before, {}) / name).read_text() == "old"
+        shutil.rmtree(live.parent)
+        if not killed:
+            break
+    assert seen == {"old", "new", *[None] * (folder and not atomic)}
+
+
+def test_what_cannot_be_promoted_is_named(run, live, tmp_path):
+    result = run(factor(3), evaluator="def evaluate(candidate):\n    return {'accuracy': candidate.scale(1)}\n")
+    for options, message in [
+        ({}, "no parameter `split`"),
+        ({"to": live / "main.py"}, "the champion is a folder"),
+        ({"to": tmp_path / "nowhere"}, "does not exist"),
+        ({"to": coevo._experiment.shipped()["skill"].parent / "did-you-mean"}, "ships with coevo"),
+    ]:
+        with pytest.raises(coevo.BadInput, match=message):
+            coevo.promote(result, quiet=True, **options)
+
+
+def test_capsule_is_named_by_its_hash_and_is_the_same_from_anywhere(run, live, tmp_path):
+    result = run(factor(2), factor(3))
+    [path] = coevo.export(result, capsule=True)
+    assert path.name == f"{hashlib.sha256(path.read_bytes()).hexdigest()}.tar"
+    assert str(tmp_path).encode() not in path.read_bytes()
+    with tarfile.open(path) as archive:
+        files = {entry.name: archive.extractfile(entry).read() for entry in archive}
+    about = json.loads(files.pop("capsule.json"))
+    assert about["files"] == {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    assert (files["program/skill/lib/factor.py"], len(files)) == (b"FACTOR = 3\n", 5)
+    assert [(row["id"], row["model"]) for row in about["lineage"]] == [
+        ("program-seed", None),
+        ("program-1-1", "scripted-1"),
+    ]
+    assert [row["objectives"]["accuracy"]["value"] for row in about["scores"]["held_out"]] == [1, 0]
+    shutil.rmtree(live.parent)
+    again = coevo.replay(result, tmp_path / "again", quiet=True)
+    assert cli("export", again.path, "--capsule", "--out", tmp_path / "out").stdout.endswith(f"{path.name}\n")
