@@ -10,9 +10,10 @@ from support import SMALL, cli, run_task
 
 import coevo
 from coevo._experiment import _keys, load
-from coevo._settings import GameSettings, TaskSettings
+from coevo._settings import Buffer, GameSettings, LearnerSettings, TaskSettings
 
 ROOT = Path(__file__).parent.parent
+BARE_FLAGS = ["--set=output.figures=false", "--set=output.report=false"]
 
 
 def blocks(page, language):
@@ -114,9 +115,25 @@ def test_gymnasium_examples_run(tmp_path):
 
 def test_sweep_comparison_and_own_figure_go_as_documented(tmp_path):
     for line in blocks("comparing.md", "sh")[0].splitlines():
-        bare = ["--set=output.figures=false", "--set=output.report=false"] * ("sweep" in line)
-        result = cli(*shlex.split(line)[1:], *bare, cwd=tmp_path)
+        result = cli(*shlex.split(line)[1:], *BARE_FLAGS * ("sweep" in line), cwd=tmp_path)
         assert result.returncode == 0, result.stderr
     subprocess.run([sys.executable, "-c", blocks("figures.md", "python")[0]], cwd=tmp_path, check=True)
     for path in ("tables/comparison.tex", "runs/sizes/figures/front.pdf", "search.pdf"):
         assert (tmp_path / path).stat().st_size
+
+
+def test_skill_is_evolved_promoted_packed_and_restored_as_documented(tmp_path):
+    for line in blocks("skills.md", "sh")[0].splitlines():
+        words = shlex.split(line, comments=True)[1:]
+        steady = ["--set=task.objectives=accuracy,size", "--set=task.retests=2", *BARE_FLAGS] * (words[0] == "run")
+        result = cli(*words, *steady, cwd=tmp_path)
+        assert result.returncode == 0, result.stdout + result.stderr
+    assert len(list(tmp_path.glob("runs/skill/export/*.tar"))) == 1
+
+
+def test_replay_buffer_example_evolves_and_the_learners_settings_are_documented(capsys):
+    exec(blocks("learner.md", "python")[0], {})
+    assert float(capsys.readouterr().out) > 8
+    page = (ROOT / "docs/learner.md").read_text()
+    keys = [key for key in _keys(LearnerSettings) if re.fullmatch(r"learner[.](?!buffer[.]|ppo$).*", key)]
+    assert [key for key in (*keys, *Buffer.model_fields) if f"`{key}`" not in page] == []

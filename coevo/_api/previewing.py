@@ -16,7 +16,7 @@ from coevo._layers import merge
 from coevo._models.ensemble import Seat
 from coevo._records import Reply, Request, Row, estimate_tokens
 from coevo._search.answering import EVALUATE
-from coevo._settings import AnySettings, GameSettings, LearnerSettings
+from coevo._settings import AnySettings, GameSettings, LearnerSettings, TaskSettings
 from coevo._store import reading
 from coevo._store.writing import Store
 

@@ -30,13 +30,15 @@ def assert_matches_finite_differences(net, inputs, loss, rng):
     assert gradient[places] == pytest.approx(slopes, rel=1e-5, abs=1e-8)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_ppo_gradient_with_clipping_and_stale_samples(seed):
     rng = np.random.default_rng(seed)
     net, inputs, tokens = network([7, 9, 5], rng), rng.normal(size=(60, 7)), rng.integers(5, size=60)
     now = log_softmax(net(inputs))[np.arange(60), tokens]
     old, behaviour = now + rng.normal(0, 0.3, (2, 60))
-    assert 10 < (abs(np.exp(now - old) - 1) > 0.2).sum() < 50
+    beyond = abs(np.exp(now - old) - 1) - 0.2
+    assert 10 < (beyond > 0).sum() < 50
+    assert abs(beyond).min() > 1e-5  # the loss has a kink at the clip
     loss = partial(surrogate, tokens, rng.normal(size=60), old, behaviour, PPO(exploration=0.1))
     assert_matches_finite_differences(net, inputs, loss, rng)
 

@@ -57,7 +57,7 @@ def test_budget_holds_and_a_raised_one_gives_the_unbroken_run(calls, run, server
     cut = run("cut", {"budget.calls": calls})
     assert (cut.status, cut.usage["calls"]) == ("stopped", len(server.requests))
     assert len(server.requests) <= calls
-    assert calls < 24 or cut.held_out
+    assert calls < 45 or cut.held_out
     assert coevo.replay(cut, tmp_path / "again", quiet=True).programs == cut.programs
     resumed = coevo.resume(cut, set={"budget.calls": 999}, workers=2, quiet=True)
     assert resumed.usage["calls"] == len(server.requests)

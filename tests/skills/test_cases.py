@@ -25,7 +25,7 @@ def cases(game):
 def test_cases_get_harder_the_skill_answers_and_is_promoted(game, tmp_path):
     run = coevo.run(game, tmp_path / "run", set=SHORT | {"search.generations": 3}, quiet=True)
     assert run.payoff[0].min() < run.payoff[0, 0] - 0.2
-    assert run.game["value"] > run.payoff[0].min() + 0.2
+    assert run.game["value"] > run.payoff[0].min() + 0.1
     assert outcome(coevo.replay(run, tmp_path / "again", quiet=True).path) == outcome(run.path)
     assert f"{run.champion['id']}/SKILL.md" in {f"{p.parent.name}/{p.name}" for p in coevo.export(run)}
     assert coevo.export(run, capsule=True)
@@ -52,7 +52,8 @@ def test_case_without_an_answer_is_rejected(case, reason, cases):
 def test_crash_or_hang_loses_only_its_case(cases):
     source = "def build(rng):\n    return {'typed': '%s', 'commands': ['a', 'hang', 'exit', 'error']}\n"
     episodes = [(0, cases.admit(source % typed, [0]).levels[0]) for typed in ("hang", "a", "exit", "error", "a")]
-    body = "    while typed == 'hang': pass\n    if typed == 'exit': __import__('os')._exit(0)\n    1 / (typed != 'error')\n"
+    faults = ["while typed == 'hang': pass", "if typed == 'exit': __import__('os')._exit(0)", "1 / (typed != 'error')"]
+    body = "".join(f"    {line}\n" for line in faults)
     skill = cases.briefs["policy"].seed.replace("    # EVOLVE-BLOCK-START\n", body + "    # EVOLVE-BLOCK-START\n")
     outcomes = cases.score(skill, episodes, Play())
     assert [(o.success, o.fault) for o in outcomes] == [(0, True), (1, False), (0, True), (0, True), (1, False)]

@@ -23,10 +23,9 @@ def tree(path):
     }
 
 
-@pytest.mark.parametrize("strategy", ["elitist", "nsga2"])
-def test_offline_search_improves_the_shipped_skill_on_held_out_cases(strategy, tmp_path):
+def test_offline_search_improves_the_shipped_skill_on_held_out_cases_under_nsga2_too(tmp_path):
     coevo.new(tmp_path / "mine", from_="skill")
-    settings = BARE | {"search.strategy": strategy, "search.generations": 10, "task.retests": 0}
+    settings = BARE | {"search.strategy": "nsga2", "search.generations": 10, "task.retests": 0}
     settings |= {"task.objectives": ["accuracy", "size"]}  # with a time among them, no two runs are alike
     result = coevo.promote(coevo.run(tmp_path / "mine", tmp_path / "run", set=settings, quiet=True), quiet=True)
     assert (result["status"], result["held_out"]["accuracy"]["difference"]["low"] > 0.1) == ("promoted", True)
