@@ -24,6 +24,7 @@ def interval(values: Sequence[float], expand: bool = True) -> tuple[float, float
     """A 95% bootstrap interval for the interquartile mean; none for fewer than three values.
 
     Plain percentiles are too narrow for few values, so they are moved out as far as Student's t exceeds the normal.
+    A bootstrap never leaves its sample, whose whole range covers only 75% at three values; below five it is Student's.
     """
     from scipy.special import ndtr, stdtrit
 
