@@ -30,6 +30,9 @@ def interval(values: Sequence[float], expand: bool = True) -> tuple[float, float
 
     if (count := len(values)) < 3:
         return None, None
+    if count < FEWEST and expand:
+        half = float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(count)
+        return float(iqm(values)) - half, float(iqm(values)) + half
     picks = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
     tail = float(ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))) if expand else 0.025
     low, high = np.quantile(iqm(np.sort(values)[picks]), [tail, 1 - tail])

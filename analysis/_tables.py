@@ -57,7 +57,7 @@ def _tables(comparison: Row) -> Iterator[tuple[str, Cells]]:
         ]
         for row in comparison["settings"]
     ]
-    yield "Interquartile mean over seeds, with its 95% bootstrap interval", [["setting", "seeds", *names], *summaries]
+    yield "Interquartile mean over seeds, with its 95% interval", [["setting", "seeds", *names], *summaries]
     if pairs := [
         [
             *map(pair.get, ("metric", "first", "second")),

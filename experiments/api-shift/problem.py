@@ -25,7 +25,7 @@ HIDDEN = np.random.default_rng(0).integers(-6, 7, (4, 9)).tolist()
 
 
 def source(tokens: Sequence[str]) -> str:
-    lines = []
+    lines: list[str] = []
     for token in tokens:
         if token.isdigit():
             lines[-1:] = ["".join(lines[-1:]).removesuffix(")") + f", {token})"]

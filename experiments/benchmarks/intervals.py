@@ -4,14 +4,14 @@ import numpy as np
 from coevo.analysis._statistics import improvement, interval, p_value
 from scipy import stats
 
-TRIALS = 2000
+TRIALS = 1000
 SHAPES = {"normal": stats.norm(), "uniform": stats.uniform(), "exponential": stats.expon()}
 
 
 def main() -> None:
     rng = np.random.default_rng(0)
     print("seeds  interval                     " + "  ".join(f"{name:11}" for name in SHAPES))
-    for count in (3, 5, 10, 20):
+    for count in (3, 4, 5, 10, 20):
         rows: dict[str, list[float]] = {}
         for shape in SHAPES.values():
             truth = float(shape.ppf(np.linspace(0.25, 0.75, 100_001)).mean())

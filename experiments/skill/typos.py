@@ -1,4 +1,7 @@
-def build(rng):
+import numpy as np
+
+
+def build(rng: np.random.Generator) -> dict[str, object]:
     letters = list("abcdefghijklmnop")
     shared = "".join(rng.choice(letters, 0))
     commands = [shared + "".join(rng.choice(letters, 7)) for _ in range(4)]

@@ -21,7 +21,8 @@ def test_interquartile_mean_drops_a_quarter_at_each_end(values, expected):
 def test_interval_of_known_samples():
     assert interval([1, 2]) == (None, None)
     assert interval([4] * 6) == (4, 4)
-    assert interval([0, 1, 5]) == (0, 5)  # each end has a chance of 1 in 27, which is more than the tail
+    assert interval([0, 1, 5], expand=False) == (0, 5)  # each end has a chance of 1 in 27, above the tail
+    assert interval([0, 1, 5]) == pytest.approx(stats.ttest_1samp([0, 1, 5], 0).confidence_interval())
     # In a large normal sample the 25% trimmed mean has the variance 1.195 / n.
     low, high = interval(stats.norm.ppf((np.arange(400) + 0.5) / 400))
     assert (-low, high) == pytest.approx([1.96 * math.sqrt(1.195 / 400)] * 2, rel=0.05)
