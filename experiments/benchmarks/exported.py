@@ -11,7 +11,8 @@ from pathlib import Path
 
 import coevo
 
-EPISODES = 100
+EPISODES = 50
+TOO_SLOW = "MiniGrid-ObstructedMaze-Full-v1"  # a lost episode has 3,600 steps
 SHORT = {"game.rounds": 2, "search.generations": 6, "game.solver": "uniform"}
 LOOP = """
 import importlib.util, sys, gymnasium, minigrid, meta_policy
@@ -43,8 +44,8 @@ def main(folder: Path) -> None:
 
 def measure(run: coevo.Run, python: Path, folder: Path) -> None:
     print(f"{'environment':36}coevo evaluate      same seeds  other seeds")
-    for row in run.evaluate(quiet=True):
-        if row["policy"] == "meta":
+    for row in run.evaluate(episodes=EPISODES, quiet=True):
+        if row["policy"] == "meta" and row["environment"] != TOO_SLOW:
             loops = [
                 subprocess.Popen(
                     [python, "-B", "-c", LOOP, row["environment"], str(first), str(EPISODES)],
