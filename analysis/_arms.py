@@ -45,7 +45,7 @@ def curves(run: Run, name: str) -> Chart:
         ax.set(xlabel=f"steps, of {run.settings['learner']['batch']} evaluations each", ylabel=name)
         legend(ax)
 
-    title = f"The policy's own {name}: means over seeds, with 95% intervals"
+    title = f"The policy's {name}: means and 95% intervals over seeds"
     return Chart(title, caption([run]), rows, draw, tall([row["arm"] for row in run.arms]))
 
 
@@ -68,7 +68,8 @@ def arms(run: Run, name: str) -> Chart:
         places, label = np.arange(len(means)) + 0.15 * bool(each), "mean, 95% interval"
         ax.errorbar(values, places, None, reach, "D", color=BLACK, markersize=4, capsize=3, label=label)
         ax.set_yticks(range(len(means)), [f"{m['arm']}\n{counted(m['seeds'], 'seed')}" for m in means], size="small")
-        ax.set(xlabel=name.replace("_", " "), ylim=(len(means) - 0.5, -0.5))
+        unit = ", in multiples of uniform replay's time" * (name == "overhead")
+        ax.set(xlabel=name.replace("_", " ") + unit, ylim=(len(means) - 0.5, -0.5))
         legend(ax)
 
     return Chart(

@@ -73,7 +73,9 @@ def prose_in(reply: str, longest: int) -> str:
     """Its words without its code. A block that is tagged as text holds words."""
     text = re.sub(r"(?ms)^ *(?:```|~~~)(?:text|markdown|md)\n(.*?)^ *(?:```|~~~)", r"\1", spoken(reply))
     text = re.sub(r"(?ms)(```|^~~~).*?(\1|\Z)", "", text)
-    return re.sub(r"\n{3,}", "\n\n", text).strip()[:longest].encode(errors="replace").decode()
+    if len(text := re.sub(r"\n{3,}", "\n\n", text).strip()) > longest:  # it ends with a sentence, if one fits
+        text = text[: text.rfind(". ", longest // 3, longest) + 1 or longest]
+    return text.encode(errors="replace").decode()
 
 
 def code_in(reply: str) -> str:
