@@ -20,13 +20,14 @@ S = TypeVar("S", bound=Settings)
 FOLDER = "experiment"  # in a run's folder
 COPIED_MB, IN_ALL_MB = 10, 50  # of a larger file, or once there is that much, a run keeps only the hash
 MAX_FILES, MAX_GUESSED = 10_000, 200  # in a folder that the settings name, and in one that a Python file seems to
-_OUTPUTS = re.compile(r"\..*|.*\.env|__pycache__|runs|results(_.*)?|openevolve_output.*")
+_HIDDEN = re.compile(r"\..*|.*\.env")
+_OUTPUTS = re.compile(r"__pycache__|runs|results(_.*)?|openevolve_output.*")
 _KEY = re.compile(rb"""(?i)(api[_-]?key["']?[ \t]*[:=][ \t]*)["']?[^\s,"']+["']?""")
 _PASSWORD = re.compile(rb"(https?://)[^/\s\"']*@")
 
 
-def is_output(name: str) -> bool:
-    return bool(_OUTPUTS.fullmatch(name))
+def is_output(name: str, folder: bool = True) -> bool:
+    return bool(_HIDDEN.fullmatch(name) or (folder and _OUTPUTS.fullmatch(name)))
 
 
 def companions(folder: Path) -> list[Path]:
@@ -34,8 +35,21 @@ def companions(folder: Path) -> list[Path]:
     return [
         path
         for path in sorted(folder.iterdir())
-        if (path.is_file() or path.is_dir()) and not (is_output(path.name) or (path / "run.sqlite").exists())
+        if (path.is_file() or path.is_dir())
+        and not (is_output(path.name, path.is_dir()) or (path / "run.sqlite").exists())
     ]
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """The files among a folder's companions, and among theirs."""
+    for path in companions(folder):
+        yield from walk(path) if path.is_dir() else [path]
+
+
+def seed_folder(settings: Settings) -> Path | None:
+    plain = settings.model_dump()
+    seed = plain.get("task", plain.get("game", {}).get("policy", {})).get("seed")
+    return Path(os.path.normpath(seed)) if seed and Path(seed).is_dir() else None
 
 
 def scrubbed(name: str, data: bytes) -> bytes:
@@ -53,7 +67,7 @@ def files_of(settings: Row, experiment: Path | None) -> list[Path]:
     named = [Path(text) for text in _paths(settings)] + ([experiment.absolute()] if experiment else [])
     game = settings.get("game", {})
     own = [*game.get("options", {}).values(), *(game.get("held_out") or ())]
-    named += map(Path, filter(None, map(file_of, own)))
+    named += [path for path in map(Path, filter(None, map(file_of, own))) if path.is_absolute()]
     if task.get("format", "coevo") != "coevo":
         named += companions(Path(task["evaluator"]).parent)
     found: dict[Path, None] = {}
@@ -67,8 +81,8 @@ def files_of(settings: Row, experiment: Path | None) -> list[Path]:
     return sorted(path for path in found if str(path) not in (memory, f"{memory}-journal"))
 
 
-def keep(files: list[Path], run: Path, secrets: list[str]) -> list[Row]:
-    """Copy the files into a run's folder, and describe them."""
+def keep(files: list[Path], run: Path, secrets: list[str], program: Path | None) -> list[Row]:
+    """Copy the files into a run's folder, and describe them. Those of the folder `program` must stay as they are."""
     shutil.rmtree(run / FOLDER, ignore_errors=True)
     root, manifest = _root(files), []
     room = IN_ALL_MB * 2**20
@@ -76,8 +90,11 @@ def keep(files: list[Path], run: Path, secrets: list[str]) -> list[Row]:
         entry = {"path": str(file), "name": str(file.relative_to(root)), "sha256": _hash(file), "copy": None}
         if file.stat().st_size <= min(room, COPIED_MB * 2**20):
             room -= file.stat().st_size
-            data = scrubbed(file.name, file.read_bytes())
+            data, whole = file.read_bytes(), program and file.is_relative_to(program)
+            data = data if whole else scrubbed(file.name, data)
             for secret in secrets:
+                if whole and secret.encode() in data:
+                    raise BadInput(f"{file} holds your API key, which would be stored and shown; move it to .env")
                 data = data.replace(secret.encode(), b"[key]")
             (copy := run / FOLDER / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(data)
@@ -98,10 +115,8 @@ def _root(files: list[Path]) -> Path:
 
 def changed(manifest: list[Row], settings: Settings) -> list[str]:
     """The paths that were edited or removed, or that are new in a seed's folder."""
-    plain, known = settings.model_dump(), {entry["path"]: entry["sha256"] for entry in manifest}
-    seed = plain.get("task", plain.get("game", {}).get("policy", {})).get("seed")
-    inside = files_of({"seed": seed}, None) if seed and Path(seed).is_dir() else []
-    new = [str(path) for path in inside if str(path) not in known]
+    known, folder = {entry["path"]: entry["sha256"] for entry in manifest}, seed_folder(settings)
+    new = [str(path) for path in (walk(folder) if folder else ()) if str(path) not in known]
     return [path for path, then in known.items() if _hash(Path(path)) != then] + new
 
 
@@ -174,13 +189,14 @@ def _neighbours(file: Path) -> Iterator[Path]:
                     names = [name]
                 case _:
                     continue
-            for path in (file.parent / name for name in names if not is_output(Path(name).name)):
-                if path.exists() and _is_within(path, MAX_GUESSED) and not (path / "run.sqlite").exists():
+            for path in (file.parent / name for name in names):
+                wanted = path.exists() and not is_output(path.name, path.is_dir())
+                if wanted and _is_within(path, MAX_GUESSED) and not (path / "run.sqlite").exists():
                     yield path
 
 
 def _is_within(folder: Path, count: int) -> bool:
-    return not folder.is_dir() or next(islice(folder.rglob("*"), count, None), None) is None
+    return not folder.is_dir() or next(islice(walk(folder), count, None), None) is None
 
 
 def _hash(file: Path) -> str | None:

@@ -85,7 +85,9 @@ def anchor(layer: Layer, folder: Path) -> Layer:
         if key == "game" and isinstance(value, dict):  # in these two, what ends in .py is a file
             value = type(value)(value)
             if isinstance(options := value.get("options"), dict):
-                value["options"] = type(options)({k: path(v) if file_of(v) else v for k, v in options.items()})
+                value["options"] = type(options)(
+                    {k: path(v) if file_of(v) and k != "main" else v for k, v in options.items()}
+                )
             if isinstance(names := value.get("held_out"), list | str):
                 value["held_out"] = [
                     path(n) if file_of(n) else n for n in ([names] if isinstance(names, str) else names)

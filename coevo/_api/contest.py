@@ -15,7 +15,7 @@ from coevo._game.spec import DomainSpec
 from coevo._models.budget import Purse
 from coevo._models.calls import Calls
 from coevo._models.ensemble import connect
-from coevo._records import Directions, Row, Score
+from coevo._records import Directions, Outcome, Row, Score
 from coevo._sandbox.workers import Workers
 from coevo._search.answering import submitter
 from coevo._search.engine import Engine
@@ -70,7 +70,12 @@ def of_game(settings: GameSettings, sources: Sequence[str], confine: bool, worke
             [pool.submit(jobs.play, spec, s, list(zip(seeds, own, strict=True))) for own in levels] for s in sources
         ]
         by_seed = [zip(*(job.result() for job in side), strict=True) for side in sides]
-        return [[Score({"success": fmean(o.success for o in own)}) for own in side] for side in by_seed]
+        return [list(map(_as_score, side)) for side in by_seed]
+
+
+def _as_score(outcomes: Sequence[Outcome]) -> Score:
+    fault = next((outcome.reason for outcome in outcomes if outcome.fault and not outcome.broken), None)
+    return Score(reason=fault) if fault else Score({"success": fmean(outcome.success for outcome in outcomes)})
 
 
 def verdict(scores: Scores, objectives: Directions, weights: Mapping[str, float], timings: Sequence[str]) -> Row:
@@ -79,9 +84,9 @@ def verdict(scores: Scores, objectives: Directions, weights: Mapping[str, float]
     if failure := next((score.reason for score in scores[1] if score.reason), None):
         return {"better": False, "reason": f"the champion fails on held-out cases: {failure}", "held_out": {}}
     pairs = [[dict(a.objectives), dict(b.objectives)] for a, b in zip(*scores, strict=True) if not a.reason]
+    failure = next((f"only the live program fails on held-out cases: {s.reason}" for s in scores[0] if s.reason), None)
     if len(pairs) < 2:
-        failure = next(score.reason for score in scores[0] if score.reason)
-        return {"better": True, "reason": f"only the live program fails on held-out cases: {failure}", "held_out": {}}
+        return {"better": True, "reason": failure, "held_out": {}}
     table = {name: _compared([(a[name], b[name]) for a, b in pairs]) for name in objectives}
     level = {name for name in timings if name in table and _is_noise(table[name])}
     if weights:
@@ -96,6 +101,8 @@ def verdict(scores: Scores, objectives: Directions, weights: Mapping[str, float]
 
     if first not in level and gain(first)[1] < 0:
         better, reason = False, f"the champion's {first} is worse than the live program's on held-out cases"
+    elif failure:
+        better, reason = True, failure
     elif deciding is None or gain(deciding)[0] <= 0:
         better, reason = False, "the champion is not clearly better than the live program on held-out cases"
     else:

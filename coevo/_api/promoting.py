@@ -42,9 +42,11 @@ def promote(
         to = run
     versions = Versions(_live(run, to))
     versions.recover()
+    if Path.cwd().is_relative_to(versions.live) and not dry_run:
+        raise BadInput(f"your working folder would be moved aside with the old version; leave {versions.live} first")
     if undo:
         kept, note = versions.undo()
-        reason = f"{versions.live} is again as it was before {note.get('program')} was promoted"
+        reason = f"what {note.get('program')} changed in {versions.live} is again as it was"
         return {"status": "undone", "reason": reason, "live": str(versions.live), "kept": str(kept)}
     run = open(run)
     champion = run.champion if program is None else run.program(program)
@@ -80,15 +82,18 @@ def _live(run: PathLike | Run, to: PathLike | None) -> Path:
 
 
 def _challenger(run: Run, champion: Row, live: Seed, path: Path) -> tuple[str, dict[str, str | None]]:
-    """The live program as it would become, and its files that change. Files that only it has stay."""
+    """The live program as it would become, and its files that change. Those that search left alone stay."""
     if ("files" in champion) != path.is_dir():
         raise BadInput(f"the champion is a {'folder' if 'files' in champion else 'file'}, and {path} is not")
     if "files" not in champion:
         return champion["source"], {"": champion["source"]} if champion["source"] != live.source else {}
     if run.path.resolve().is_relative_to(path):
         raise BadInput(f"the run lies inside {path}, and would be moved aside with it")
-    old, dropped = unpack(live.source), run.program(f"{champion['role']}-seed")["files"]
-    new = {name: text for name, text in old.items() if name not in dropped} | champion["files"]
+    old, seed, ours = unpack(live.source), run.program(f"{champion['role']}-seed")["files"], champion["files"]
+    if lacking := sorted(name for name in seed.keys() & ours.keys() - old.keys() if name.endswith(".py")):
+        raise BadInput(f"{path} is not the skill that the run began with: it lacks {lacking[0]}")
+    new = {name: text for name, text in old.items() if name in ours or name not in seed}
+    new |= {name: text for name, text in ours.items() if text != seed.get(name)}
     return pack(new), {name: new.get(name) for name in sorted(old | new) if old.get(name) != new.get(name)}
 
 

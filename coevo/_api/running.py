@@ -75,7 +75,8 @@ def run(  # type: ignore[misc]
 
 def begin(store: Store, own: Settings, files: list[Path], work: Plan, /, **facts: object) -> None:
     with store.creating():
-        manifest = _copies.keep(files, store.folder, [key for key in secrets(own).values() if len(key) >= 12])
+        keys = [key for key in secrets(own).values() if len(key) >= 12]
+        manifest = _copies.keep(files, store.folder, keys, _copies.seed_folder(own))
         store.set(**facts, files=manifest, version=packages()["coevo"], packages=packages(), sandbox=work.protections)
         store.set(status="running", reason=None, seconds=0, held_out=[], reported=False)
 

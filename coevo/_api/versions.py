@@ -1,7 +1,8 @@
 """Replacing a live file or folder in one step, and keeping what it was.
 
 Version N is built whole in `.NAME.versions/N`, and then exchanged with the live one. That exchange is the only change
-of state: a promotion stands exactly if N holds what its note says was live. So a kill at any moment loses nothing.
+of state: it has happened exactly if the files that were to change are in N as they were. So a kill loses nothing.
+Undoing is one more version, which has the old files back and all else as it is now.
 """
 
 import contextlib
@@ -14,7 +15,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from coevo._copies import files_of
+from coevo._copies import walk
 from coevo._errors import BadInput
 from coevo._files import writing
 from coevo._records import Row, digest
@@ -24,8 +25,7 @@ _NOTE, _DRAFT, _ASIDE = ".promotion.json", ".draft", ".aside"
 
 def fingerprint(path: Path) -> str:
     """Of what a run would read: hidden files and caches may come and go."""
-    files = [file for file in files_of({"seed": str(path)}, None) if file.is_relative_to(path)]
-    return digest([(str(file.relative_to(path)), hashlib.sha256(file.read_bytes()).hexdigest()) for file in files])
+    return digest([(str(file), _hash(file)) for file in (walk(path) if path.is_dir() else [path])])
 
 
 class Versions:
@@ -40,35 +40,51 @@ class Versions:
     def install(self, changes: Mapping[str, str | None], before: str, note: Row) -> Path:
         """Write the files, or with None remove them; a lone file's name is empty. Returns where the old version is."""
         with self._locked():
-            shutil.rmtree(draft := self.home / _DRAFT, ignore_errors=True)
-            draft.mkdir()
-            new = draft / self.live.name
-            if self.live.is_dir():
-                shutil.copytree(self.live, new, symlinks=True)
-            else:
-                shutil.copy2(self.live, new)
-            for name, text in sorted(changes.items(), key=lambda change: change[1] is not None):
-                _change(new, name, text)
-            (draft / _NOTE).write_text(json.dumps(note | {"before": before}, indent=1) + "\n", "utf-8")
-            for path in (draft, *draft.rglob("*")):
-                _flush(path)
-            if fingerprint(self.live) != before:
-                raise BadInput(f"{self.live} was changed while it was being compared; nothing was replaced")
-            kept = draft.rename(self.home / str(max(self._numbers(), default=0) + 1)) / self.live.name
-            self._exchange(kept)
-        return kept
+            return self._install(changes, before, note)
 
     def undo(self) -> tuple[Path, Row]:
         """Returns where the version that was live now is, and the note of the promotion that was taken back."""
         with self._locked() if self.home.is_dir() else contextlib.nullcontext():
+            undone = set()
             for number in sorted(self._numbers(), reverse=True):
-                kept, note = self.home / str(number) / self.live.name, Row()
-                with contextlib.suppress(OSError, ValueError):
+                kept = self.home / str(number) / self.live.name
+                try:
                     note = json.loads(kept.with_name(_NOTE).read_bytes())
-                if kept.exists() and fingerprint(kept) == note.get("before"):
-                    self._exchange(kept)
-                    return kept, note
+                    states = {name: _hash(kept / name, follow=False) for name in note["before"]}
+                except (OSError, ValueError, LookupError):
+                    raise BadInput(f"{kept.parent} is damaged; restore {self.live} by hand") from None
+                if "undoes" in note:
+                    happened = states == note["before"]
+                    undone.add(note["undoes"] if happened else None)
+                elif number not in undone and states != note["after"]:
+                    if states != note["before"]:
+                        raise BadInput(f"the old version in {kept} has been edited; restore {self.live} by hand")
+                    changes = {name: kept / name if state else None for name, state in states.items()}
+                    return self._install(changes, fingerprint(self.live), {"undoes": number}), note
         raise BadInput(f"{self.live} has no promotion to undo")
+
+    def _install(self, changes: Mapping[str, str | Path | None], before: str, note: Row) -> Path:
+        shutil.rmtree(draft := self.home / _DRAFT, ignore_errors=True)
+        draft.mkdir()
+        new = draft / self.live.name
+        if self.live.is_dir():
+            shutil.copytree(self.live, new, symlinks=True)
+        else:
+            shutil.copy2(self.live, new)
+        for name, text in sorted(changes.items(), key=lambda change: change[1] is not None):
+            _change(new, name, text)
+        places = {"before": self.live, "after": new}
+        note = note | {
+            key: {name: _hash(root / name, follow=False) for name in changes} for key, root in places.items()
+        }
+        (draft / _NOTE).write_text(json.dumps(note, indent=1) + "\n", "utf-8")
+        for path in (draft, *draft.rglob("*")):
+            _flush(path)
+        if fingerprint(self.live) != before:
+            raise BadInput(f"{self.live} was changed meanwhile; nothing was replaced")
+        kept = draft.rename(self.home / str(max(self._numbers(), default=0) + 1)) / self.live.name
+        self._exchange(kept)
+        return kept
 
     def _numbers(self) -> list[int]:
         return [int(path.name) for path in self.home.glob("*") if path.name.isdecimal()]
@@ -106,18 +122,27 @@ class Versions:
             yield
 
 
-def _change(root: Path, name: str, text: str | None) -> None:
-    """It keeps a file's permissions, and never writes through a link."""
+def _hash(path: Path, follow: bool = True) -> str | None:
+    if path.is_symlink() and not follow:
+        return f"a link to {path.readlink()}"
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def _change(root: Path, name: str, text: str | Path | None) -> None:
+    """New text, or a copy of a file. It keeps permissions and line ends, and never writes through a link."""
     path = root / name
     if links := [parent for parent in path.parents if parent.is_relative_to(root) and parent.is_symlink()]:
         raise BadInput(
             f"{name} would change, but {links[0].name} is a link to a folder elsewhere; nothing was replaced"
         )
-    mode = path.stat().st_mode if path.exists() else None
+    mode, ends = (path.stat().st_mode, b"\r\n" in path.read_bytes()) if path.exists() else (None, False)
     path.unlink(missing_ok=True)
     if text is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
+    if isinstance(text, Path):
+        shutil.copy2(text, path, follow_symlinks=False)
+    elif text is not None:
+        path.write_text(text, "utf-8", newline="\r\n" if ends else "\n")
         if mode is not None:
             path.chmod(mode)
 

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from coevo._copies import MAX_FILES
+from coevo._copies import MAX_FILES, walk
 from coevo._errors import BadInput, CoevoError
 from coevo._files import linked, suggestion
 from coevo._game.domain import Domain
@@ -77,7 +77,7 @@ _OF_A_SIDE = ("seed", "limits", "files", "preload")
 def _times(paths: Sequence[str]) -> Iterator[int]:
     for path in map(Path, filter(None, paths)):
         with contextlib.suppress(OSError):  # reading it will say so
-            yield from (own.stat().st_mtime_ns for own in (path, *islice(path.rglob("*"), MAX_FILES)))
+            yield from (own.stat().st_mtime_ns for own in (islice(walk(path), MAX_FILES) if path.is_dir() else [path]))
 
 
 def installed() -> dict[str, Any]:

@@ -61,11 +61,11 @@ class ReplayBuffer:
             raise BadInput(f"{key}: {message}{hint}") from None
         self.trajectories: list[Trajectory] = []  # the oldest first
         self._length, self._vocabulary, self._tasks, self._rng = length, vocabulary, tasks, np.random.default_rng(seed)
-        labels = [None] * vocabulary if kinds is None else kinds
-        self._others = [
-            [other for other, label in enumerate(labels) if label == own and other != token] or [token]
-            for token, own in enumerate(labels)
-        ]
+        groups: dict[Hashable, list[int]] = {}
+        self._kin: list[tuple[list[int], int]] = []  # each token's kind, and its place in that
+        for token, label in enumerate([None] * vocabulary if kinds is None else kinds):
+            self._kin.append((group := groups.setdefault(label, []), len(group)))
+            group.append(token)
         self._tagger = Tagger(length * vocabulary + tasks + 1, self._rng) if affect else None
         self._scale = 0.0  # the largest reward so far
 
@@ -136,8 +136,8 @@ class ReplayBuffer:
         """Each token gives way to another with the chance `mutation`."""
         hits, picks = self._rng.random((2, len(tokens))).tolist()
         return tuple(
-            self._others[token][int(pick * len(self._others[token]))] if hit < self._settings.mutation else int(token)
-            for token, hit, pick in zip(tokens, hits, picks, strict=True)
+            kin[(at + (1 + int(pick * (len(kin) - 1))) * (hit < self._settings.mutation)) % len(kin)]
+            for (kin, at), hit, pick in zip((self._kin[token] for token in tokens), hits, picks, strict=True)
         )
 
     def _checked(self, trajectories: Iterable[Trajectory]) -> list[Trajectory]:

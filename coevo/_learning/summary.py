@@ -7,6 +7,7 @@ from coevo._search.retest import interval
 
 BASELINE = "uniform"
 _RECOVERED = 0.8  # of the pass@1 before the shift
+_LEARNED = 0.04  # the least pass@1 that counts as recovered, since a guesser reaches less by luck
 
 
 def measures(trial: Row) -> Row:
@@ -15,7 +16,7 @@ def measures(trial: Row) -> Row:
     found = {name: curve[-1][name] for name in ("pass@1", "reward")} | {"novelty": trial["novelty"]}
     if after := [point for point in curve if point["shifted"]]:
         before = curve[-1 - len(after)]
-        back = [point["step"] for point in after if point["pass@1"] >= _RECOVERED * before["pass@1"] > 0]
+        back = [point["step"] for point in after if point["pass@1"] >= _RECOVERED * before["pass@1"] >= _LEARNED]
         steps = min(back, default=curve[-1]["step"]) - before["step"]
         found |= {"pass@1_before": before["pass@1"], "recovered": bool(back), "steps_to_recover": steps}
     return found

@@ -58,6 +58,8 @@ class _Training:
         self.excused = 0.0  # processor time that is not the learner's: rewards and checks
         self._settings, self._arm, self._seed, self._rng = spec.learner, arm, seed, stream(seed, "learner")
         self._agent = Agent(problem.length, len(problem.tokens), problem.tasks, spec.learner.ppo, self._rng)
+        own = spec.learner.buffer.model_dump() | _EVOLVING.get(arm, {})
+        self._mutation: float = own["mutation"]
         self._buffer = ReplayBuffer(
             problem.length,
             len(problem.tokens),
@@ -65,7 +67,7 @@ class _Training:
             kinds=problem.kinds if arm == "syntax-aware" else None,
             affect=arm not in ("random", "uniform"),
             seed=int(self._rng.integers(2**63)),
-            **spec.learner.buffer.model_dump() | _EVOLVING.get(arm, {}),
+            **own,
         )
 
     def collect(self, count: int) -> None:
@@ -78,7 +80,7 @@ class _Training:
         before = self.evaluations
         self._buffer.prune()
         if self._arm in _EVOLVING and left:
-            self._buffer.evolve(self._evaluate, left)
+            self._buffer.evolve(self._evaluate_offspring, left)
         self.offspring += self.evaluations - before
 
     def update(self) -> None:
@@ -100,9 +102,17 @@ class _Training:
         passed, reward = fmean(bool(s["passed"]) for s in scores), fmean(s["reward"] for s in scores)
         return {"step": step, "shifted": self.shifted, "pass@1": passed, "reward": reward}
 
+    def _evaluate_offspring(self, genomes: Sequence[Genome]) -> list[Trajectory]:
+        """One that beats the critic counts as written by today's policy, or its importance weights would cancel just
+        what mutation has found. Any other counts as that policy's mutated sample: at full weight it would push down
+        tokens that the policy hardly writes, until none is left to explore with."""
+        rate, others = self._mutation, len(self.problem.tokens) - 1
+        for one in (offspring := self._evaluate(genomes)):
+            if one.td <= 0 and rate:
+                one.data = np.log((1 - rate) * np.exp(one.data) + rate * (1 - np.exp(one.data)) / others + 1e-30)
+        return offspring
+
     def _evaluate(self, genomes: Sequence[Genome]) -> list[Trajectory]:
-        """Offspring too are taken as drawn from today's policy. Under their true law the importance weights would
-        cancel just what mutation has found, so this is a bias, and the one that the method lives on."""
         problem, agent = self.problem, self._agent
         self.evaluations += len(genomes)
         self.tried.update(genomes)

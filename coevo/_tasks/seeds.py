@@ -3,12 +3,12 @@
 import ast
 import codecs
 import fnmatch
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from coevo._bundles import pack, unpack
-from coevo._copies import MAX_FILES, companions
+from coevo._copies import MAX_FILES, walk
 from coevo._errors import BadInput, Invalid
 from coevo._files import read_text, suggestion
 from coevo._variation.brief import Brief
@@ -27,7 +27,7 @@ class Seed:
         if not path.is_dir():
             return cls(path.name, read_text(path, what), {})
         texts, kept = {}, {}
-        for count, file in enumerate(_files(path)):
+        for count, file in enumerate(walk(path)):
             if count >= MAX_FILES:
                 raise BadInput(f"{what} {path} has more than {MAX_FILES:,} files")
             name = file.relative_to(path).as_posix()
@@ -73,11 +73,6 @@ def classes_of(brief: Brief, what: str) -> frozenset[str]:
         raise BadInput(f"{what} is invalid: {rejection.reason}") from None
     texts = [text for name, text in brief.files(brief.seed).items() if name.endswith(".py")]
     return frozenset(node.name for text in texts for node in parse(text).body if isinstance(node, ast.ClassDef))
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    for path in companions(folder):
-        yield from _files(path) if path.is_dir() else [path]
 
 
 def _is_text(file: Path) -> bool:

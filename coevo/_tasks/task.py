@@ -95,7 +95,7 @@ def _check_names(files: Collection[str], seeds: Collection[str], reserved: Colle
     if not files or len(new := [name for name in files if name not in seeds]) > _NEW_FILES:
         raise Invalid(f"a folder has a file under `=== FILE: NAME ===`, and at most {_NEW_FILES} new ones", UNREADABLE)
     for name in new:
-        if not _NAME.fullmatch(name) or any(map(is_output, name.split("/"))):
+        if not _NAME.fullmatch(name) or is_output(name, False) or any(map(is_output, name.split("/")[:-1])):
             raise Invalid(f"{name[:80]!r} is no name for a file: give a plain one inside the folder", UNREADABLE)
         for other in (*(other for other in files if other != name), *reserved):
             if any(f"{a}/".lower().startswith(f"{b}/".lower()) for a, b in ((name, other), (other, name))):

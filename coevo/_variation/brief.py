@@ -62,7 +62,8 @@ class Brief:
         shapes = {}
         for name, text in unpack(source).items():
             with naming(name):
-                shapes[name] = self.part(name, source).shape(text) if text.strip() else syntax.Shape("", 0)
+                says = name.endswith(".py") or languages.tokens(text, name)
+                shapes[name] = self.part(name, source).shape(text) if says else syntax.Shape("", 0)
         return syntax.Shape(digest(shapes), sum(shape.size for shape in shapes.values()))
 
     def check(self, source: str) -> syntax.Shape:

@@ -17,7 +17,7 @@ from coevo._models.calls import Ask
 from coevo._records import Directions, Program
 from coevo._settings import Search
 from coevo._variation.brief import Brief
-from coevo._variation.folders import folder_in
+from coevo._variation.folder_replies import folder_in
 from coevo._variation.markers import split
 from coevo._variation.replies import program_in
 

@@ -19,7 +19,7 @@ def game(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cases(game):
-    return DomainSpec.of(load(game, {"limits.seconds": 0.3}).settings, True).load()
+    return DomainSpec.of(load(game, {"limits.seconds": 0.3, "game.options.main": "main.py"}).settings, True).load()
 
 
 def test_cases_get_harder_the_skill_answers_and_is_promoted(game, tmp_path):

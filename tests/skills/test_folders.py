@@ -8,7 +8,7 @@ from coevo._bundles import pack, unpack
 from coevo._errors import Invalid
 from coevo._tasks.task import Gate
 from coevo._variation.brief import Brief
-from coevo._variation.folders import folder_in
+from coevo._variation.folder_replies import folder_in
 
 FILES = {
     "SKILL.md": "Rate is 1.\n",
@@ -17,6 +17,7 @@ FILES = {
 }
 BRIEF = Brief("", pack(FILES), file="skill/", main="main.py", reserved=frozenset({"data/x.bin"}), imports=["math"])
 G2 = "def g():\n    return 2\n"
+DOC = "Use:\n```\nf\n```\nOr:\n```sh\ng\n```\nThe end.\n"
 
 
 def edit(old, new):
@@ -57,6 +58,17 @@ def test_bundle_gives_back_any_files(files):
         ),
         ("```\n=== FILE: SKILL.md ===\nUse:\n```python\nf()\n```\n```", {"SKILL.md": "Use:\n```python\nf()\n```\n"}),
         ("=== DELETE: SKILL.md ===", {"SKILL.md": None}),
+        (f"=== FILE: SKILL.md ===\n{edit('Rate is 1.', 'Rate is 2.')}That is all.", {"SKILL.md": "Rate is 2.\n"}),
+        (f"```text\n=== FILE: SKILL.md ===\n{DOC}```\nTry:\n```sh\nf\n```", {"SKILL.md": DOC}),
+        (f"SKILL.md\n```markdown\n{DOC}```\nDone.", {"SKILL.md": DOC}),
+        (f"=== FILE: SKILL.md ===\n{DOC}```\n=== FILE: util.py ===\n{G2}```", {"SKILL.md": DOC, "util.py": G2}),
+        (
+            f"```\n=== FILE: SKILL.md ===\n{DOC}```\n\n```\n=== FILE: util.py ===\n{G2}```",
+            {"SKILL.md": DOC, "util.py": G2},
+        ),
+        (f"=== FILE: util.py ===\n```python\n{G2}```\n=== FILE: SKILL.md ===\n{DOC}", {"SKILL.md": DOC, "util.py": G2}),
+        (f"=== FILE: SKILL.md ===\n(unchanged, omitted for brevity)\n=== FILE: util.py ===\n{G2}", {"util.py": G2}),
+        (f"util.py\n```python\n{G2}```\nInput/Output:\n```\n1 -> 2\n```", {"util.py": G2}),
         ("main.py:\n```python\ndef f():\n    return 2\n```", {"main.py": FILES["main.py"].replace("1", "2")}),
     ],
 )

@@ -66,22 +66,49 @@ def test_promotion_keeps_all_else_and_is_undone_step_by_step(run, live):
     result = run(
         factor("type('F', (), {'__mul__': lambda _, x: 3 * x * (x < 20)})()"), factor(3) + "=== DELETE: SKILL.md ==="
     )
-    (live / "notes.txt").write_text("added since")
+    (live / "prompts/ask.md").write_text("edited since")
+    (live.parent / "shared.md").write_text("elsewhere")
+    (live / "link.md").symlink_to("../shared.md")
     states = [tree(live)]
     assert (coevo.promote(result, dry_run=True, quiet=True)["status"], tree(live)) == ("qualified", states[0])
     first = coevo.promote(result, quiet=True)
-    assert (first["changes"], tree(live.parent / first["kept"])) == ({"lib/factor.py": "changed"}, states[0])
+    assert first["changes"] == {"lib/factor.py": "changed"}
+    assert tree(live.parent / first["kept"]) | {"link.md": states[0]["link.md"]} == states[0]
     states.append(tree(live))
     shown = json.loads(cli("promote", result.path, "--program", "program-1-1", "--json").stdout)
     expected = {name: own for name, own in states[0].items() if name != "SKILL.md"}
     assert (shown["status"], tree(live)) == ("promoted", expected | {"lib/factor.py": (b"FACTOR = 3\n", 0o100751)})
     assert coevo.promote(result, quiet=True)["status"] == "refused"  # the live skill is the better one now
-    (live / "notes.txt").write_text("edited since")
+    (live / ".git/HEAD").write_text("committed since")
+    (live / "lib/factor.py").write_text("edited since")
+    states = [state | {".git/HEAD": tree(live)[".git/HEAD"]} for state in states]
     undone = coevo.promote(live, undo=True)
-    assert (tree(live), (live.parent / undone["kept"] / "notes.txt").read_text()) == (states[1], "edited since")
+    assert (tree(live), (live.parent / undone["kept"] / "lib/factor.py").read_text()) == (states[1], "edited since")
     assert (cli("promote", result.path, "--undo").returncode, tree(live)) == (0, states[0])
     with pytest.raises(coevo.BadInput, match="no promotion to undo"):
         coevo.promote(result, undo=True)
+
+
+def test_skill_as_users_keep_it_is_copied_whole_and_promoted_in_its_own_line_ends(run, live, tmp_path, monkeypatch):
+    (live / "lib/factor.py").write_bytes(b"FACTOR = 1\r\n")
+    for name, text in {"call.sh": 'API_KEY="$1"\n', "results_parser.py": "x = 1\n", "c.yaml": "# none\n"}.items():
+        (live / name).write_text(text)
+    monkeypatch.setattr(coevo._copies, "MAX_FILES", 8)  # hidden files do not count
+    result = run(factor(3))
+    assert coevo.promote(result, quiet=True)["status"] == "promoted"
+    assert (live / "lib/factor.py").read_bytes() == b"FACTOR = 3\r\n"
+    assert "results_parser.py" in coevo.replay(result, tmp_path / "again", quiet=True).champion["files"]
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-this-test")
+    (live / "call.sh").write_text("KEY=made-up-for-this-test\n")
+    with pytest.raises(coevo.BadInput, match="holds your API key"):
+        run(factor(3))
+
+
+def test_live_program_that_sometimes_fails_loses_to_its_equal():
+    live = [*scores((0.5, 1), (0.7, 1)), Score(reason="crash")]
+    for accuracy, better in ((0.7, True), (0.1, False)):
+        champion = scores((accuracy - 0.2, 1), (accuracy, 1), (accuracy, 1))
+        assert verdict([live, champion], {"accuracy": "max"}, {}, ())["better"] is better
 
 
 def killed_at(step, action):
