@@ -28,6 +28,7 @@ bench: .venv/installed-dev
 	$(BIN)/python experiments/benchmarks/compiler_tests.py
 	$(BIN)/python experiments/benchmarks/throughput.py
 	$(BIN)/python experiments/benchmarks/memory_lookup.py
+	$(BIN)/python experiments/benchmarks/skill_seeds.py
 	$(BIN)/python experiments/benchmarks/intervals.py
 	$(BIN)/python experiments/benchmarks/large_report.py
 	$(BIN)/python experiments/benchmarks/exported.py

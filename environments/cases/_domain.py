@@ -121,7 +121,7 @@ class Cases:
     def draw(self, level: Case) -> Picture:
         from PIL import Image, ImageDraw, ImageFont
 
-        picture = Image.new("RGB", (300, 170), "#F0F0F0")
+        picture = Image.new("RGB", (350, 170), "#F0F0F0")
         text = textwrap.fill(level.text[:500], 30, max_lines=7, placeholder=" ...")
         ImageDraw.Draw(picture).text((8, 6), text, "black", ImageFont.load_default(18))
         return np.asarray(picture)

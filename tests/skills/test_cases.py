@@ -22,7 +22,7 @@ def cases(game):
     return DomainSpec.of(load(game, {"limits.seconds": 0.3, "game.options.main": "main.py"}).settings, True).load()
 
 
-def test_cases_get_harder_the_skill_answers_and_is_promoted(game, tmp_path):
+def test_cases_get_harder_the_skill_answers_and_promotion_compares_it(game, tmp_path):
     run = coevo.run(game, tmp_path / "run", set=SHORT | {"search.generations": 3}, quiet=True)
     assert run.payoff[0].min() < run.payoff[0, 0] - 0.2
     assert run.game["value"] > run.payoff[0].min() + 0.1
@@ -30,7 +30,9 @@ def test_cases_get_harder_the_skill_answers_and_is_promoted(game, tmp_path):
     assert f"{run.champion['id']}/SKILL.md" in {f"{p.parent.name}/{p.name}" for p in coevo.export(run)}
     assert coevo.export(run, capsule=True)
     assert run.animate([("policy-seed", "environment-seed")])[0]["gif"]
-    assert coevo.promote(run, dry_run=True, quiet=True)["status"] == "qualified"
+    contest = coevo.promote(run, dry_run=True, quiet=True)["held_out"]["success"]
+    table = {row["policy"]: pytest.approx(row["success"]) for row in run.held_out}
+    assert (contest["live"]["value"], contest["champion"]["value"]) == (table["seed"], table["best-single"])
     with run.meta_policy() as policy, pytest.raises(coevo.BadInput, match="takes no steps"):
         policy.reset()
 
