@@ -55,5 +55,5 @@ def described(
 
 def _dotted(table: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
-        whole = not isinstance(value, dict) or key.endswith(("operators", "objectives"))
+        whole = not isinstance(value, dict) or key.endswith(("operators", "objectives", "weights"))
         yield from [(prefix + key, value)] if whole else _dotted(value, f"{prefix}{key}.")

@@ -90,7 +90,7 @@ def conduct(
     try:
         store.set(status="running", reason=None, held_out=[], fresh=[], retest={}, reported=False)
         display.stage("the seeds", work.proposals)
-        with purse.holding_back(max((method.reserve for method in work.methods), default=0)):
+        with purse.holding_back(sum(method.reserve for method in work.methods)):
             stall = work.play(start.inherited, engine)
         for method in work.methods:
             method.finish()

@@ -161,7 +161,7 @@ def _game(run: Run) -> Mapping[str, str | bytes]:
     heading = ["id", "role", "weight", "on_front", "scored_in", *names]
     payoff = [[id, *row] for id, row in zip(game["policies"], game["payoff"], strict=True)]
     return {
-        **({"meta_policy.py": standalone(run)} if run._spec(sandbox=True).load().portable() else {}),
+        **({"meta_policy.py": standalone(run)} if run._spec(sandbox=True).load().controls else {}),
         "front.csv": _csv([heading, *(row for row in rows if row[0] in front)]),
         "payoff.csv": _csv([["policy", *game["environments"]], *payoff]),
         "programs.csv": _csv([heading, *rows]),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Protocol
 
+from coevo._errors import BadInput
 from coevo._game import evaluation, loop
 from coevo._game.preparation import prepare
 from coevo._game.spec import DomainSpec
@@ -66,6 +67,8 @@ class _GameRun:
             for role in ROLES
         }
         self.methods: Sequence[Method] = [method for own in self._methods.values() for method in own]
+        if not self._spec.load().controls and (idle := {m.name for m in self.methods} & {"behaviour", "judge"}):
+            raise BadInput(f"search.methods: {min(idle)} looks at steps, and the domain {game.domain} has none")
         self.operators: Sequence[str] = [
             name for role in ROLES for name in in_use(game.side(role).search, self._methods[role])
         ]

@@ -37,7 +37,7 @@ class Domain(Protocol):
     held_out: Sequence[str]
     sandbox: Sandbox  # the policies'
     briefs: Mapping[Role, Brief]
-    controls: Controls
+    controls: Controls  # None if policies take no steps
 
     def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:
         """Build and prove a generator's levels, or raise Invalid with a message fit for a repair prompt.

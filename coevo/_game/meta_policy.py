@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from coevo._errors import Invalid
+from coevo._errors import BadInput, Invalid
 from coevo._game.domain import Domain
 from coevo._records import stream
 from coevo._sandbox.host import unpickle_one
@@ -28,6 +28,8 @@ class MetaPolicy:
     """
 
     def __init__(self, domain: Domain, ids: Sequence[str], mixture: Mixture) -> None:
+        if not domain.controls:
+            raise BadInput("a policy of this domain takes no steps; use coevo evaluate, export or promote")
         self._domain, self._ids, self._mixture = domain, ids, mixture
         self._player: Player | None = None
         self._seed = secrets.randbits(32)

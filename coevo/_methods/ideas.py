@@ -25,6 +25,6 @@ class Ideas(Remembering):
     def look_up(self, orders: Sequence[Order]) -> list[Row]:
         known, picks = self.recollection, []
         for order in orders:
-            likeness = known.relatedness + known.cosines(words(order.base or self.scene.task.brief.seed, 32))
+            likeness = known.relatedness + known.cosines(words(self._parent(order), 32))
             picks.append({"cards": known.best((likeness + 1e-9) * self._weights, self.memory.count)})
         return picks

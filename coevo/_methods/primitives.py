@@ -12,6 +12,7 @@ from coevo._errors import BadInput, Invalid
 from coevo._files import read_text
 from coevo._methods.library import Library
 from coevo._models.calls import Ask
+from coevo._plugins import is_file
 from coevo._records import Directions, Program, Role, Row, Slot
 from coevo._search.front import best
 from coevo._search.method import Method, Operator, Order, Result
@@ -19,7 +20,7 @@ from coevo._settings import Search, Settings
 from coevo._variation.blind import Dice
 from coevo._variation.brief import Brief
 from coevo._variation.grafts import Grafts, use_of
-from coevo._variation.primitives import Primitive, completed, hold, home, names_in, primitives_in, used, without
+from coevo._variation.primitives import Primitive, clash, completed, hold, home, names_in, primitives_in, used, without
 from coevo._variation.replies import code_in
 
 _MOVES = ("insert-primitive", "replace-primitive", "refine-primitive", "cross-primitives")
@@ -77,7 +78,7 @@ class Primitives(Method):
                 order = replace(
                     order, name=move.name, operator=operator, parents=move.parents, finish=partial(self._held, move)
                 )
-            elif self._offline and order.operator in self.scene.operators.values():
+            elif self._offline and not is_file(order.name):
                 order = replace(order, operator=partial(self._sparing, order.operator))
             planned.append(order)
         return planned
@@ -140,7 +141,7 @@ class Primitives(Method):
         if not parent.valid:
             return None
         own, taken = self._used(parent), names_in(parent.source)
-        fresh = [p for p in library.members if p.name not in taken]
+        fresh = [p for p in library.members if p.name not in taken and not clash(parent.source, p)]
         old = own[int(rng.integers(len(own)))] if own else None
         rivals = [p for p in library.members if old and p != old and (p in fresh or p.name == old.name)]
         rivals = [p for p in rivals if not self._offline or (old and use_of(p) == use_of(old))]

@@ -42,6 +42,9 @@ class Remembering(Method, ABC):
     def look_up(self, orders: Sequence[Order]) -> list[Row]:
         """For each order its `cards`, and whatever else the prompt's template takes."""
 
+    def _parent(self, order: Order) -> str:
+        return order.parents[0].source if order.parents else self.scene.task.brief.seed
+
     def counted(self, pick: Row, result: Result) -> None:
         """Called for each proposal, in slot order."""
 
@@ -111,11 +114,13 @@ class Remembering(Method, ABC):
         cards = [
             Card(texts[id], r.parent.source, id, r.parent.id, r.gain, diffs[id][:4000], model)
             for id, r in chosen.items()
-            if texts.get(id)
+            if texts.get(id) and f"{id} kept as {self.kind}" not in engine.inputs  # the user may have forgotten it
         ]
         if engine.lasting and self.memory.file:
             harvest = Harvest(self.kind, str(engine.store.folder.resolve()), cards, self._gains, self.gates())
             new = keep(Path(self.memory.file), self.subject, harvest)
+            for card in cards:
+                engine.recorded(f"{card.program} kept as {self.kind}", lambda: True)
             engine.reporter.say(
                 f"Memory: {sum(map(len, self._gains.values()))} uses of {self.name} credited; {len(cards)} written, "
                 f"{new} of them new, to {self.memory.file}"

@@ -64,7 +64,7 @@ class Tactics(Remembering):
                 decision = {"state": state, "arm": self._draw(state, stream(engine.seed, order.slot.id, "gate"))}
             cards = []
             if count := (0, 1, self.memory.count)[ARMS.index(decision["arm"])]:
-                query = np.union1d(known.task_words, words(order.base, 32))
+                query = np.union1d(known.task_words, words(self._parent(order), 32))
                 cards = known.best((known.cosines(query) + 1e-9) * self._weights, count)
             picks.append(decision | {"cards": cards})
         return picks

@@ -47,7 +47,7 @@ class Calls:
         }
         return self.purse.allow(slots, self.offline, ceiling, need)
 
-    def asker(self, slot: str, allowed: float, operator: str, progress: float, advice: str = "") -> "Ask":
+    def asker(self, slot: str, allowed: float, operator: str, progress: float, advice: Sequence[str] = ()) -> "Ask":
         """`progress` is how far the run has got, from 0 to 1."""
         seats = self._seats
         seat = (
@@ -112,10 +112,10 @@ class Ask:
     """
 
     def __init__(
-        self, calls: Calls, seat: Seat | None, slot: str, allowed: float, progress: float, advice: str
+        self, calls: Calls, seat: Seat | None, slot: str, allowed: float, progress: float, advice: Sequence[str]
     ) -> None:
         room = seat.room if seat else 0
-        self._advice = advice if len(advice) <= room // 3 else f"{advice[: room // 3]}\n[...]\n\n"
+        self._advice = _within(advice, room // 3)
         self.room = room - len(self._advice)
         self._calls, self._seat, self._slot, self._allowed, self._progress = calls, seat, slot, allowed, progress
         self._asked = Counter[str]()
@@ -135,6 +135,15 @@ class Ask:
         reply = self._calls.make(self._seat, self._slot, purpose, self._asked[purpose], prompt, self._progress)
         self._asked[purpose] += 1
         return reply
+
+
+def _within(sections: Sequence[str], room: int) -> str:
+    """The longest are cut, so that one method cannot crowd out another."""
+    longest = room
+    for at, length in enumerate(lengths := sorted(map(len, sections))):
+        if length > (longest := (room - sum(lengths[:at])) // (len(lengths) - at)):
+            break
+    return "".join(f"{text}\n\n" if len(text) <= longest else f"{text[:longest]}\n[...]\n\n" for text in sections)
 
 
 def _text(reply: Reply) -> str:

@@ -8,19 +8,21 @@ from numpy.typing import NDArray
 from coevo._records import GUIDE, Directions, Program
 
 
-def costs(programs: Sequence[Program], objectives: Directions, standing: bool = False) -> NDArray[np.float64]:
-    """Objectives as pymoo wants them, all minimised. Invalid rows are zeros."""
+def costs(
+    programs: Sequence[Program], objectives: Directions, standing: bool = False, guided: bool = False
+) -> NDArray[np.float64]:
+    """Objectives as pymoo wants them, all minimised. Invalid rows are zeros. Only selection is `guided`."""
     signs = [-1.0 if direction == "max" else 1.0 for direction in objectives.values()]
     scores = [{**program.objectives, **(program.score.standing if standing else {})} for program in programs]
     values = [[score[name] if score else 0.0 for name in objectives] for score in scores]
     points: NDArray[np.float64] = np.array(values, np.float64).reshape(len(programs), len(objectives)) * signs
-    points[:, 0] -= [score.get(GUIDE, 0.0) for score in scores]
+    points[:, 0] -= [score.get(GUIDE, 0.0) * guided for score in scores]
     return points
 
 
 def best(programs: Sequence[Program], objectives: Directions) -> Program:
     """As selection sees them, with the objectives in order. Of equals, the newest."""
-    points = costs(programs, objectives, standing=True).tolist()
+    points = costs(programs, objectives, standing=True, guided=True).tolist()
     newest = sorted(range(len(programs)), key=lambda at: programs[at].slot, reverse=True)
     return programs[min(newest, key=lambda at: (programs[at].score.violation, points[at]))]
 

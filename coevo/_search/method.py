@@ -32,12 +32,12 @@ class Order:
     operator: Operator
     parents: Sequence[Program]
     base: str  # the program that the proposal changes
-    advice: str = ""  # sections for its first prompt
+    advice: Sequence[str] = ()  # sections for its first prompt
     finish: Callable[[str], str] = str  # mends the child or raises Invalid; its repairs are held to it too
     calls: int = 1  # that it cannot do without
 
     def advised(self, text: str) -> "Order":
-        return replace(self, advice=f"{self.advice}{text.strip()}\n\n") if text.strip() else self
+        return replace(self, advice=(*self.advice, text.strip())) if text.strip() else self
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class NSGA2:
         # pymoo sorts the invalid with an unstable sort, so their ties are settled here, in slot order.
         order = np.argsort([program.score.violation for program in pool], kind="stable")
         violations = np.where([program.valid for program in pool], 0.0, 1.0 + np.argsort(order))
-        points, seen = costs(pool, self._objectives, standing=True), Counter[tuple[float, ...]]()
+        points, seen = costs(pool, self._objectives, standing=True, guided=True), Counter[tuple[float, ...]]()
         for at in sorted(range(len(pool)), key=lambda at: pool[at].slot, reverse=True) if self._thin else ():
             if pool[at].valid:
                 violations[at] = (

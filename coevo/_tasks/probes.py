@@ -30,6 +30,7 @@ class _Call(NamedTuple):
     keywords: Any
     answer: Any
     repeatable: bool  # of a top-level function, and with plain data
+    telling: bool  # its answer is plain data, and not None
 
 
 class _Recorder:
@@ -47,7 +48,8 @@ class _Recorder:
         elif operation == "call" and len(self.calls) < _RECORDED:
             name, top, _ = self._names.get(id(arguments[0]), ("", False, None))
             (own, named), whole = plain([arguments[1:], dict(keywords)])
-            self.calls.append(_Call(name, own, named, plain(answer)[0], top and whole))
+            told, all_of_it = plain(answer)
+            self.calls.append(_Call(name, own, named, told, top and whole, all_of_it and told is not None))
 
 
 def plain(value: object) -> tuple[Any, bool]:
@@ -92,7 +94,7 @@ def rollouts(spec: TaskSpec, seeds: Sequence[int], source: str) -> list[Row]:
 
 def _rollout(spec: TaskSpec, seed: int, source: str) -> tuple[Row, list[_Call]]:
     score = measure_once(spec, source, seed, "train", recorder := _Recorder())
-    hidden = [*BUILT_IN, *spec.task.timings, *(score.metrics.get("private") or ())]
+    hidden = [*BUILT_IN, *spec.task.timings, *(own if isinstance(own := score.metrics.get("private"), dict) else ())]
     steps = [
         {"step": at, "call": call.name, "arguments": call.arguments, "keywords": call.keywords, "answer": call.answer}
         for at, call in evenly(list(enumerate(recorder.calls)), STEPS)
@@ -113,11 +115,12 @@ def behaviour(spec: TaskSpec, seeds: Sequence[int], source: str) -> dict[str, fl
     if (key := (spec.task.evaluator, seeds[0])) not in _shared:
         asks = "ask" in survey(spec).takes  # then every worker would pay for the seed's calls again
         calls = [] if asks else _rollout(spec, seeds[0], spec.brief.seed)[1]
-        _shared[key] = evenly(calls, STATES) if all(call.repeatable for call in calls) else []
+        usable = all(call.repeatable for call in calls) and any(call.telling for call in calls)
+        _shared[key] = evenly(calls, STATES) if usable else []
     if not _shared[key]:
         rollout, calls = _rollout(spec, seeds[0], source)
         said = [*rollout["objectives"].values(), *rollout["feedback"].split("\n")[:STATES] * bool(rollout["feedback"])]
-        return marks([call.answer for call in evenly(calls, STATES)] or said)
+        return marks([call.answer for call in evenly([c for c in calls if c.telling], STATES)] or said)
     answers: list[Any] = []
     with Trial(bench(spec).sandbox, spec.brief.file, source, spec.files, seeds[0], spec.brief.main) as trial:
         candidate = Candidate(trial, spec.classes)

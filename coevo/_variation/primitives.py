@@ -9,8 +9,7 @@ from functools import lru_cache
 
 from coevo._errors import Invalid
 from coevo._records import UNREADABLE, digest
-from coevo._variation.completion import bindings
-from coevo._variation.markers import free_lines
+from coevo._variation.markers import free_lines, marker
 from coevo._variation.syntax import global_names, parse
 
 
@@ -28,15 +27,51 @@ class Primitive:
 
 def primitives_in(source: str, fixed: Collection[str] = ()) -> list[Primitive]:
     """Its top-level functions, but for the `fixed` ones, which every program has."""
-    texts, found = {name: text for name, text in bindings(source) if name not in fixed}, []
+    makers, found = [(name, text) for name, text in _makers(source) if name not in fixed], []
+    texts = dict(makers)
     for node in parse(source).body:
         if isinstance(node, ast.FunctionDef) and node.name in texts:
             needed = [node.name]
             for name in needed:
-                needed += sorted(_loaded(parse(texts[name])) & texts.keys() - set(needed))
-            needs = tuple((name, text) for name, text in texts.items() if name in needed[1:])
+                loaded = {other for own, text in makers if own == name for other in _loaded(parse(text))}
+                needed += sorted(loaded & texts.keys() - set(needed))
+            needs = tuple((name, text) for name, text in makers if name in needed[1:])
             found.append(Primitive(_identity(node), node.name, texts[node.name], needs))
     return found
+
+
+def clash(source: str, primitive: Primitive) -> str | None:
+    """A name that the primitive needs, and that means something else in the program."""
+
+    def meaning(makers: Iterable[tuple[str, str]], name: str) -> list[str]:
+        nodes = [node for own, text in makers if own == name for node in parse(text).body]
+        return sorted({"import" if isinstance(n, ast.Import | ast.ImportFrom) else ast.dump(n) for n in nodes})
+
+    names = (name for name, _ in primitive.needs if name in dict(_makers(source)))
+    return next((name for name in names if meaning(_makers(source), name) != meaning(primitive.needs, name)), None)
+
+
+@lru_cache(maxsize=128)
+def _makers(source: str) -> list[tuple[str, str]]:
+    """The top-level statements that bind a name or fill it in, in order, each with that name."""
+    lines, makers = source.split("\n"), list[tuple[str, str]]()
+    for statement in _tree(source).body:
+        text = "\n".join(line for line in lines[_first_line(statement) - 1 : statement.end_lineno] if not marker(line))
+        names, pending = dict[str, None](), list[ast.AST]([] if "__main__" in text else [statement])
+        for node in pending:
+            match node:
+                case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+                    names[name] = None
+                case ast.alias(name=name, asname=other):
+                    names[(other or name).partition(".")[0]] = None
+                case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store()):
+                    names[name] = None
+                case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name)))):
+                    names[name] = None
+                case _ if not isinstance(node, ast.comprehension):
+                    pending += ast.iter_child_nodes(node)
+        makers += [(name, text) for name in names]
+    return makers
 
 
 def used(source: str, known: Mapping[str, Primitive]) -> list[Primitive]:
@@ -101,6 +136,9 @@ def hold(
         if primitive.name in names_in(source) and primitive.id not in _definitions(source):
             raise Invalid(f"the primitive `{primitive.name}` is frozen, and its definition was changed", UNREADABLE)
         raise Invalid(f"the program must call the primitive `{primitive.name}`", UNREADABLE)
+    for primitive in (primitive for primitive in wanted if clash(source, primitive)):
+        needed = clash(source, primitive)
+        raise Invalid(f"the primitive `{primitive.name}` is frozen, and so is `{needed}`, which it needs", UNREADABLE)
     if gone and gone.name not in {p.name for p in wanted}:
         definitions = [_definitions(source)[primitive.id] for primitive in present]
         if gone.name in _loaded(_tree(source), definitions):

@@ -40,17 +40,10 @@ The cases test a program that has this task:
 {description}"""
 
 
-class _Stepless:
-    """It stands in for what only domains with steps have."""
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise BadInput("a skill answers cases and takes no steps; use coevo evaluate, export or promote")
-
-
 class Cases:
     """Your benchmark's cases against a skill: generated, and checked by your reference or validator."""
 
-    controls: Any = _Stepless()
+    controls = None
 
     def __init__(self, spec: DomainSpec) -> None:
         spec.accept(_OPTIONS)
@@ -149,7 +142,7 @@ class Cases:
         return Outcome(score, 0, "" if score == 1 else "a wrong answer")
 
 
-class _Still(_Stepless):
+class _Still:
     """A case as an episode of no steps, to be looked at."""
 
     def __init__(self, case: Any, picture: Picture | None) -> None:
@@ -157,6 +150,9 @@ class _Still(_Stepless):
 
     def reset(self, seed: int) -> tuple[Any, dict[str, Any]]:
         return self._case, {}
+
+    def step(self, action: object) -> NoReturn:
+        raise BadInput("a skill answers cases and takes no steps, so a baseline of your own cannot be played")
 
     def render(self) -> Picture | None:
         return self._picture

@@ -112,3 +112,10 @@ def test_judge_that_loves_losers_changes_no_payoff_and_no_archive(server, tmp_pa
     verdicts = {p["source"] == OPENER: p["notes"]["judge"]["fitness"] for p in game.programs[2:] if p["valid"]}
     assert (verdicts[True], verdicts[False], game.program(game.game["policies"][-1])["source"]) == (0, 1, OPENER)
     assert (game.payoff[-1].tolist(), game.held_out[0]["success"]) == ([1] * len(game.payoff[-1]), 1)
+
+
+def test_judges_favour_is_no_gain(run, server, tmp_path):
+    server.script = stepping([LEADING])
+    settings = MEMETIC | JUDGED | {"search.methods": ["judge", "ideas"], "search.proposals": 6, "model.concurrency": 1}
+    run(settings | {"search.memetic.mutations": 0}, seed=point(2, 0), evaluator=FLAT, objectives={"x": "max"})
+    assert coevo.memory(tmp_path / "memory.sqlite") == []

@@ -13,6 +13,7 @@ from coevo._memory.keeping import Card, Harvest, Subject, keep
 from coevo._memory.recalling import Recollection
 from coevo._memory.words import words
 from coevo._methods.tactics import posterior, state_of
+from coevo._models.calls import _within
 
 DISC = "Place a point in the unit disc, far from the centre along both axes."
 RING = "Place a point inside a ring, as far from its centre as both axes allow."
@@ -194,3 +195,16 @@ def test_newer_foreign_or_damaged_file_is_refused_and_left_alone(damage, run, se
 
 def test_words_see_through_names_plurals_and_scripts():
     assert words("sortKeys, SORTED key, größe 排序").tolist() == words("sorting_keys 排序 größe").tolist()
+
+
+def test_each_kind_gets_its_cards_within_a_budget_and_forgotten_ones_stay_gone(run, server, file):
+    server.script = lambda r: versatile(r) if " alone." in r["prompt"] else fenced(point(len(server.requests) / 99, 0))
+    result = run({"search.methods": ["ideas", "tactics"], "search.generations": 99, "budget.calls": 40})
+    assert {row["kind"] for row in coevo.memory(file)} == {"idea", "tactic"}
+    coevo.memory(file, forget=[row["id"] for row in coevo.memory(file)])
+    coevo.resume(result, quiet=True)
+    assert coevo.memory(file) == []
+
+
+def test_long_advice_of_one_method_leaves_room_for_the_others():
+    assert _within(["x" * 900, "card", "y" * 900], 104) == f"{'x' * 50}\n[...]\n\ncard\n\n{'y' * 50}\n[...]\n\n"

@@ -119,3 +119,15 @@ def test_offline_primitives_stay_frozen_and_carry_across_rounds(tmp_path):
         assert all(entry["source"] in program["source"] for program, entry in uses)
         first = next(iter(library.values()))
         assert any(p["round"] > 1 and p["operator"] == "insert-primitive" for p, entry in uses if entry is first)
+
+
+def test_primitive_brings_all_that_it_needs_and_is_not_given_other_meanings():
+    source = (
+        "LOW, HIGH = 0, 3\nTABLE = {}\nfor n in range(HIGH):\n    TABLE[n] = n * n\ndef top():\n    return TABLE[2]\n"
+    )
+    [top] = primitives_in(source)
+    exec(whole := completed("def f():\n    return top()\n", [top]), space := {})
+    hold(whole, [top], None, None)
+    assert space["f"]() == 4
+    with pytest.raises(coevo.Invalid, match="so is `HIGH`"):
+        hold(completed("HIGH = 1\ndef f():\n    return top()\n", [top]), [top], None, None)

@@ -73,3 +73,11 @@ def evaluate(candidate):
 def test_diversity_in_a_game_needs_behaviour(tmp_path):
     with pytest.raises(coevo.BadInput, match='diversity needs "behaviour"'):
         coevo.run("maze", tmp_path / "run", set=SMALL | {"game.policy.objectives": ["payoff", "diversity"]})
+
+
+def test_answers_that_are_objects_are_told_apart_by_what_the_evaluator_makes_of_them(run, server):
+    seed = "class P:\n    x = y = 0.1\ndef point():\n    return P()\n"
+    server.script = lambda _: fenced(seed.replace("0.1", "0.2"))
+    evaluator = "def evaluate(candidate):\n    p = candidate.point()\n    return {'x': p.x, 'y': p.y}\n"
+    result = run({"search.methods": ["behaviour"], "search.proposals": 1}, seed=seed, evaluator=evaluator)
+    assert result.programs[1]["notes"]["distance"] == 1

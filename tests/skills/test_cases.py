@@ -33,8 +33,8 @@ def test_cases_get_harder_the_skill_answers_and_promotion_compares_it(game, tmp_
     contest = coevo.promote(run, dry_run=True, quiet=True)["held_out"]["success"]
     table = {row["policy"]: pytest.approx(row["success"]) for row in run.held_out}
     assert (contest["live"]["value"], contest["champion"]["value"]) == (table["seed"], table["best-single"])
-    with run.meta_policy() as policy, pytest.raises(coevo.BadInput, match="takes no steps"):
-        policy.reset()
+    with pytest.raises(coevo.BadInput, match="takes no steps"):
+        run.meta_policy()
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,11 @@ def test_crash_or_hang_loses_only_its_case(cases):
     outcomes = cases.score(skill, episodes, Play())
     assert [(o.success, o.fault) for o in outcomes] == [(0, True), (1, False), (0, True), (0, True), (1, False)]
     assert "ZeroDivisionError" in cases.describe(episodes[3][1], outcomes[3])
+
+
+def test_method_that_needs_steps_is_refused(game, tmp_path):
+    with pytest.raises(coevo.BadInput, match="behaviour looks at steps"):
+        coevo.run(game, tmp_path / "run", set={"search.methods": ["behaviour"]})
 
 
 def test_benchmark_without_reference_or_validator_is_refused(game, tmp_path):
