@@ -62,6 +62,8 @@ def compare(
     samples = {
         name: {label: [own[run][name] for run in group] for label, group in groups.items()} for name in scores.metrics
     }
+    if any(run.settings["budget"]["minutes"] for run in runs):
+        notes.append(f"Some runs have a budget in minutes, but they are compared at equal {unit}, not at equal time.")
     if cut := sum(amount > end for amount in spent.values()):
         most = max(spent.values())
         notes.append(
@@ -141,7 +143,7 @@ def _cautions(groups: Mapping[str, Sequence[Run]], names: Mapping[Run, str]) -> 
             + (" whether settings differ" if fewest < FEWEST else " any but large differences")
             + f", and intervals cover less than 95%. Run {ENOUGH} or more."
         )
-    if len({contents(run.files) for run in runs}) > 1:
+    if len({contents(run.files, run.experiment) for run in runs}) > 1:
         yield "The runs' files differ. If their evaluators do, their scores cannot be compared."
     for label, group in groups.items():
         if twice := [seed for seed, count in Counter(run.settings["seed"] for run in group).items() if count > 1]:

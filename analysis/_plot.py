@@ -55,6 +55,8 @@ def plot(
             paths += [path for stem, chart in charts_of(run).items() for path in save(chart, folder / stem, formats)]
     if overlaid:
         folder = Path(out) if out is not None else Path(min(named.values()) if len(named) == 1 else "", "figures")
+        if any(folder.resolve().parent == run.path.resolve() for run in found):  # it has that run's own figures
+            folder /= "overlaid"
         paths += [path for stem, chart in _worth(_shared(found)) for path in save(chart, folder / stem, formats)]
         if is_game(found[0]):
             chart = forgetting(found, pool, episodes, workers=workers, sandbox=sandbox, quiet=quiet)

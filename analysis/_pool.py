@@ -50,6 +50,8 @@ def play(moves: Mapping[Run, int], mixtures: Sequence[str], size: int, episodes:
         raise coevo.RunFailed("none of the runs' environments passes its gates on fresh seeds")
     note = f"The common pool is {counted(share, 'environment')} of each run, {counted(episodes, 'episode')} each"
     note += f"; {len(built) - built.sum()} failed their gates on every fresh seed and are left out" * (not built.all())
+    if share < min(size // len(moves), max(map(len, archives.values()))):
+        note += f", since {min(archives, key=lambda run: len(archives[run])).path} has no more"
     won = success[:, built].max(axis=0) > 0
     note += f"; worst cases leave out {len(won) - won.sum()} that no policy ever wins" * bool(
         won.any() and not won.all()

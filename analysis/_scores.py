@@ -11,7 +11,7 @@ import numpy as np
 from coevo import BadInput, Run
 
 from . import _pareto, _pool
-from ._runs import side
+from ._runs import names_of, side
 from ._spend import by_move
 from ._statistics import area
 from ._text import Row
@@ -56,24 +56,34 @@ def of_tasks(runs: Sequence[Run], unit: str, end: float, given: Mapping[str, flo
         if not any(row["evaluations"] > 1 or split == "held_out" for run in runs for row in getattr(run, split)):
             continue  # there is none, or it would repeat what search measured
         again = [_scored_again(run, split, front, objectives) for run, front in zip(runs, fronts, strict=True)]
+        if failing := [run for run, front in zip(runs, fronts, strict=True) if _failing(run, split) & set(front)]:
+            scores.notes.append(
+                f"Programs that were ever invalid {words} count for nothing there, and a run that has no other "
+                f"counts with its seed program: {', '.join(map(names_of(runs).__getitem__, failing))}."
+            )
         if all(points is not None and len(points) for points in again):
             points = [own for own in again if own is not None]
             values = [_pareto.hypervolume(p, corner) if len(signs) > 1 else (p * signs).item() for p in points]
             scores.add(split, f"{what} {words}", values, direction)
-        else:
+        elif any(points is None for points in again):
             scores.notes.append(f"Scores {words} are left out: some run has none for its front at the common spend.")
+        else:
+            scores.notes.append(f"Scores {words} are left out: some run has no program that is valid there.")
     return scores
 
 
+def _failing(run: Run, split: str) -> set[str]:
+    return {row["program"] for row in getattr(run, split) if row["failures"]}
+
+
 def _scored_again(run: Run, split: str, front: list[str], objectives: Mapping[str, str]) -> _pareto.Array | None:
-    """A program that was invalid there adds nothing."""
-    rows = {row["program"]: row for row in getattr(run, split)}
+    rows, failing = {row["program"]: row["objectives"] for row in getattr(run, split)}, _failing(run, split)
     if not rows.keys() >= set(front):
         return None
+    sound = [id for id in front if id not in failing] or {"program-seed"} & rows.keys() - failing
     programs = [
-        {"objectives": run.program(id)["objectives"] | {name: own["value"] for name, own in again.items()}}
-        for id in front
-        if (again := rows[id]["objectives"])
+        {"objectives": run.program(id)["objectives"] | {name: own["value"] for name, own in rows[id].items()}}
+        for id in sound
     ]
     return _pareto.costs(programs, objectives)
 
@@ -89,6 +99,8 @@ def of_games(runs: Sequence[Run], unit: str, end: float, pool: int, episodes: in
     else:
         scores.notes.append("Held-out success is left out: the runs have no held-out suite in common.")
     scores.notes.append(played.note)
+    if (least := min(float(spent[run][move]) for run, move in moves.items())) < end:
+        scores.notes.append(f"At their last whole moves the runs had spent {least:,.10g} to {end:,.10g} {unit}.")
     curves, worst = [], []
     for place, (run, last) in enumerate(moves.items()):
         others = played.owners != place if (played.owners != place).any() else played.owners == place

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from coevo import Run
 
@@ -20,15 +21,16 @@ def flat(settings: Row, prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         if isinstance(value, dict) and value and key not in _WHOLE:
             yield from flat(value, f"{prefix}{key}.")
-        else:
+        elif value != {}:
             text = re.sub(r'"(local:)?/[^"]*/', r'"\1', json.dumps(value, ensure_ascii=False))
             text = text if isinstance(value, str) else re.sub(r"(?<=\d)\.0\b", "", text)  # a resume turns 600 to 600.0
             yield prefix + key, json.loads(text) if isinstance(value, str) else text
 
 
-def contents(files: dict[str, str]) -> str:
+def contents(files: dict[str, str], experiment: str) -> str:
     """A short hash of an experiment's files, apart from the one that holds its settings."""
-    return f"{sum(int(digest[:6], 16) for name, digest in files.items() if not name.endswith('.toml')) % 16**6:06x}"
+    own = [digest for name, digest in files.items() if Path(name).name not in ("experiment.toml", f"{experiment}.toml")]
+    return f"{sum(int(digest[:6], 16) for digest in own) % 16**6:06x}"
 
 
 def by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -54,7 +56,7 @@ def by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:
 def _facts(run: Run) -> dict[str, str]:
     return dict(flat(run.settings)) | {
         "from": "a run" if any(program["origin"] for program in run.programs) else "the seed",
-        "files": contents(run.files),
+        "files": contents(run.files, run.experiment),
         "experiment": run.experiment,
         "folder": os.path.relpath(run.path.resolve().parent),
     }

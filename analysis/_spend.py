@@ -17,16 +17,17 @@ UNITS = {
 
 
 def spend(run: Run, unit: str) -> NDArray[np.float64]:
-    """Cumulative, in the order of `run.programs`. The programs that it starts from are free."""
+    """Cumulative, in the order of `run.programs`. Scoring the programs that it starts from is free, and so is all
+    that comes after the search."""
     if unit not in UNITS:
         raise BadInput(f"spend is measured in {', '.join(UNITS)}, not {unit!r}")
     if unit == "evaluations":
         return np.cumsum([program["generation"] > 0 for program in run.programs], dtype=np.float64)
     own: dict[str, float] = defaultdict(float)
-    for call in run.calls:
+    for call in (call for call in run.calls if not call["final"]):
         costs = {"calls": 1, "tokens": call["prompt_tokens"] + call["completion_tokens"], "usd": call["usd"]}
         own[call["program"]] += costs[unit]
-    return np.cumsum([own[program["id"]] for program in run.programs], dtype=np.float64).round(9)
+    return np.cumsum([own[p["id"]] * (p["generation"] > 0) for p in run.programs], dtype=np.float64).round(9)
 
 
 def total(run: Run, unit: str) -> float:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -83,10 +84,14 @@ def _shares(preview: Row, count: int, varied: Sequence[str]) -> Iterator[tuple[s
 def require_same(run: Run, arm: Arm, count: int) -> None:
     """A run that is already there must be the one that would be made now, and within its share."""
     then, now = dict(flat(run.settings)), dict(flat(arm.preview["settings"]))
-    for key in then.keys() & now.keys():
+    # Another key that only one has is a setting of a later release.
+    free = {key for key in then.keys() ^ now.keys() if re.search(r"\.(options|reference|extra|weights)\.", key)}
+    then, now = (dict.fromkeys(free, "unset") | own for own in (then, now))
+    for key in sorted(then.keys() & now.keys()):
         if then[key] != now[key] and not (key == "seed" or key.startswith("budget.") or INCIDENTAL.fullmatch(key)):
             raise BadInput(f"{run.path} was run with {key} = {then[key]}, not {now[key]}; choose another --out")
-    if contents(run.files) != contents(arm.preview["files"]) or ("game" in run.settings) != ("game.domain" in now):
+    same = contents(run.files, run.experiment) == contents(arm.preview["files"], arm.preview["experiment"])
+    if not same or ("game" in run.settings) != ("game.domain" in now):
         edited = [name for name, digest in run.files.items() if arm.preview["files"].get(name) != digest]
         raise BadInput(f"{', '.join(edited) or 'a file'} has changed since {run.path} was run; choose another --out")
     for unit, share in arm.budget.items():

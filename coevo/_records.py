@@ -12,6 +12,7 @@ from coevo._bundles import pack
 Role = Literal["environment", "policy", "program"]  # a game has the first two, a task the last
 ROLES: tuple[Role, ...] = ("environment", "policy")  # in the order that they move
 GUIDE = "(guide)"  # in a score's standing: a bonus on the first objective, which only selection sees
+FINAL = "+final"  # in the slot of a call that is made after the search, for its tables or its cards
 INHERITED = "from"  # the operator of a program that comes from an earlier run
 Directions = Mapping[str, Literal["max", "min"]]
 Row = dict[str, Any]

@@ -15,7 +15,7 @@ from coevo._game.spec import DomainSpec
 from coevo._models.budget import Purse
 from coevo._models.calls import Calls
 from coevo._models.ensemble import connect
-from coevo._records import Directions, Outcome, Row, Score
+from coevo._records import FINAL, Directions, Outcome, Row, Score
 from coevo._sandbox.workers import Workers
 from coevo._search.answering import submitter
 from coevo._search.engine import Engine
@@ -53,7 +53,7 @@ def of_task(
             engine = Engine(settings.seed, store, calls, Past(), say, 1)
         submit, sides = submitter(pool, engine), [("program-seed", live.source), challenger]
         seeds = range(max(_FEWEST, settings.task.retests))
-        pairs = [[submit(id, measure_once, spec, source, seed, "held-out") for id, source in sides] for seed in seeds]
+        pairs = [[submit(id + FINAL, measure_once, spec, s, seed, "held-out") for id, s in sides] for seed in seeds]
         try:
             return [[pair[at].result() for pair in pairs] for at in (0, 1)]
         except OutOfBudget as error:

@@ -111,11 +111,13 @@ def _task(run: Run) -> Mapping[str, str | bytes]:
         (split, name, key) for split in again if again[split] for name in names for key in ("value", "low", "high")
     ]
     scores = {(split, row["program"]): row["objectives"] for split, rows in again.items() for row in rows}
+    failures = {f"{split} failures": {r["program"]: r["failures"] for r in own} for split, own in again.items() if own}
     front = [
         [
             p["id"],
             *map(p["objectives"].get, names),
             *(scores.get((split, p["id"]), {}).get(name, {}).get(key) for split, name, key in columns),
+            *(counts.get(p["id"]) for counts in failures.values()),
         ]
         for p in sorted(run.front, key=lambda p: [p["objectives"][name] for name in names])
     ]
@@ -133,7 +135,9 @@ def _task(run: Run) -> Mapping[str, str | bytes]:
         for p in run.programs
     ]
     return {
-        "front.csv": _csv([["id", *names, *(f"{name} {split} {key}" for split, name, key in columns)], *front]),
+        "front.csv": _csv(
+            [["id", *names, *(f"{name} {split} {key}" for split, name, key in columns), *failures], *front]
+        ),
         "programs.csv": _csv([["id", "generation", "operator", "parents", "reason", *names, *used], *programs]),
         "generations.csv": _generations(run.generations, names),
         **_files(run, *(program["id"] for program in run.front)),

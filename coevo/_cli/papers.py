@@ -71,7 +71,8 @@ def sweep(experiment: str, as_json: bool, **options: Any) -> None:
     runs = coevo.sweep(experiment, **options)
     emit("swept", {"runs": runs} if as_json else runs, as_json)
     folder = options["out"] or os.path.commonpath([Path(run["path"]).parent for run in runs])
-    click.echo(f"Next: coevo compare {shlex.quote(folder)}", err=True)
+    next_ = "report" if "learner" in coevo.open(runs[0]["path"]).settings else "compare"
+    click.echo(f"Next: coevo {next_} {shlex.quote(folder)}", err=True)
 
 
 @click.command()

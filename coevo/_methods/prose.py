@@ -31,9 +31,10 @@ class Prose(Method):
         scene = self.scene
         kinds = {operator: name for name, operator in scene.operators.items()}
         bare = {p.id: p for o in orders if o.operator in kinds for p in o.parents if p.id not in self._genomes}
-        prompts = {id: scene.prompted.text("describe", program=parent) for id, parent in bare.items()}
-        for id, reply in scene.engine.consult(self.name, prompts).items():
-            self._note(id, prose_in(reply, _LONGEST))
+        keys = {f"{orders[0].slot.id}+{id}": id for id in bare}  # the cost is this generation's
+        prompts = {key: scene.prompted.text("describe", program=bare[id]) for key, id in keys.items()}
+        for key, reply in scene.engine.consult(self.name, prompts).items():
+            self._note(keys[key], prose_in(reply, _LONGEST))
         seed = scene.task.brief.seed
         return [
             replace(o, operator=partial(self._propose, o.slot, kinds[o.operator]), base=seed, calls=2)

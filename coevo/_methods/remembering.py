@@ -15,7 +15,7 @@ from coevo._errors import BadInput
 from coevo._memory.file import opened
 from coevo._memory.keeping import Card, Harvest, Subject, keep
 from coevo._memory.recalling import Recollection
-from coevo._records import Directions, Role, Row
+from coevo._records import FINAL, Directions, Role, Row
 from coevo._search.front import costs
 from coevo._search.method import Method, Order, Result
 from coevo._settings import Search, Settings
@@ -109,7 +109,8 @@ class Remembering(Method, ABC):
             for id, r in chosen.items()
         }
         engine.reporter.stage(f"writing {self.name}")
-        texts = {id: prose_in(reply, _LONGEST) for id, reply in engine.consult(self.name, prompts, False).items()}
+        replies = engine.consult(self.name, {id + FINAL: prompt for id, prompt in prompts.items()}, needed=False)
+        texts = {id.removesuffix(FINAL): prose_in(reply, _LONGEST) for id, reply in replies.items()}
         model = self.settings.model.label()
         cards = [
             Card(texts[id], r.parent.source, id, r.parent.id, r.gain, diffs[id][:4000], model)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from statistics import mean, stdev
 
 from coevo._errors import OutOfBudget
-from coevo._records import Program, Row, Score
+from coevo._records import FINAL, Program, Row, Score
 from coevo._search.answering import Submit
 from coevo._search.engine import Reporter
 from coevo._tasks.measuring import measure_once
@@ -32,7 +32,7 @@ def retest(
         """Seed by seed, so that a budget which ends midway leaves all programs about as many."""
         reporter.stage("scoring the front again", len(sources) * len(wanted))
         jobs = [
-            (split, id, submit(id, measure_once, spec, source, seed, split))
+            (split, id, submit(id + FINAL, measure_once, spec, source, seed, split))
             for split, seed in wanted
             for id, source in sources.items()
         ]

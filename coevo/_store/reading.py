@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo._errors import BadInput
-from coevo._records import CallKey, Program, Reply, Row, Score, Slot
+from coevo._records import FINAL, CallKey, Program, Reply, Row, Score, Slot
 from coevo._store import APPLICATION_ID, FILE_NAME, VERSION
 
 _CALL = (
@@ -48,9 +48,9 @@ class Snapshot:
 
     @cached_property
     def tokens(self) -> Counter[str]:
-        """By slot."""
+        """Of the search, by slot."""
         spent = Counter[str]()
-        for call in self.calls:
+        for call in (call for call in self.calls if not call["final"]):
             spent[call["program"]] += call["prompt_tokens"] + call["completion_tokens"]
         return spent
 
@@ -91,6 +91,7 @@ def read(folder: Path) -> Snapshot:
             program, _, method = call["program"].partition("+")
             lost = method and programs and program not in scored_in
             call |= {"program": programs[-1].id if lost else program, "method": method.partition("+")[0] or None}
+            call["final"] = FINAL in method
         generations = {(r, role, g): json.loads(notes) for r, role, g, notes in db.execute("SELECT * FROM generations")}
         equilibria = [json.loads(game) for (game,) in db.execute("SELECT game FROM equilibria ORDER BY step")]
         return Snapshot(facts, programs, scored_in, scores, generations, calls, _usage(calls), equilibria)

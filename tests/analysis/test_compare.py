@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from coevo.analysis import tabulate
-from support import GAME, WALKER, cli, drawn, generator, varied
+from support import GAME, POINT, WALKER, cli, drawn, fenced, generator, point, run_task, varied
 
 import coevo
 
@@ -163,3 +163,16 @@ def test_cross_play_is_evaluation_and_skips_seeds_that_fail_the_gates(played, mo
     monkeypatch.setattr(run, "_source", lambda name, role: sources.get(name, WALKER))
     success = coevo.cross_play([(run, "walker")], [(run, id) for id in sources], episodes=8, quiet=True)
     assert np.array_equal(success, [[1, np.nan]], equal_nan=True)
+
+
+def test_program_that_fails_on_held_out_data_counts_for_nothing_there(tmp_path, server):
+    evaluator = """
+    def evaluate(candidate, seed, split):
+        if (x := candidate.point()[0]) > 0.5 and split == "held-out" and seed:
+            raise Invalid("overfitted")
+        return {"x": x}
+    """
+    server.script = lambda _: fenced(point(0.9, 0))
+    result = coevo.compare(run_task(tmp_path, POINT, evaluator, {"x": "max"}, server=server, retests=2), quiet=True)
+    assert [result["runs"][0]["metrics"][name] for name in ("best", "held_out")] == [0.9, 0.1]
+    assert any("ever invalid on the held-out split" in note for note in result["notes"])

@@ -116,3 +116,14 @@ def test_games_are_swept_on_a_cluster(tmp_path):
         )
         assert cluster.scheduler.n_tasks > 8
     assert outcome(rows[1]["path"]) == outcome(coevo.run("maze", tmp_path / "alone", seed=1, set=SMALL, quiet=True))
+
+
+def test_added_option_and_edited_data_are_changes(tmp_path):
+    folder = write_task(tmp_path / "task", POINT, DISC.replace("candidate)", "candidate, options)"), files=["d.toml"])
+    (folder / "d.toml").write_text("a = 1")
+    coevo.sweep(folder, tmp_path / "out", seeds=1, quiet=True)
+    with pytest.raises(coevo.BadInput, match="scale = unset, not 100"):
+        coevo.sweep(folder, tmp_path / "out", seeds=2, set={"task.options.scale": 100}, quiet=True)
+    (folder / "d.toml").write_text("a = 2")
+    with pytest.raises(coevo.BadInput, match=r"d\.toml has changed"):
+        coevo.sweep(folder, tmp_path / "out", seeds=2, quiet=True)

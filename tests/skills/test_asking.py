@@ -150,3 +150,10 @@ def test_shipped_prompt_is_evolved_and_promoted_on_replies_that_are_paid_once(se
     assert coevo.promote(result, quiet=True)["status"] == "promoted"
     assert (tmp_path / "mine/prompt.md").read_text() == "ISO only: {note}\n"
     assert coevo.open(result.path).usage["calls"] == len(server.requests) == result.usage["calls"] + 2 * 7 * 6
+
+
+def test_retests_and_the_seeds_calls_do_not_shift_a_comparison(run):
+    runs = [run(str(count), {"task.retests": count}) for count in (0, 2)]
+    for unit in ("calls", "tokens"):
+        first, second = (row["metrics"] for row in coevo.compare(*runs, spend=unit, quiet=True)["runs"])
+        assert first == second
