@@ -93,5 +93,10 @@ class Responses:
         shown = [pair for at, pair in enumerate(ranked) if at < _SHOWN or at >= len(ranked) - _SHOWN]
         return (
             jobs.EnvironmentTrial(table.seeds, mixture, table.witnesses(), features, enough, how, self._explain),
-            {"ranked": ranked, "shown": shown, "min_failure": side.min_failure if side.archive == "simplest" else None},
+            {
+                "ranked": ranked,
+                "shown": shown,
+                "min_failure": side.min_failure if enough else None,
+                "min_novelty": side.min_novelty,
+            },
         )

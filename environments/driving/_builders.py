@@ -31,7 +31,7 @@ def crossroads(
     lights: bool,
     cars: Annotated[int, range(4)],
 ) -> None:
-    """A junction, with that many cars from random sides."""
+    """A junction, with traffic lights if `lights` is True, and that many cars from random sides."""
     junction = level.junction(turn, (rng.uniform(5, 9), rng.uniform(8, 10), rng.uniform(0, 22)) if lights else None)
     for car in range(cars):
         side = ("left", "right", "ahead")[rng.integers(3 if turn == "left" else 2)]

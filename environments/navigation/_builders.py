@@ -33,7 +33,8 @@ def scatter(level: Level, rng: Generator, count: Annotated[int, range(1, 9)], si
 
 
 def bar(level: Level, rng: Generator, length: Annotated[int, range(2, 8)], hooks: Literal[0, 1, 2, 3]) -> None:
-    """A free-standing wall across the straight way to the goal. From its ends, `hooks` that long point back."""
+    """A free-standing wall across the straight way to the goal. From its ends, `hooks` that long point back.
+    It is left out if it finds no room."""
     for attempt in range(_TRIES):
         centre, ahead = _on_the_way(level, rng)
         across, thick = 1j * ahead * length * (1 - attempt / _TRIES / 2) / 2, (1 + 1j) * ahead * _THICK / 2
