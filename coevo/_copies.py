@@ -129,7 +129,6 @@ def contents(manifest: list[Row], run: Path) -> dict[str, bytes]:
 
 def lay_out(manifest: list[Row], copies: Mapping[str, bytes], root: Path) -> dict[str, str]:
     """Put the files under `root`, and return where each original file and folder now is."""
-    moved: dict[str, str] = {}
     for entry in manifest:
         original, name = Path(entry["path"]), Path(entry["name"])
         if name.is_absolute() or ".." in name.parts:
@@ -142,11 +141,17 @@ def lay_out(manifest: list[Row], copies: Mapping[str, bytes], root: Path) -> dic
             (root / name).symlink_to(original)
         else:
             raise BadInput(f"{original} has changed or is missing, and was too large to keep a copy of")
-        moved |= {
-            str(old): str(root / new)
-            for old, new in zip((original, *original.parents), (name, *name.parents), strict=False)
-        }
-    return moved
+    return places(manifest, root)
+
+
+def places(manifest: list[Row], root: Path) -> dict[str, str]:
+    """Where each original file and folder would be under `root`."""
+    pairs = [(Path(entry["path"]), Path(entry["name"])) for entry in manifest]
+    return {
+        str(old): str(root / new)
+        for original, name in pairs
+        for old, new in zip((original, *original.parents), (name, *name.parents), strict=False)
+    }
 
 
 def restored(settings: S, manifest: list[Row], run: Path, root: Path) -> S:

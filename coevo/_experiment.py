@@ -55,6 +55,10 @@ def shipped_sweeps() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(files("coevo.experiments"))).glob("sweeps/*.toml"))}
 
 
+def shipped_records() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("coevo.experiments"))).glob("records/*.json"))}
+
+
 def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Experiment:
     """Lowest first: the method's preset, the file, its [offline] table when there is no model, the overrides."""
     path, peer = locate(os.fspath(experiment))
@@ -172,6 +176,8 @@ def locate(name: str) -> tuple[Path, Peer | None]:
         )
     if name in shipped_sweeps():
         raise BadInput(f"{name} is a shipped sweep; start it with coevo sweep")
+    if name in shipped_records():
+        raise BadInput(f"{name} is a shipped record; execute it with coevo replay")
     near = suggestion(path.name, [*known, *(other.name for other in path.parent.glob("*.toml"))])
     raise BadInput(f"{name} is not a file, a folder or a shipped experiment ({', '.join(known)}){near}")
 

@@ -2,6 +2,7 @@
 
 import builtins
 import importlib.util
+import json
 import os
 import platform
 from importlib.metadata import version
@@ -27,12 +28,14 @@ _WITHOUT = {
 
 
 def list() -> Rows:
-    """The shipped experiments and sweeps, each described by its file's first line, and the installed domains."""
+    """The shipped experiments and sweeps, each described by its file's first line; the records; and the domains."""
     rows = [
         {"kind": kind, "name": name, "description": path.read_text("utf-8").partition("\n")[0].lstrip("# ")}
         for kind, paths in (("experiment", _experiment.shipped()), ("sweep", _experiment.shipped_sweeps()))
         for name, path in paths.items()
     ]
+    for name, path in _experiment.shipped_records().items():
+        rows.append({"kind": "record", "name": name, "description": json.loads(path.read_bytes())["about"]})
     for name in sorted(installed()):
         try:
             description = (class_of(name).__doc__ or "").strip().partition("\n")[0]

@@ -25,10 +25,13 @@ def results(run: Run) -> Row:
 def record_of(run: Run) -> Row:
     state, facts = run._state, run._state.facts
     copies = _copies.contents(facts["files"], run.path)
+    # A record is for others, so the experiment's files are given one neutral place; but for any that it has no copy of.
+    moved = _copies.places(facts["files"], Path("/experiment")) if len(copies) == len(facts["files"]) else {}
     return {
         "format": FORMAT,
         "version": VERSION,
-        **{key: facts[key] for key in ("experiment", "packages", "settings", "files", "inherited", "origins")},
+        **{key: facts[key] for key in ("experiment", "packages", "inherited", "origins")},
+        **{key: _copies.relocated(facts[key], moved) for key in ("settings", "files")},
         "copies": {name: _packed(data) for name, data in copies.items()},
         "replies": [{"call": key, **asdict(reply)} for key, reply in reading.read_replies(run.path).items()],
         "inputs": state.under("input"),

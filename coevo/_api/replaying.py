@@ -14,6 +14,8 @@ from coevo._api.inheriting import restore
 from coevo._api.reading import PathLike, Run
 from coevo._api.running import begin, new_folder
 from coevo._errors import BadInput, RunFailed, Unrepairable
+from coevo._experiment import shipped_records
+from coevo._files import suggestion
 from coevo._layers import merge
 from coevo._models.ensemble import Seat
 from coevo._records import UNREADABLE, CallKey, Reply, Request, Row, name_of
@@ -51,8 +53,11 @@ def replay(
     sandbox: bool = True,
     quiet: bool = False,
 ) -> Run:
-    """Replay a run or a record into a new run. Raises RunFailed at the first difference, timings apart."""
+    """Replay a run, a record or a shipped record into a new run. Raises RunFailed at the first difference, timings apart."""
     path = run.path if isinstance(run, Run) else Path(run)
+    if not path.exists() and not (path := (known := shipped_records()).get(str(path), path)).exists():
+        hint = suggestion(str(path), known)
+        raise BadInput(f"{path} does not exist, and is no shipped record ({', '.join(known)}){hint}")
     record, where = records.load(path), Where(workers, cluster, sandbox, quiet)
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coevo-")))
@@ -79,6 +84,8 @@ def replay(
         begin(store, settings, files, work, **facts, replay_of=str(path.resolve()))
         store.set(files=record["files"], **{f"input/{key}": value for key, value in past.inputs.items()})
         display.say(f"Replaying {path}, with no model calls. Writing to {folder}")
+        if about := record.get("about"):
+            display.say(str(about))
         if others:
             display.say(f"Note: it was recorded with {', '.join(others)}.")
 

@@ -184,7 +184,7 @@ def memory(words: tuple[str, ...], file: str | None, task: str | None, limit: in
 
 @commands.command("list")
 def list_() -> None:
-    """List the shipped experiments and sweeps, and the domains."""
+    """List the shipped experiments, sweeps and records, and the domains."""
     emit("rows", coevo.list())
 
 

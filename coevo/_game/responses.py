@@ -30,6 +30,8 @@ class Responses:
         self._game, self._seed, self._spec = settings.game, settings.seed, spec
         self._table, self._workers = table, workers
         self._explain = not settings.model.offline  # nobody else reads feedback
+        windows = [model.window for model, _ in settings.model.members()]
+        self._room = min(windows, default=0) // 2  # characters: a sixth of the smallest context window
         self._trials: dict[Role, jobs.PolicyTrial | jobs.EnvironmentTrial] = {}
 
     def task(self, round: int, role: Role) -> Task:
@@ -96,6 +98,8 @@ class Responses:
             {
                 "ranked": ranked,
                 "shown": shown,
+                "rival": table.archives["policy"][int(np.argmax(weights))],
+                "room": self._room,
                 "min_failure": side.min_failure if enough else None,
                 "min_novelty": side.min_novelty,
             },
