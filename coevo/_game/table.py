@@ -82,7 +82,8 @@ class Table:
         """Fill the new cells, solve the game, and store how it stands after that side's move."""
         policies, environments = self.archives["policy"], self.archives["environment"]
         pairs = {(p.id, e.id): (p, e) for p in policies for e in environments}
-        keys = {ids: digest(p.source, e.source, self.seeds.payoff, self._spec.limits) for ids, (p, e) in pairs.items()}
+        limits = [float(limit) for _, limit in self._spec.limits]  # a default of 10 is 10.0 once it has been stored
+        keys = {ids: digest(p.source, e.source, self.seeds.payoff, limits) for ids, (p, e) in pairs.items()}
         missing = {key: pairs[ids] for ids, key in keys.items() if key not in self._cells}
         playing = [
             self._workers.submit(jobs.play, self._spec, p.source, self.levels[e.id].payoff) for p, e in missing.values()

@@ -110,6 +110,7 @@ def test_game_cut_by_its_budget_goes_on_as_the_unbroken_one(tmp_path, server):
     assert outcome(coevo.resume(cut, set={"budget.calls": 999, "game.rounds": 2}, quiet=True).path) == outcome(
         whole.path
     )
+    assert len(coevo.open(cut.path).cells) == len(whole.cells)  # none was played twice
 
 
 @pytest.mark.parametrize(("key", "first", "second"), [("search.generations", 3, 6), ("search.proposals", 7, 18)])
