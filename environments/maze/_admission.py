@@ -16,6 +16,7 @@ from ._simulator import replay
 from ._solver import Plan, solve
 
 PROOF_SHARE = 0.75  # of the step limit, so that a policy need not be perfect
+MOST_BOXES = 16  # where one must be opened: the solver sees inside them, and a policy has to try them all
 
 
 def admit(built: Sequence[Any], seeds: Sequence[int]) -> Admission:
@@ -24,6 +25,7 @@ def admit(built: Sequence[Any], seeds: Sequence[int]) -> Admission:
         with on_seed(seeds, index):
             layouts.append(layout := checked(plain))
             plans.append(solve(layout, int(PROOF_SHARE * layout.max_steps)))
+            _check_fairness(layout, plans[-1])
     # The solver only proposes. The proof is that the simulator, which scores policies, accepts its actions.
     outcomes = replay(layouts, [plan.actions for plan in plans]).outcomes
     for episode, seed in enumerate(seeds):
@@ -36,6 +38,12 @@ def admit(built: Sequence[Any], seeds: Sequence[int]) -> Admission:
         [replace(layout, frame=frame, milestones=_milestones(layout, plan)) for layout, plan in proved],
         tuple(np.mean([_features(layout, plan) for layout, plan in proved], axis=0).tolist()),
     )
+
+
+def _check_fairness(layout: Layout, plan: Plan) -> None:
+    finds = any(action == rules.TOGGLE and cell & 15 == rules.BOX and cell >> 9 for _, _, action, cell in plan.events)
+    if finds and (boxes := layout.kinds.count(rules.BOX)) > MOST_BOXES:
+        raise Invalid(f"what the agent needs is hidden among {boxes} boxes, and the limit is {MOST_BOXES}")
 
 
 def _milestones(layout: Layout, plan: Plan) -> tuple[tuple[int, int], ...]:

@@ -138,3 +138,18 @@ def test_solver_agrees_with_exhaustive_search(seed):
         assert "gave up" in rejection.reason or not winnable(layout)
     else:
         assert replay([layout], [plan.actions]).outcomes[0].success == 1
+
+
+def test_key_may_not_be_hidden_among_too_many_boxes(maze):
+    def hidden(boxes):
+        return generator(
+            "level.set_agent(1, 1)",
+            "level.put(9, 9, 'goal'); level.put(8, 9, 'wall'); level.put(9, 8, 'door', 'red', 'locked')",
+            f"for at in range({boxes - 1}): level.put(1 + at % 6, 5 + at // 6, 'box')",
+            "level.put(2, 2, 'box', contains=('key', 'red'))",
+            size="11, 11",
+        )
+
+    assert maze.admit(hidden(16), [0]).levels
+    with pytest.raises(Invalid, match="hidden among 17 boxes"):
+        maze.admit(hidden(17), [0])
