@@ -84,7 +84,7 @@ def test_copies_and_empty_runs_are_no_seeds_but_folders_can_be_settings(stored, 
 def test_noisy_fronts_are_also_compared_on_their_held_out_scores(stored):
     def held_out(value):
         estimate = {"x": {"value": value, "low": None, "high": None}}
-        return {"held_out": [{"program": "program-1-0", "evaluations": 9, "objectives": estimate}]}
+        return {"held_out": [{"program": "program-1-0", "evaluations": 9, "failures": 0, "objectives": estimate}]}
 
     lucky = stored([(0,), (9,)], "lucky", {"x": "max"}, facts=held_out(2))
     sound = stored([(0,), (5,)], "sound", {"x": "max"}, facts=held_out(5), seed=1)
