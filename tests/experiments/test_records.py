@@ -1,0 +1,25 @@
+import json
+import re
+
+import pytest
+from support import cli
+
+import coevo
+from coevo._experiment import shipped_records
+
+
+@pytest.mark.parametrize("name", shipped_records())
+def test_record_says_who_wrote_it_and_names_no_place_but_its_own(name):
+    record = json.loads(shipped_records()[name].read_bytes())
+    assert f"its {len(record['replies'])} replies are model-written" in record["about"]
+    assert set(re.findall(r'"/(\w+)/', json.dumps([record["settings"], record["files"]]))) == {"experiment"}
+    assert {"kind": "record", "name": name, "description": record["about"]} in coevo.list()
+
+
+def test_shipped_record_is_replayed_by_name(tmp_path):
+    run = coevo.replay("circle-packing-llm", tmp_path / "run", quiet=True)
+    assert run.champion["objectives"]["sum_of_radii"] == pytest.approx(2.635983, abs=1e-6)
+
+
+def test_misspelt_record_gets_a_suggestion():
+    assert "did you mean 'navigation-llm'" in cli("replay", "navigation-lm").stderr
