@@ -17,8 +17,8 @@ def test_record_says_who_wrote_it_and_names_no_place_but_its_own(name):
 
 
 def test_shipped_record_is_replayed_by_name(tmp_path):
-    run = coevo.replay("circle-packing-llm", tmp_path / "run", quiet=True)
-    assert run.champion["objectives"]["sum_of_radii"] == pytest.approx(2.635983, abs=1e-6)
+    run = coevo.replay("navigation-llm", tmp_path / "run", quiet=True)
+    assert [row["success"] for row in run.held_out if row["policy"] == "meta"] == [1] * 6
 
 
 def test_misspelt_record_gets_a_suggestion():
