@@ -1,0 +1,26 @@
+"""The processor time that a maze run's meta-policy takes a step on the held-out suite, planning and sandbox included.
+
+Usage: python step_time.py RUN...
+"""
+
+import sys
+
+import coevo
+from coevo._game.domain import Play
+from coevo._sandbox.watching import watching
+
+SEEDS = range(20)
+
+if __name__ == "__main__":
+    for run in map(coevo.open, sys.argv[1:]):
+        domain = run._spec(sandbox=True).load()
+        for id in (id for id, weight in run.mixtures()["meta"].items() if weight):
+            source, times = run.program(id)["source"], {}
+            for name in domain.held_out:
+                episodes = list(zip(SEEDS, domain.load(name, SEEDS), strict=True))
+                with watching(source) as watch:
+                    steps = sum(outcome.steps for outcome in domain.score(source, episodes, Play()))
+                times[name] = 1000 * watch.total.cpu_seconds, steps
+            each = ", ".join(f"{name} {spent / steps:.2f}" for name, (spent, steps) in times.items())
+            spent, steps = map(sum, zip(*times.values(), strict=True))
+            print(f"{run.path} {id}: {spent / steps:.2f} ms a step; {each}", flush=True)
