@@ -53,7 +53,7 @@ def replay(
     sandbox: bool = True,
     quiet: bool = False,
 ) -> Run:
-    """Replay a run or a record, also by name, into a new run. Raises RunFailed at the first difference, timings apart."""
+    """Replay a run, or a record by its path or name. Raises RunFailed at the first difference, timings apart."""
     path = run.path if isinstance(run, Run) else Path(run)
     if not path.exists() and not (path := (known := shipped_records()).get(str(path), path)).exists():
         hint = suggestion(str(path), known)
