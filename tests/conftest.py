@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -16,6 +17,11 @@ settings.load_profile("seeded")
 
 # A shell starts background jobs with SIGINT ignored, and the runs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Each of pytest's processes keeps to a core of its own, so a run starts one worker unless its test asks for more.
+if (process := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cores[int(process.removeprefix("gw")) % len(cores)]})
 
 
 @pytest.fixture(autouse=True)
