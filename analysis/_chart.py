@@ -17,9 +17,10 @@ from matplotlib.figure import Figure
 
 from coevo import Run
 
+from ._output import writing
 from ._runs import names_of
 from ._settings import by_setting
-from ._text import Row, as_csv, visible, writing
+from ._text import Row, as_csv, visible
 
 FORMATS = ("png", "pdf", "svg")
 # Okabe and Ito's colour-blind safe palette, without its yellow. Markers and dashes repeat what colour says, for print.

@@ -11,6 +11,7 @@ from coevo import BadInput, Run
 
 from . import _scores
 from ._chart import FORMATS, save
+from ._output import writing
 from ._pool import EPISODES, POOL
 from ._runs import Named, caption, gather, is_game, names_of, require_alike
 from ._seeds import seeds
@@ -18,7 +19,7 @@ from ._settings import by_setting, contents
 from ._spend import fair_unit, total
 from ._statistics import ENOUGH, FEWEST, holm, improvement, interval, iqm, p_value
 from ._tables import tabulate
-from ._text import Row, counted, writing
+from ._text import Row, counted
 
 TOO_FEW, NONE_SHOWN = "too few seeds to tell", "no difference shown"
 

@@ -36,23 +36,23 @@ def parallel_coordinates(*runs: Named, ax: Axes | None = None, role: str | None 
 def hypervolume(
     *runs: Named,
     ax: Axes | None = None,
-    against: str = "evaluations",
+    spend: str = "evaluations",
     role: str | None = None,
     reference: Mapping[str, float] | None = None,
 ) -> Axes:
     """The front's hypervolume against evaluations, calls, tokens or usd. Tasks share one reference point."""
-    return _progress.hypervolume(gather(runs), against, role, reference).on(ax)
+    return _progress.hypervolume(gather(runs), spend, role, reference).on(ax)
 
 
 def fitness(
     *runs: Named,
     ax: Axes | None = None,
-    against: str = "evaluations",
+    spend: str = "evaluations",
     role: str | None = None,
     objective: str | None = None,
 ) -> Axes:
     """An objective's best so far, by default the first's, against evaluations, calls, tokens or usd."""
-    return _progress.fitness(gather(runs), against, role, objective).on(ax)
+    return _progress.fitness(gather(runs), spend, role, objective).on(ax)
 
 
 def payoff(run: Named, *, ax: Axes | None = None) -> Axes:

@@ -14,7 +14,7 @@ from ._settings import by_setting
 from ._statistics import interval, iqm
 from ._text import Row
 
-_HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "++++")
+_HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx")
 _SHOWN = 12  # programs of a task's front
 
 

@@ -13,12 +13,13 @@ from ._curriculum import curriculum
 from ._fronts import Fronts
 from ._held_out import held_out
 from ._lineage import lineage
+from ._output import say
 from ._payoff import payoff
 from ._pool import EPISODES, POOL
 from ._rounds import forgetting, game_value
 from ._runs import Named, gather, is_game, is_learner, names_of, require_alike, side
 from ._spend import total
-from ._text import file_name, say
+from ._text import file_name
 
 _MOST = 6  # objectives that get figures of their own
 

@@ -19,12 +19,13 @@ from . import _accounts
 from ._episodes import episodes
 from ._fronts import measured
 from ._lineage import ancestors
+from ._output import writing
 from ._pareto import distinct, evenly, knee
 from ._plot import charts_of
+from ._report_texts import Texts
 from ._runs import Named, caption, gather, is_game, is_learner, names_of, short_names
 from ._settings import flat
-from ._text import Row, file_name, visible, writing
-from ._texts import Texts
+from ._text import Row, file_name, visible
 
 _SIZE = 22_000_000  # bytes that the data may fill, so that the page can be mailed
 _LISTED, _FIRST = 25, 200  # rows of a table; programs whose texts and prompts come before all others'

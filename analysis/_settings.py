@@ -12,14 +12,14 @@ from ._text import Row
 
 # They say how a model is reached or what is written, and not what a run does.
 INCIDENTAL = re.compile(r"output\..*|model\.(base_url|key_variable|concurrency|timeout|retries)")
-_WHOLE = ("operators", "objectives", "prices")  # tables that are one choice
+WHOLE = ("operators", "objectives", "weights", "prices")  # tables that are one choice
 _TELLING = ("game.method", "model.name", "search.methods")  # choices that bring many others along
 
 
 def flat(settings: Row, prefix: str = "") -> Iterator[tuple[str, str]]:
     """Dotted keys and their values as text. A file goes by its name alone, as the folder may have moved."""
     for key, value in settings.items():
-        if isinstance(value, dict) and value and key not in _WHOLE:
+        if isinstance(value, dict) and value and key not in WHOLE:
             yield from flat(value, f"{prefix}{key}.")
         elif value != {}:
             text = re.sub(r'"(local:)?/[^"]*/', r'"\1', json.dumps(value, ensure_ascii=False))

@@ -16,11 +16,12 @@ from typing import Any
 import coevo
 from coevo import BadInput, RunFailed
 
+from ._output import say, writing
 from ._runs import MANIFEST, below
 from ._settings import INCIDENTAL
 from ._sweep_file import described
 from ._sweep_plan import Arm, arms, as_toml, require_same
-from ._text import Row, counted, say, writing
+from ._text import Row, counted
 
 _PATIENCE = 10  # seconds that a run gets to store its work and stop
 
@@ -73,7 +74,7 @@ def sweep(
     common = dict(set or {}) | {key: value for key, value in flags.items() if value is not None}
     name, experiment, seeds, vary, common = described(experiment, seeds, vary or {}, common)
     own = arms(experiment, seeds, vary, common, workers=workers, cluster=cluster, sandbox=sandbox)
-    if base_url and all(_model(arm) == "offline" for arm in own):
+    if base_url and not _models(*own):
         raise BadInput("--base-url needs --model NAME; without one the sweep would be offline")
     first, name = own[0].preview["settings"]["seed"], name or own[0].preview["experiment"]
     folder = Path(f"runs/{name}-sweep" if out is None else out)
@@ -82,7 +83,7 @@ def sweep(
     with _holding(folder, own, jobs) as lock:
         waiting = [job for job in jobs if not _is_done(job, len(jobs))]
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        alone = any(_model(arm).partition(":")[0] == "local" for arm in own)  # each would load the model
+        alone = "local" in _models(*own)  # each would load the model
         parallel = max(1, min(parallel or (1 if alone else cores // (workers or 1)), len(waiting)))
         where = [f"--cluster={cluster}" if cluster else f"--workers={workers or min(8, max(1, cores // parallel))}"]
         where += ["--sandbox=off"] * (not sandbox)
@@ -95,14 +96,16 @@ def sweep(
     return [_row(job) for arm in own for job in jobs if job.arm is arm]
 
 
-def _model(arm: Arm) -> str:
-    model = arm.preview["settings"]["model"]
-    return str(next((member["name"] for member in model["ensemble"]), model["name"]))
+def _models(*own: Arm) -> set[str]:
+    """Their names, with "local" for any local one. Offline search is none."""
+    models = [arm.preview["settings"]["model"] for arm in own]
+    names = (member["name"] for model in models for member in (model, *model["ensemble"]))
+    return {"local" if name.startswith("local:") else name for name in names} - {"offline"}
 
 
 def _announcement(name: str, own: Sequence[Arm], seeds: int, left: int, parallel: int, folder: Path) -> Iterator[str]:
     proposals = seeds * sum(arm.preview["proposals"] for arm in own)
-    offline = all(_model(arm) == "offline" for arm in own)
+    offline = not _models(*own)
     yield (
         f"{name}: {counted(len(own), 'setting')} by {counted(seeds, 'seed')}, {counted(proposals, 'proposal')} in all"
         f"{' by offline search (no LLM)' * offline}. {counted(left, 'run')} to do, {parallel} at a time, in {folder}"
@@ -174,7 +177,7 @@ def _carry_out(
             while waiting and len(running) < parallel:
                 job = waiting.popleft()
                 running[_start(job, commands[job.path], lock)] = job
-                if _model(job.arm) == "manual":
+                if "manual" in _models(job.arm):
                     say(f"{job.name}: answer the prompts in {job.path / 'prompts'}", quiet)
             time.sleep(0.05)
             for process in [process for process in running if process.poll() is not None]:

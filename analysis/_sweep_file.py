@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from coevo import BadInput
 
+from ._settings import WHOLE
 from ._text import Row
 
 _KINDS = {"experiment": str, "seeds": int, "set": dict, "vary": dict}
@@ -55,5 +56,5 @@ def described(
 
 def _dotted(table: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
-        whole = not isinstance(value, dict) or key.endswith(("operators", "objectives", "weights"))
+        whole = not isinstance(value, dict) or key.endswith(WHOLE)
         yield from [(prefix + key, value)] if whole else _dotted(value, f"{prefix}{key}.")

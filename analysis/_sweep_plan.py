@@ -85,7 +85,7 @@ def require_same(run: Run, arm: Arm, count: int) -> None:
     """A run that is already there must be the one that would be made now, and within its share."""
     then, now = dict(flat(run.settings)), dict(flat(arm.preview["settings"]))
     # Another key that only one has is a setting of a later release.
-    free = {key for key in then.keys() ^ now.keys() if re.search(r"\.(options|reference|extra|weights)\.", key)}
+    free = {key for key in then.keys() ^ now.keys() if re.search(r"\.(options|reference|extra)\.", key)}
     then, now = (dict.fromkeys(free, "unset") | own for own in (then, now))
     for key in sorted(then.keys() & now.keys()):
         if then[key] != now[key] and not (key == "seed" or key.startswith("budget.") or INCIDENTAL.fullmatch(key)):

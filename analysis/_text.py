@@ -4,12 +4,8 @@ import csv
 import hashlib
 import io
 import re
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
-
-import coevo
 
 Row = dict[str, Any]
 
@@ -17,11 +13,6 @@ Row = dict[str, Any]
 def visible(text: object) -> str:
     """One line, with its control characters spelled out."""
     return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in str(text))
-
-
-def say(text: str, quiet: bool) -> None:
-    if not quiet:
-        print(visible(text), file=sys.stderr, flush=True)
 
 
 def file_name(text: str) -> str:
@@ -41,11 +32,3 @@ def as_csv(rows: Sequence[Row]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-@contextmanager
-def writing() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise coevo.BadInput(f"cannot write {error.filename or 'the output'}: {error.strerror}") from None

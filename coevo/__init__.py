@@ -69,6 +69,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
+    if name == "analysis":
+        return _import_module("coevo.analysis")
+    if name == "__version__":
+        return _import_module("importlib.metadata").version("coevo")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(_import_module(f"coevo.{home}"), name)

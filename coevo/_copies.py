@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from coevo._errors import BadInput
-from coevo._plugins import file_of, is_file
+from coevo._files import writing
+from coevo._layers import INPUTS, SEAMS
+from coevo._plugins import file_of, is_plugin
 from coevo._records import Row
 from coevo._settings import Settings
 
@@ -24,6 +26,9 @@ _HIDDEN = re.compile(r"\..*|.*\.env")
 _OUTPUTS = re.compile(r"__pycache__|runs|results(_.*)?|openevolve_output.*")
 _KEY = re.compile(rb"""(?i)(api[_-]?key["']?[ \t]*[:=][ \t]*)["']?[^\s,"']+["']?""")
 _PASSWORD = re.compile(rb"(https?://)[^/\s\"']*@")
+# A JSON file is most often an evaluator's data, so only what is plainly a key or a server's address changes there.
+_JSON_KEY = re.compile(rb'''(?i)(api[_-]?key"\s*:\s*)"(?:[^"\\]|\\.)*"''')
+_JSON_PASSWORD = re.compile(rb"""(?i)((?:api_?base|base_?url)"\s*:\s*"https?://)[^/\s"]*@""")
 
 
 def is_output(name: str, folder: bool = True) -> bool:
@@ -54,11 +59,10 @@ def seed_folder(settings: Settings) -> Path | None:
 
 def scrubbed(name: str, data: bytes) -> bytes:
     """A config file without its keys and passwords."""
-    return (
-        _PASSWORD.sub(rb"\1", _KEY.sub(rb'\1""', data))
-        if name.endswith((".yaml", ".yml", ".sh", ".toml", ".json"))
-        else data
-    )
+    if not name.endswith((".yaml", ".yml", ".sh", ".toml", ".json")):
+        return data
+    key, password = (_JSON_KEY, _JSON_PASSWORD) if name.endswith(".json") else (_KEY, _PASSWORD)
+    return password.sub(rb"\1", key.sub(rb'\1""', data))
 
 
 def files_of(settings: Row, experiment: Path | None) -> list[Path]:
@@ -96,8 +100,9 @@ def keep(files: list[Path], run: Path, secrets: list[str], program: Path | None)
                 if whole and secret.encode() in data:
                     raise BadInput(f"{file} holds your API key, which would be stored and shown; move it to .env")
                 data = data.replace(secret.encode(), b"[key]")
-            (copy := run / FOLDER / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(data)
+            with writing(copy := run / FOLDER / file.relative_to(root)):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(data)
             entry["copy"] = _hash(copy)
         manifest.append(entry)
     return manifest
@@ -168,17 +173,17 @@ def relocated(value: Any, moved: Mapping[str, str]) -> Any:
         return [relocated(item, moved) for item in value]
     if not (isinstance(value, str) and value.startswith("/")):
         return value
-    path, colon, name = value.rpartition(":") if is_file(value) else (value, "", "")
+    path, colon, name = value.rpartition(":") if is_plugin(value) else (value, "", "")
     return moved[plain] + colon + name if (plain := os.path.normpath(path)) in moved and plain != "/" else value
 
 
 def _paths(settings: Row) -> Iterator[str]:
     for key, value in settings.items():
-        if key in ("seed", "seeds", "evaluator", "prompts", "files", "baselines"):
+        if key in INPUTS:
             yield from (path for path in (value if isinstance(value, list) else [value]) if isinstance(path, str))
-        elif key in ("domain", "solver", "strategy", "operators", "methods", "problem"):
+        elif key in SEAMS:
             yield from (
-                name.rpartition(":")[0] for name in ([value] if isinstance(value, str) else value) if is_file(name)
+                name.rpartition(":")[0] for name in ([value] if isinstance(value, str) else value) if is_plugin(name)
             )
         elif isinstance(value, dict) and key not in ("model", "options", "objectives", "reference", "elitist"):
             yield from _paths(value)

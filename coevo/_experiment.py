@@ -12,13 +12,13 @@ from pydantic import BaseModel, ValidationError
 
 from coevo._errors import BadInput
 from coevo._files import read_text, suggestion
-from coevo._layers import Layer, Part, anchor, merge, nested, table
+from coevo._layers import ONE_CHOICE, Layer, Part, anchor, merge, nested, table
 from coevo._peer_settings import Peer, recognise
+from coevo._presets import PRESETS
 from coevo._records import ROLES
 from coevo._settings import (
     KINDS,
     MEMORY_FILE,
-    METHODS,
     AnySettings,
     GameSettings,
     LearnerSettings,
@@ -138,9 +138,9 @@ def revise(settings: AnySettings, overrides: Mapping[str, Any]) -> AnySettings:
         raise BadInput("this run counts proposals, so raise search.proposals in place of search.generations")
     revised = _check(_override(stored, anchor(nested(overrides), Path())))
     before, after = dict(_leaves(stored)), dict(_leaves(revised.model_dump()))
-    for key in (
-        key for key in after if after[key] != before.get(key) and key.split(".")[0] not in ("budget", "model", "output")
-    ):
+    for key in before | after:
+        if after.get(key) == before.get(key) or key.partition(".")[0] in ("budget", "model", "output"):
+            continue
         if key not in longer or (key == "search.proposals" and before[key] is None):
             raise BadInput(
                 f"{key} cannot change in a resumed run; only [budget], [model], [output] and {', '.join(longer)} can. "
@@ -155,7 +155,12 @@ def revise(settings: AnySettings, overrides: Mapping[str, Any]) -> AnySettings:
 
 def _leaves(layer: Layer, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in layer.items():
-        yield from _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) and value else [(prefix + key, value)]
+        if not isinstance(value, dict):
+            yield prefix + key, value
+        elif key in ONE_CHOICE:
+            yield prefix + key, list(value.items())  # their order counts too
+        else:
+            yield from _leaves(value, f"{prefix}{key}.")
 
 
 def locate(name: str) -> tuple[Path, Peer | None]:
@@ -230,7 +235,7 @@ def _resolve(layer: Layer) -> AnySettings:
     if not isinstance(settings := _check(layer), GameSettings):
         return settings
     inherited = {side: {"search": table(layer, "search")} for side in ROLES}
-    return _check(merge({"game": merge(inherited, METHODS[settings.game.method])}, layer))
+    return _check(merge({"game": merge(inherited, PRESETS[settings.game.method])}, layer))
 
 
 def _check(layer: Layer) -> AnySettings:

@@ -2,14 +2,16 @@
 
 import codecs
 import difflib
+import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from coevo._errors import BadInput
+from coevo._errors import BadInput, RunFailed
 
 MAX_MB = 100
+DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)  # no fault of the input
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -42,7 +44,8 @@ def writing(what: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BadInput(f"cannot write {error.filename or what}: {error.strerror}") from None
+        kind = RunFailed if error.errno in DISK_TROUBLE else BadInput
+        raise kind(f"cannot write {error.filename or what}: {error.strerror or error}") from None
 
 
 def linked(files: Sequence[Path], home: Path | None, setting: str, taken: Sequence[str] = ()) -> dict[str, str]:

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 
 from coevo._errors import BadInput
-from coevo._plugins import file_of, is_file
+from coevo._plugins import file_of, is_plugin
 
 Layer = dict[str, Any]
-_ONE_CHOICE = ("operators", "objectives", "weights")  # a new table replaces the old one
+ONE_CHOICE = ("operators", "objectives", "weights")  # a new table replaces the old one
+INPUTS = ("seed", "seeds", "prompts", "evaluator", "files", "baselines")  # keys whose values are paths that a run reads
+SEAMS = ("domain", "solver", "strategy", "operators", "methods", "problem")  # keys whose values may be plug-ins
 _LISTS = (
     "operators",
     "objectives",
     "task.imports",
+    "task.timings",
     ".fixed",
     ".files",
     ".preload",
@@ -58,7 +61,7 @@ def nested(overrides: Mapping[str, Any]) -> Layer:
 def merge(lower: Any, upper: Any) -> Any:
     if not (isinstance(lower, dict) and isinstance(upper, dict)):
         return upper
-    whole = {key for key in _ONE_CHOICE if not isinstance(upper.get(key), Part)}
+    whole = {key for key in ONE_CHOICE if not isinstance(upper.get(key), Part)}
     return type(lower)(
         lower | {key: value if key in whole else merge(lower.get(key), value) for key, value in upper.items()}
     )
@@ -79,7 +82,7 @@ def anchor(layer: Layer, folder: Path) -> Layer:
         return str((folder / Path(name).expanduser()).absolute()) if isinstance(name, str) and name else name
 
     def plug_in(name: Any) -> Any:
-        return path(name) if isinstance(name, str) and is_file(name) else name
+        return path(name) if isinstance(name, str) and is_plugin(name) else name
 
     def anchored(key: str, value: Any) -> Any:
         if key == "game" and isinstance(value, dict):  # in these two, what ends in .py is a file
@@ -98,10 +101,10 @@ def anchor(layer: Layer, folder: Path) -> Layer:
             return [anchored(key, item) if key != "operators" else plug_in(item) for item in value]
         if isinstance(value, dict):
             return value if key in ("extra", "options", "objectives", "reference", "weights") else anchor(value, folder)
-        if key in ("seed", "seeds", "prompts", "evaluator", "file", "files", "baselines", "ratings"):
+        if key in (*INPUTS, "file", "ratings"):
             return path(value)
         if key == "name" and isinstance(value, str) and value.startswith("local:") and value.endswith(".gguf"):
             return f"local:{path(value.removeprefix('local:'))}"
-        return plug_in(value) if key in ("domain", "solver", "strategy", "operators", "methods", "problem") else value
+        return plug_in(value) if key in SEAMS else value
 
     return type(layer)({key: anchored(key, value) for key, value in layer.items()})

@@ -14,7 +14,7 @@ from coevo._files import read_text, suggestion
 from coevo._records import digest
 
 
-def is_file(name: str) -> bool:
+def is_plugin(name: str) -> bool:
     return name.rpartition(":")[0].endswith(".py")
 
 
@@ -22,18 +22,18 @@ def file_of(name: object) -> str | None:
     """The file in `FILE.py` or `FILE.py:NAME`."""
     if not isinstance(name, str):
         return None
-    return name if name.endswith(".py") else name.rpartition(":")[0] if is_file(name) else None
+    return name if name.endswith(".py") else name.rpartition(":")[0] if is_plugin(name) else None
 
 
 def label(name: str) -> str:
     """The name without the folder that its file is in."""
-    return Path(name).name if is_file(name) else name
+    return Path(name).name if is_plugin(name) else name
 
 
 def resolve(name: str, built_in: Mapping[str, Any], setting: str) -> Any:
     if name in built_in:
         return built_in[name]
-    if not is_file(name):
+    if not is_plugin(name):
         choices = ", ".join(built_in)
         raise BadInput(f"{setting}: {name!r} is not one of {choices} or FILE.py:NAME{suggestion(name, built_in)}")
     file, _, attribute = name.rpartition(":")
@@ -64,7 +64,7 @@ def blame(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, CoevoError) or not is_file(name):
+        if isinstance(error, CoevoError) or not is_plugin(name):
             raise
         raise RunFailed(f"{label(name)} raised {_explain(error, name.rpartition(':')[0])}") from error
 

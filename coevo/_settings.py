@@ -332,6 +332,10 @@ class Model(Table):
     def label(self) -> str:
         return " + ".join(dict.fromkeys(model.name for model, _ in self.members())) or "offline"
 
+    @property
+    def author(self) -> str:
+        return "offline search (no LLM)" if self.offline else self.label()
+
 
 class Limits(Table):
     seconds: Seconds = 10
@@ -398,37 +402,3 @@ def timings_of(settings: Settings) -> list[str]:
 
 def kind_of(layer: dict[str, Any]) -> type[AnySettings]:
     return next((kind for name, kind in KINDS.items() if name in layer), GameSettings)
-
-
-PLAIN = {"adapt": False, "plateau": 0, "similarity": 1, "examples": 0, "failures": 0, "initialise": 0}
-
-
-# What `game.method` stands for, under [game]. A key given anywhere else wins over these.
-METHODS: dict[str, dict[str, Any]] = {
-    "coevo": {},
-    "covolve": {
-        "solver": "maximin",
-        "dense_progress": False,
-        "environment": {
-            "parents": "newest",
-            "objectives": ["failure"],
-            "archive": "best-new",
-            "search": {"operators": ["mutate"], **PLAIN},
-        },
-        "policy": {
-            "opponent": "newest",
-            "parents": "best",
-            "objectives": ["payoff"],
-            "archive": "best-new",
-            "search": {"operators": ["mutate"], **PLAIN},
-        },
-    },
-    "random-levels": {
-        "environment": {
-            "parents": "seed",
-            "archive": "first",
-            "search": {"operators": ["initialise"], "generations": 1, **PLAIN},
-        },
-        "policy": {"opponent": "uniform"},
-    },
-}

@@ -45,8 +45,8 @@ def extra_calls(settings: AnySettings, work: Plan) -> int:
     return count
 
 
-def public(settings: Settings) -> dict[str, Any]:
-    """The settings, without a password that the server's address may hold."""
+def without_passwords(settings: Settings) -> dict[str, Any]:
+    """A server's address may hold one."""
     plain = settings.model_dump()
     for model in (plain["model"], *plain["model"]["ensemble"]):
         model["base_url"] = model["base_url"] and re.sub(r"//[^/]*@", "//", model["base_url"])

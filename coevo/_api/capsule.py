@@ -14,10 +14,9 @@ from coevo._records import Row
 from coevo._tasks.seeds import Seed
 
 FORMAT, VERSION = "coevo capsule", 1
-_PLACES = ("base_url", "key_variable", "output")
 
 
-def home(settings: Row) -> tuple[str | None, list[str]]:
+def seed_of(settings: Row) -> tuple[str | None, list[str]]:
     """The path of the seed, or of a game's seed policy; and the patterns of its files that cannot change."""
     if "game" in settings:
         return settings["game"]["policy"]["seed"], settings["game"]["options"].get("fixed", [])
@@ -29,7 +28,7 @@ def contents(run: Run, id: str) -> dict[str, bytes]:
     files = {name: text.encode() for name, text in run._programs[id].files.items()}
     folder, slash, _ = next(iter(files), "").partition("/")
     if slash:
-        path, patterns = home(run._as_begun.model_dump())
+        path, patterns = seed_of(run._as_begun.model_dump())
         fixed = Seed.read(Path(path or ""), "the seed", patterns).fixed
         files |= {f"{folder}/{name}": Path(original).read_bytes() for name, original in fixed.items()}
     return files
@@ -46,7 +45,7 @@ def packed(run: Run, id: str) -> bytes:
         "version": VERSION,
         "experiment": run.experiment,
         "program": id,
-        "written_by": "offline search (no LLM)" if run._settings.model.offline else run._settings.model.label(),
+        "written_by": run._settings.model.author,
         "files": {name: _sha256(data) for name, data in files.items()},
         "scores": {"directions": run.objectives[row["role"]], "search": row["objectives"], **_retests(run, id)},
         "lineage": [
@@ -54,7 +53,7 @@ def packed(run: Run, id: str) -> bytes:
             | {"model": models.get(own["id"]), "sha256": _sha256(own["source"].encode())}
             for own in _ancestors(run, id)
         ],
-        "settings": _placeless(run.settings),
+        "settings": _placeless({key: value for key, value in run.settings.items() if key != "output"}),
         "experiment_files": run.files,
         "packages": run._state.facts["packages"],
     }
@@ -87,7 +86,8 @@ def _ancestors(run: Run, id: str) -> list[Row]:
 
 def _placeless(value: Any) -> Any:
     if isinstance(value, dict):
-        return {_placeless(key): _placeless(item) for key, item in value.items() if key not in _PLACES}
+        kept = {key: item for key, item in value.items() if key not in ("base_url", "key_variable")}
+        return {_placeless(key): item if key == "description" else _placeless(item) for key, item in kept.items()}
     if isinstance(value, list):
         return list(map(_placeless, value))
     return re.sub(r"^(local:)?/.*/", r"\1", value) if isinstance(value, str) else value

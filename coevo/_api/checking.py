@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from coevo import _experiment
+from coevo._api.arguments import PathLike
 from coevo._errors import CoevoError
 from coevo._game.spec import class_of, installed
 from coevo._records import Row
@@ -45,7 +46,7 @@ def list() -> Rows:
     return rows
 
 
-def doctor(experiment: str | os.PathLike[str] | None = None) -> Rows:
+def doctor(experiment: PathLike | None = None) -> Rows:
     """Rows of `check`, `status` (ok, note or problem) and `detail`. A bad experiment raises BadInput, as in `run`.
 
     No model is called.
@@ -70,7 +71,7 @@ def doctor(experiment: str | os.PathLike[str] | None = None) -> Rows:
     return [{"check": check, "status": status, "detail": detail} for check, status, detail in checks]
 
 
-def _try(experiment: str | os.PathLike[str], confined: bool, has_local: bool) -> Checks:
+def _try(experiment: PathLike, confined: bool, has_local: bool) -> Checks:
     from coevo._api.plans import plan
 
     loaded = _experiment.load(experiment, {})

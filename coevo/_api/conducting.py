@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 from coevo import _copies
 from coevo._api import analysis
+from coevo._api.arguments import confinement
 from coevo._api.exporting import save_artifacts
 from coevo._api.plans import Plan, plan
 from coevo._api.progress import Display
-from coevo._api.reading import Run, confinement
+from coevo._api.reading import Run
 from coevo._errors import BadInput, RunFailed
 from coevo._models.budget import Purse
 from coevo._models.calls import Calls

@@ -35,7 +35,13 @@ Scores = list[list[Score]]  # the live program's and the challenger's, by seed
 
 
 def of_task(
-    run: Run, settings: TaskSettings, live: Seed, challenger: tuple[str, str], confine: bool, workers: int, say: Display
+    run: Run,
+    settings: TaskSettings,
+    live: Seed,
+    challenger: tuple[str, str],
+    confine: bool,
+    workers: int,
+    display: Display,
 ) -> Scores:
     """A model's replies that the run's own held-out table has paid for are used again, and new ones are stored."""
     spec = TaskSpec.of(settings, confine)
@@ -47,10 +53,10 @@ def of_task(
             raise BadInput("promotion needs held-out cases, and the task's `evaluate` has no parameter `split`")
         if "ask" in takes:
             store, paid = stack.enter_context(closing(Store(run.path))), read_replies(run.path)
-            seats = stack.enter_context(connect(settings.model, run.path, say.say))
+            seats = stack.enter_context(connect(settings.model, run.path, display.say))
             store.reopen()
             calls = stack.enter_context(closing(Calls(seats, store, settings, Purse(settings.budget, paid, 0), paid)))
-            engine = Engine(settings.seed, store, calls, Past(), say, 1)
+            engine = Engine(settings.seed, store, calls, Past(), display, 1)
         submit, sides = submitter(pool, engine), [("program-seed", live.source), challenger]
         seeds = range(max(_FEWEST, settings.task.retests))
         pairs = [[submit(id + FINAL, measure_once, spec, s, seed, "held-out") for id, s in sides] for seed in seeds]

@@ -5,13 +5,14 @@ import shutil
 from pathlib import Path
 
 from coevo import _experiment
+from coevo._api.arguments import PathLike
+from coevo._copies import companions
 from coevo._errors import BadInput
-from coevo._store import FILE_NAME
 
 STARTER = "starter"
 
 
-def new(folder: str | os.PathLike[str], *, from_: str | os.PathLike[str] | None = None) -> list[Path]:
+def new(folder: PathLike, *, from_: PathLike | None = None) -> list[Path]:
     """Copy an experiment, by default a small task, into a new folder, and return its files."""
     path = _experiment.shipped()[STARTER] if from_ is None else _experiment.locate(os.fspath(from_))[0]
     origin, target = path if path.is_dir() else path.parent, Path(folder)
@@ -19,15 +20,9 @@ def new(folder: str | os.PathLike[str], *, from_: str | os.PathLike[str] | None 
         raise BadInput(f"{target} already exists and is not an empty folder")
 
     def left_out(parent: str, names: list[str]) -> list[str]:
-        """Runs, hidden files and caches, and the copy itself."""
-        return [
-            name
-            for name in names
-            if name.startswith((".", "__pycache__"))
-            or name == "runs"
-            or Path(parent, name, FILE_NAME).exists()
-            or Path(parent, name).resolve() == target.resolve()
-        ]
+        """Runs, hidden files, keys and caches, and the copy itself."""
+        wanted = {path.name for path in companions(Path(parent)) if path.resolve() != target.resolve()}
+        return [name for name in names if name not in wanted]
 
     try:
         shutil.copytree(origin, target, ignore=left_out, copy_function=shutil.copyfile, dirs_exist_ok=True)

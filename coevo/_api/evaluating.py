@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from coevo import _experiment
+from coevo._api.arguments import PathLike, confinement
 from coevo._api.progress import Display
-from coevo._api.reading import PathLike, Policies, Run, confinement, open
+from coevo._api.reading import Policies, Run, open
 from coevo._errors import BadInput, Invalid
 from coevo._files import read_text, writing
 from coevo._game import evaluation, films

@@ -4,14 +4,18 @@ import csv
 import hashlib
 import io
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from coevo._api.arguments import PathLike
 from coevo._api.capsule import contents, packed
-from coevo._api.reading import PathLike, Run, open
+from coevo._api.progress import printable
+from coevo._api.reading import Run, open
 from coevo._api.records import record_of
 from coevo._api.standalone import standalone
 from coevo._errors import BadInput
+from coevo._files import writing
 from coevo._records import Row
 
 
@@ -58,22 +62,22 @@ def export(
 
 
 def save_artifacts(run: Run) -> None:
-    _write({run.path / name: text for name, text in _artifacts(run).items()})
+    """One that is there from before a resume stays, as the user may have edited it."""
+    _write({run.path / name: text for name, text in _artifacts(run).items() if not (run.path / name).exists()})
 
 
 def _write(files: Mapping[Path, str | bytes]) -> list[Path]:
     contents = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
-    try:
-        for path, data in contents.items():
+    for path, data in contents.items():
+        with writing(path):
             if path.exists() and path.read_bytes() != data:
                 raise BadInput(f"{path} already exists with other contents; choose another --out")
-        for path, data in contents.items():
+    for path, data in contents.items():
+        with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
             if data.startswith(b"#!"):
                 path.chmod(path.stat().st_mode | 0o100)
-    except OSError as error:
-        raise BadInput(f"cannot export to {error.filename}: {error.strerror}") from None
     return list(files)
 
 
@@ -185,7 +189,7 @@ def _learner(run: Run) -> dict[str, str]:
 def _csv(rows: Iterable[Sequence[object]]) -> str:
     """A spreadsheet would take text that starts with a sign for a formula."""
     safe = [
-        [f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell for cell in row]
+        [re.sub(r"^(?=\s*[=+@-])", "'", printable(cell)) if isinstance(cell, str) else cell for cell in row]
         for row in rows
     ]
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(safe)

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from coevo._api.reading import PathLike, Run, open
+from coevo._api.arguments import PathLike
+from coevo._api.reading import Run, open
 from coevo._errors import BadInput
 from coevo._records import INHERITED, ROLES, Program, Row, Score, Slot
 from coevo._settings import AnySettings, GameSettings, LearnerSettings

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from coevo._api.arguments import PathLike
 from coevo._api.payoff_tables import check_size, read_table
 from coevo._errors import BadInput
 from coevo._game import equilibrium
 from coevo._records import Row
 
 
-def solve(payoff: str | os.PathLike[str] | ArrayLike) -> Row:
+def solve(payoff: PathLike | ArrayLike) -> Row:
     """The leximin equilibrium of a CSV file or a matrix. Rows are policies and maximise; columns are environments."""
     rows, columns = None, None
     if isinstance(payoff, str | os.PathLike):

@@ -10,8 +10,9 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
+from coevo._api.arguments import PathLike
 from coevo._api.progress import Display
-from coevo._api.reading import PathLike, Run, open
+from coevo._api.reading import Run, open
 from coevo._errors import BadInput, Invalid
 from coevo._game import films, jobs
 from coevo._game.domain import Episode

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from coevo import _copies
-from coevo._api.announcing import announcement, extra_calls, public, searches
+from coevo._api.announcing import announcement, extra_calls, searches, without_passwords
 from coevo._api.conducting import Start, Where, conduct, prepared
 from coevo._api.progress import Display
 from coevo._experiment import Experiment
@@ -33,7 +33,7 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
     brief = _first_generation(settings)
     facts = {
         "experiment": experiment.name,
-        "settings": public(settings),
+        "settings": without_passwords(settings),
         "files": _copies.hashes(_copies.files_of(settings.model_dump(), experiment.file)),
         "notes": experiment.notes,
     }

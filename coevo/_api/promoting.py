@@ -7,9 +7,10 @@ from typing import Any
 
 from coevo import _experiment
 from coevo._api import contest
-from coevo._api.capsule import home
+from coevo._api.arguments import PathLike, confinement, overrides
+from coevo._api.capsule import seed_of
 from coevo._api.progress import Display
-from coevo._api.reading import PathLike, Run, confinement, open, overrides
+from coevo._api.reading import Run, open
 from coevo._api.versions import Versions, fingerprint
 from coevo._bundles import pack, unpack
 from coevo._errors import BadInput
@@ -52,7 +53,7 @@ def promote(
     champion = run.champion if program is None else run.program(program)
     if not champion["valid"] or champion["role"] == "environment":
         raise BadInput(f"{champion['id']} cannot be promoted: {champion['reason'] or 'it is an environment'}")
-    live = Seed.read(versions.live, "the live program", home(run.settings)[1])
+    live = Seed.read(versions.live, "the live program", seed_of(run.settings)[1])
     before, (challenger, changes) = fingerprint(versions.live), _challenger(run, champion, live, versions.live)
     result = {"program": champion["id"], "live": str(versions.live), "kept": None}
     if not changes:
@@ -70,7 +71,7 @@ def promote(
 
 
 def _live(run: PathLike | Run, to: PathLike | None) -> Path:
-    if (named := home(open(run).settings)[0] if to is None else to) is None:
+    if (named := seed_of(open(run).settings)[0] if to is None else to) is None:
         raise BadInput("this run has no seed of yours; name the live program with --to")
     if (live := Path(named).resolve()).is_relative_to(Path(str(files("coevo.experiments"))).resolve()):
         raise BadInput(

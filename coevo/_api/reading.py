@@ -1,7 +1,6 @@
 """A stored run, finished or still going."""
 
 import atexit
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo import _copies
+from coevo._api.arguments import PathLike, confinement
 from coevo._bundles import unpack
 from coevo._errors import BadInput, gist
 from coevo._files import suggestion
@@ -27,7 +27,6 @@ from coevo._search.statistics import generations
 from coevo._settings import OBJECTIVES, AnySettings, GameSettings, LearnerSettings, TaskSettings, kind_of
 from coevo._store import FACTS, reading
 
-PathLike = str | os.PathLike[str]
 Policies = Mapping[str, Callable[[Any], Any]]
 
 
@@ -171,11 +170,18 @@ class Run:
 
         return evaluate(self, policies=policies, **options)
 
-    def animate(self, pairs: Sequence[tuple[str, str]], **options: Any) -> list[Row]:
-        """The first payoff episode of each (policy, environment) as a GIF. It takes `seconds`, `workers`, `sandbox`."""
+    def animate(
+        self,
+        pairs: Sequence[tuple[str, str]],
+        *,
+        seconds: float | None = None,
+        workers: int | None = None,
+        sandbox: bool = True,
+    ) -> list[Row]:
+        """The first payoff episode of each (policy, environment) as a GIF, for those done within `seconds`."""
         from coevo._api.playing import animate
 
-        return animate(self, pairs, **options)
+        return animate(self, pairs, seconds=seconds, workers=workers, sandbox=sandbox)
 
     def _spec(self, sandbox: bool) -> DomainSpec:
         self._game_settings()
@@ -262,16 +268,3 @@ def show(run: PathLike | Run) -> Row:
         "arms": run.arms,
         "trials": run.trials,
     }
-
-
-def overrides(given: Mapping[str, Any] | None, flags: Row) -> Row:
-    if not isinstance(given or {}, Mapping):
-        raise BadInput('set must be a dict, such as {"search.generations": 3}')
-    return {**(given or {}), **{key: value for key, value in flags.items() if value is not None}}
-
-
-def confinement(sandbox: object) -> bool:
-    """Only an explicit False turns the sandbox off."""
-    if not isinstance(sandbox, bool):
-        raise BadInput(f"sandbox must be True or False, not {sandbox!r}")
-    return sandbox

@@ -1,10 +1,10 @@
 """`coevo memory`: listing, searching and forgetting what runs have passed on."""
 
-import os
 import sqlite3
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from coevo._api.arguments import PathLike
 from coevo._errors import BadInput
 from coevo._files import suggestion
 from coevo._memory.file import opened
@@ -16,7 +16,7 @@ _ORIGIN = ("task", "role", "folder", "program", "parent", "gain", "change", "mod
 
 
 def memory(
-    file: str | os.PathLike[str] | None = None,
+    file: PathLike | None = None,
     *,
     search: str | None = None,
     task: str | None = None,
@@ -31,7 +31,7 @@ def memory(
     if limit is not None and limit < 1:
         raise BadInput(f"limit must be 1 or more, not {limit}")
     forget = [forget] if isinstance(forget, int) else forget
-    if (forgetting := bool(forget) or forget_task is not None) and (search, task) != (None, None):
+    if (forgetting := bool(forget) or forget_task is not None) and (search, task, limit) != (None, None, None):
         raise BadInput("forgetting takes ids or a task's name, and no filter; list first, then name the ids")
     with opened(path, write=forgetting) as db:
         if forgetting:

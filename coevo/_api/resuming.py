@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from coevo import _copies, _experiment
-from coevo._api.announcing import announcement, packages, public
+from coevo._api.announcing import announcement, packages, without_passwords
+from coevo._api.arguments import PathLike, overrides
 from coevo._api.conducting import Start, Where, conclude, conduct, prepared
 from coevo._api.inheriting import restore
-from coevo._api.reading import PathLike, Run, overrides
+from coevo._api.reading import Run
 from coevo._errors import BadInput
 from coevo._models.ensemble import connect
 from coevo._search.past import Past
@@ -58,7 +59,7 @@ def resume(
         start = Start(restore(facts["inherited"]), past, reading.read_replies(folder), facts["seconds"])
         store.reopen()
         weakest = {name: holds and facts["sandbox"][name] for name, holds in work.protections.items()}
-        store.set(settings=public(stored), sandbox=weakest)
+        store.set(settings=without_passwords(stored), sandbox=weakest)
         kept = f"Resuming with {len(state.programs):,} programs and {len(start.paid):,} replies stored."
         display.say("\n".join([announcement(earlier.experiment, settings, folder, work), kept, *notes]))
         conduct(settings, work, start, seats, store, display)

@@ -1,19 +1,19 @@
 """`coevo run`: from an experiment to a finished run."""
 
 import itertools
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Literal, overload
 
 from coevo import _copies, _experiment
-from coevo._api.announcing import announcement, packages, public
+from coevo._api.announcing import announcement, packages, without_passwords
+from coevo._api.arguments import PathLike, overrides
 from coevo._api.conducting import Start, Where, conclude, conduct, prepared, secrets
 from coevo._api.inheriting import inherit, restore
 from coevo._api.plans import Plan
 from coevo._api.previewing import preview
-from coevo._api.reading import PathLike, Run, overrides
+from coevo._api.reading import Run
 from coevo._errors import BadInput
 from coevo._models.ensemble import connect
 from coevo._records import Row
@@ -66,7 +66,12 @@ def run(  # type: ignore[misc]
             display.say(note)
         seats = stack.enter_context(connect(settings.model, folder, display.say))
         store = stack.enter_context(closing(Store(folder)))
-        facts = {"experiment": loaded.name, "settings": public(settings), "inherited": inherited, "origins": origins}
+        facts = {
+            "experiment": loaded.name,
+            "settings": without_passwords(settings),
+            "inherited": inherited,
+            "origins": origins,
+        }
         begin(store, settings, files, work, **facts)
         display.say(announcement(loaded.name, settings, folder, work))
         conduct(settings, work, start, seats, store, display)
@@ -81,7 +86,7 @@ def begin(store: Store, own: Settings, files: list[Path], work: Plan, /, **facts
         store.set(status="running", reason=None, seconds=0, held_out=[], reported=False)
 
 
-def new_folder(out: str | os.PathLike[str] | None, name: str) -> Path:
+def new_folder(out: PathLike | None, name: str) -> Path:
     if out is None:
         names = itertools.chain([f"runs/{name}"], (f"runs/{name}-{number}" for number in itertools.count(2)))
         return next(path for path in map(Path, names) if not path.exists())

@@ -32,7 +32,7 @@ def standalone(run: Run) -> str:
         "experiment": run.experiment,
         "seed": run.settings["seed"],
         "domain": label(spec.name),
-        "written_by": "offline search (no LLM)" if run._settings.model.offline else run._settings.model.label(),
+        "written_by": run._settings.model.author,
         "needs": sorted(needs - sys.stdlib_module_names),
     }
     return Template(files(__package__).joinpath("standalone.txt").read_text(encoding="utf-8")).substitute(

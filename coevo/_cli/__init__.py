@@ -1,6 +1,5 @@
 """The command line. Results go to standard output, progress and errors to standard error."""
 
-import errno
 import gc
 import io
 import os
@@ -16,6 +15,7 @@ from coevo._cli import papers, shared
 from coevo._cli.interrupts import insistent_interrupts
 from coevo._cli.shared import emit
 from coevo._errors import BadInput, CoevoError
+from coevo._files import DISK_TROUBLE
 
 _BESIDE = {"Its figures are in": "figures", "Its report is": "report.html"}
 
@@ -176,7 +176,7 @@ def memory(words: tuple[str, ...], file: str | None, task: str | None, limit: in
         case ("search", _, *_):
             options["search"] = " ".join(words[1:])
         case ("forget", *ids) if (ids or task) and all(id.isdecimal() for id in ids):
-            options = {"forget": list(map(int, ids)), "forget_task": task}
+            options = {"forget": list(map(int, ids)), "forget_task": task, "limit": limit}
         case _:
             raise BadInput(f"memory takes list, search WORDS, forget IDS or forget --task NAME, not {' '.join(words)}")
     emit("ideas", {"forgotten" if "forget" in options else "ideas": coevo.memory(file, **options)}, as_json)
@@ -222,9 +222,9 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         _fail("interrupted", 130)
     except OSError as error:
-        if error.filename is None:
+        if error.filename is None and error.errno not in DISK_TROUBLE:
             raise
-        _fail(f"{error.strerror}: {error.filename}", 1 if error.errno in (errno.ENOSPC, errno.EIO) else 2)
+        _fail(f"{error.strerror}: {error.filename or 'cannot write'}", 1 if error.errno in DISK_TROUBLE else 2)
     except CoevoError as error:
         _fail(str(error), 2 if isinstance(error, BadInput) else 1, getattr(error, "__notes__", ()))
     finally:

@@ -114,7 +114,7 @@ def summary(run: Row) -> None:
         usage["reasoning_tokens"]
     ) + f", ${usage['usd']:.4g}" * bool(usage["usd"])
     model = Model.model_validate(settings["model"])
-    source = "offline search (no LLM)" if model.offline else f"{model.label()}, {spent}"
+    source = model.author + f", {spent}" * (not model.offline)
     source = "no LLM" if "learner" in settings else source
     method = f", method {settings['game']['method']}" if "game" in settings else ""
     line(f"{run['experiment']}{method}, seed {settings['seed']}, {source}: {run['status']}")

@@ -11,7 +11,7 @@ from coevo._methods.primitives import Primitives
 from coevo._methods.profile import Profile
 from coevo._methods.prose import Prose
 from coevo._methods.tactics import Tactics
-from coevo._plugins import is_file, resolve
+from coevo._plugins import is_plugin, resolve
 from coevo._records import Directions, Role
 from coevo._search.method import Method
 from coevo._settings import Search, Settings
@@ -28,7 +28,7 @@ def methods_of(
     kinds = {name: resolve(name, METHODS, "search.methods") for name in search.methods}
     wanted = {*kinds, *["behaviour"] * ("prose" in kinds)}
     made: list[Method] = [kind(settings, search, role) for name, kind in METHODS.items() if name in wanted]
-    made += [Own(name, kind, settings, search, role) for name, kind in kinds.items() if is_file(name)]
+    made += [Own(name, kind, settings, search, role) for name, kind in kinds.items() if is_plugin(name)]
     if role != "program" and "diversity" in objectives and "behaviour" not in wanted:
         raise BadInput(f'game.{role}.objectives: diversity needs "behaviour" or "prose" in search.methods')
     for method in made:

@@ -12,7 +12,7 @@ from coevo._errors import BadInput, Invalid
 from coevo._files import read_text
 from coevo._methods.library import Library
 from coevo._models.calls import Ask
-from coevo._plugins import is_file
+from coevo._plugins import is_plugin
 from coevo._records import Directions, Program, Role, Row, Slot
 from coevo._search.front import best
 from coevo._search.method import Method, Operator, Order, Result
@@ -78,7 +78,7 @@ class Primitives(Method):
                 order = replace(
                     order, name=move.name, operator=operator, parents=move.parents, finish=partial(self._held, move)
                 )
-            elif self._offline and not is_file(order.name):
+            elif self._offline and not is_plugin(order.name):
                 order = replace(order, operator=partial(self._sparing, order.operator))
             planned.append(order)
         return planned

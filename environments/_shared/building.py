@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from coevo._errors import BadInput, Invalid
-from coevo._plugins import is_file
+from coevo._plugins import is_plugin
 from coevo._records import CRASHED
 from coevo._sandbox.client import ChildFailed, Sandbox, parse
 from coevo._sandbox.usage import wall_limit
@@ -41,7 +41,7 @@ def on_seed(seeds: Sequence[int], index: int) -> Iterator[None]:
 
 
 def refuse_part(name: str) -> None:
-    if is_file(name):
+    if is_plugin(name):
         raise BadInput(f"{name}: a generator is a whole file that defines `build`; leave out what follows the colon")
 
 

@@ -80,7 +80,7 @@ def test_game_figures_hold_the_runs_numbers(played):
 def test_task_figures_hold_the_runs_numbers(stored, tmp_path):
     run = stored(FRONT, tokens=10, task={"reference": {"x": -1, "y": -1}})
     assert line(analysis.front(run, ax=axes(), x="x"), "front") == [[0, 10], [9, 9], [10, 0]]
-    [curve] = analysis.hypervolume(run, ax=axes(), against="tokens").lines
+    [curve] = analysis.hypervolume(run, ax=axes(), spend="tokens").lines
     assert curve.get_xydata().tolist() == [[0, 4], [10, 13], [30, 101], [50, 102]]
     assert analysis.fitness(run, ax=axes(), objective="y").lines[0].get_xydata().tolist() == [[0, 1], [1, 10], [5, 10]]
     paths = coevo.plot(run)
@@ -152,7 +152,7 @@ def test_odd_runs_and_names_are_drawn_as_text(stored, points):
     [
         (analysis.front, {"x": "z"}, "not one of the objectives"),
         (analysis.front, {"role": "policy"}, "role must be program"),
-        (analysis.hypervolume, {"against": "time"}, "evaluations, calls"),
+        (analysis.hypervolume, {"spend": "time"}, "evaluations, calls"),
         (analysis.payoff, {}, "is a task"),
         (analysis.forgetting, {}, "is a task"),
     ],
