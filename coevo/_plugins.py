@@ -50,7 +50,7 @@ def module_of(file: str, setting: str) -> types.ModuleType:
     except BadInput:
         raise
     except Exception as error:
-        raise BadInput(f"{setting}: importing {file} raised {_explain(error, file)}") from error
+        raise BadInput(f"{setting}: importing {file} raised {explain(error, file)}") from error
 
 
 def require(found: object, attributes: Sequence[str], setting: str, name: str) -> None:
@@ -66,7 +66,7 @@ def blame(name: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, CoevoError) or not is_plugin(name):
             raise
-        raise RunFailed(f"{label(name)} raised {_explain(error, name.rpartition(':')[0])}") from error
+        raise RunFailed(f"{label(name)} raised {explain(error, name.rpartition(':')[0])}") from error
 
 
 @cache
@@ -82,6 +82,6 @@ def _import(file: str, source: str) -> types.ModuleType:
     return module
 
 
-def _explain(error: Exception, file: str) -> str:
+def explain(error: Exception, file: str) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")

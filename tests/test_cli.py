@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from support import ROOM, SMALL_FLAGS, WALKER, cli, drawn
@@ -114,6 +115,11 @@ def test_bad_input_gets_one_line_and_exit_code_2(tmp_path, arguments, message):
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1), result.stderr
     assert message in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(files)
+
+
+def test_package_has_its_version_and_its_analysis_without_a_further_import():
+    code = "import coevo; print(coevo.__version__, coevo.analysis.front.__name__)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [version("coevo"), "front"]
 
 
 def test_start_up_imports_nothing_heavy():

@@ -1,7 +1,7 @@
 import pytest
 
 from coevo import BadInput
-from coevo._experiment import load
+from coevo._experiment import load, revise
 from coevo._layers import parse_override
 
 
@@ -44,6 +44,7 @@ def test_paths_are_relative_to_the_file_whatever_it_was_saved_with(tmp_path):
         ('a=["x"]', ["x"]),
         ("operators=[x, m.py:f]", ["x", "m.py:f"]),
         ("objectives=size", ["size"]),
+        ("task.timings=wall", ["wall"]),
     ],
 )
 def test_override_is_toml_or_plain_text(text, value):
@@ -96,3 +97,10 @@ def test_override_that_a_preset_shadows_is_noted():
 )
 def test_objectives_can_be_given_as_a_shell_leaves_them(override, objectives):
     assert load("starter", dict([parse_override(override)])).settings.task.objectives == objectives
+
+
+@pytest.mark.parametrize("change", ["task.objectives=error", "task.objectives=size,error", "search.operators=mutate"])
+def test_resume_may_not_drop_or_reorder_a_choice(change):
+    settings = load("starter", {}).settings
+    with pytest.raises(BadInput, match="cannot change in a resumed run"):
+        revise(settings, dict([parse_override(change)]))

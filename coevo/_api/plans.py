@@ -74,12 +74,13 @@ class _GameRun:
         ]
         self.protections = self._spec.load().sandbox.protections()
 
-    def play(self, inherited: Sequence[Program], engine: Engine) -> None:
+    def play(self, inherited: Sequence[Program], engine: Engine) -> str | None:
         spec, workers = self._spec, self._workers
-        loop.play(self._settings, spec, self._seeds, inherited, self._methods, workers, engine)
+        stall = loop.play(self._settings, spec, self._seeds, inherited, self._methods, workers, engine)
         if episodes := self._settings.game.held_out_episodes:
             state = read(engine.store.folder)
             mixtures = evaluation.baselines(state.equilibria[-1], {p.id: p.source for p in state.programs})
             suite = evaluation.held_out(spec, self._settings.game.held_out)
             rows = evaluation.evaluate(spec, workers, mixtures, {}, suite, range(episodes), False, engine.reporter)
             engine.store.set(held_out=rows)
+        return stall

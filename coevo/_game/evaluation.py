@@ -140,7 +140,7 @@ def _step_through(domain: Domain, policy: Trusted, episode: Episode, reference: 
             try:
                 observation, _, terminated, truncated, info = env.step(action)
             except Invalid as fault:
-                return Outcome(0.0, steps, fault.reason, fault=True, broken=True)
+                return Outcome(0.0, steps, fault.reason, fault=True)
             steps += 1
             if terminated or truncated:
                 return Outcome(float(info["is_success"]), steps)

@@ -1,6 +1,5 @@
 """The co-evolution round."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -18,6 +17,7 @@ from coevo._search.loop import search
 from coevo._search.method import Method
 from coevo._search.operators import new_strategy
 from coevo._search.past import SEARCHED_WITH
+from coevo._search.stalls import rejections, stall
 from coevo._search.strategies import FixedParent
 from coevo._settings import EnvironmentSide, GameSettings, PolicySide
 from coevo._tasks.task import Task
@@ -31,14 +31,18 @@ def play(
     methods: Mapping[Role, Sequence[Method]],
     workers: Pool,
     engine: Engine,
-) -> None:
-    """Play all rounds, or until the budget ends. A search that it cuts short still archives its best."""
+) -> str | None:
+    """Play all rounds, or until the budget ends; a search that it cuts short still archives its best.
+
+    Returns why a side stalled, if one did.
+    """
     game, table = settings.game, Table(settings, spec, workers, engine.store, engine.past.cells)
     responses = Responses(settings, spec, table, workers)
     populations: dict[Role, Sequence[Program]] = {
         role: [seeds[role], *(program for program in inherited if program.role == role)] for role in ROLES
     }
     latest: dict[Role, list[Program]] = {}
+    proposed: dict[Role, list[Program]] = {role: [] for role in ROLES}
     engine.store.add_programs(list(seeds.values()), 0)
     for role in ROLES:
         table.add(seeds[role])
@@ -46,7 +50,7 @@ def play(
     table.solve(0, "policy")
 
     for round, role in product(range(1, game.rounds + 1), ROLES):
-        if not (engine.past.began(round, role) or (not engine.refusal and any(engine.allow([Slot(round, role, 1)])))):
+        if not _may_move(round, role, engine):
             break
         side, task = game.side(role), responses.task(round, role)
         evolving = side.parents == "population"
@@ -54,6 +58,7 @@ def play(
         start = _start(side.parents, populations[role], table, role)
         measured = search(task, start, table.archives[role], strategy, methods[role], game.search(round, role), engine)
         latest[role] = measured
+        proposed[role] += measured[len(start) :]
         populations[role] = [program for program in strategy.population if program.valid]
         best = _archive(measured, side, task, table, engine)
         if best and role == "environment":
@@ -64,6 +69,11 @@ def play(
     engine.reporter.stage("scoring the fronts again")
     jobs = {p.id: responses.retest(p) for role in latest for p in front(latest[role], game.directions(role))}
     engine.store.set(retest={id: job.result() for id, job in jobs.items()})
+    return "; ".join(filter(None, (stall(proposed[role], engine.calls.offline, role) for role in ROLES))) or None
+
+
+def _may_move(round: int, role: Role, engine: Engine) -> bool:
+    return engine.past.began(round, role) or (not engine.refusal and any(engine.allow([Slot(round, role, 1)])))
 
 
 def _start(parents: str, population: Sequence[Program], table: Table, role: Role) -> list[Program]:
@@ -101,5 +111,4 @@ def _news(role: Role, best: Program | None, proposals: Sequence[Program], table:
         return f"{best.id} joins ({scores}); game value {table.solution.value:.2f}"
     if not proposals or any(program.valid for program in proposals):
         return f"no better {role} was found"
-    reason, count = Counter(program.score.reason for program in proposals).most_common(1)[0]
-    return f"stalled with no valid new {role}; {count} of {len(proposals)} rejected as: {reason}"
+    return f"stalled with no valid new {role}; of {len(proposals)}, {rejections(proposals)}"

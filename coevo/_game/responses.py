@@ -18,7 +18,7 @@ from coevo._settings import GameSettings
 from coevo._tasks import probes as task_probes
 from coevo._tasks.diversity import Diversity
 from coevo._tasks.task import Probe, Task
-from coevo._variation.prompted import render, templates
+from coevo._variation.templates import render, templates
 
 SAMPLE = 16  # archived environments behind mean_payoff, so that a candidate's cost does not grow with the run
 SAMPLE_EPISODES = 4

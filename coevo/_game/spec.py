@@ -98,8 +98,9 @@ def class_of(name: str) -> Any:
 @lru_cache(maxsize=4)
 def _load(spec: DomainSpec) -> Domain:
     kind = class_of(spec.name)
-    require(kind, [name for name in vars(Domain) if not name.startswith("_")], "game.domain", spec.name)
+    if not hasattr(kind, "_as_domain"):
+        require(kind, [name for name in vars(Domain) if not name.startswith("_")], "game.domain", spec.name)
     with blame(spec.name):
-        domain: Domain = kind(spec)
+        domain: Domain = getattr(kind, "_as_domain", kind)(spec)
     require(domain, list(Domain.__annotations__), "game.domain", spec.name)
     return domain

@@ -12,7 +12,7 @@ from coevo._game import equilibrium, jobs
 from coevo._game.domain import Episode
 from coevo._game.equilibrium import Array, Solution
 from coevo._game.spec import DomainSpec
-from coevo._records import Program, Role, Row, Score, Slot, digest, stream
+from coevo._records import Program, Role, Score, Slot, digest, stream
 from coevo._sandbox.workers import Pool
 from coevo._settings import GameSettings
 from coevo._store.writing import Store
@@ -78,7 +78,7 @@ class Table:
         """The archived policies, newest first."""
         return [policy.source for policy in reversed(self.archives["policy"])]
 
-    def solve(self, round: int, role: Role) -> Row:
+    def solve(self, round: int, role: Role) -> None:
         """Fill the new cells, solve the game, and store how it stands after that side's move."""
         policies, environments = self.archives["policy"], self.archives["environment"]
         pairs = {(p.id, e.id): (p, e) for p in policies for e in environments}
@@ -107,7 +107,6 @@ class Table:
             "same_level": [id for id, own in self.levels.items() if _constant(own.selection + own.payoff)],
         }
         self._store.add_equilibrium(next(self._steps), game)
-        return game
 
     def mixture(self, role: Role, opponent: str) -> list[float]:
         """The weights over `role`'s archive that the other side answers."""

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from coevo._errors import BadInput
 from coevo._plugins import blame, label, require
-from coevo._records import Role
+from coevo._records import Role, stream
 from coevo._search.method import Method, Order, Result
 from coevo._settings import Search, Settings
 
@@ -15,14 +15,15 @@ from coevo._settings import Search, Settings
 class Own(Method):
     def __init__(self, name: str, kind: Callable[[], Any], settings: Settings, search: Search, role: Role) -> None:
         super().__init__(settings, search, role)
-        self.name, self._file = label(name), name
+        self.name, self._file, self._seed = label(name), name, settings.seed
         with blame(name):
             self._own = kind()
         require(self._own, ("advise", "learn"), "search.methods", name)
 
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
+        """Its draws have a stream of their own, so that they do not shift those of selection."""
         with blame(self._file):
-            texts = [self._own.advise(order.parents, rng) or "" for order in orders]
+            texts = [self._own.advise(list(o.parents), stream(self._seed, o.slot.id, self.name)) or "" for o in orders]
         if not all(isinstance(text, str) for text in texts):
             raise BadInput(f"search.methods: `advise` of {self.name} must return text or None")
         return [order.advised(text) for order, text in zip(orders, texts, strict=True)]

@@ -20,8 +20,8 @@ from coevo._search.front import costs
 from coevo._search.method import Method, Order, Result
 from coevo._settings import Search, Settings
 from coevo._variation.brief import Brief
-from coevo._variation.prompted import changes
 from coevo._variation.replies import prose_in
+from coevo._variation.templates import changes
 
 _MOST_CARDS, _LONGEST = 20, 600  # from one run, and characters of one
 

@@ -78,9 +78,11 @@ def locate(name: str, say: Callable[[str], None]) -> Path:
         except Exception:  # an earlier download is enough, whatever keeps us from the hub
             if not (files := _downloaded(name)):
                 raise
+            say(f"Note: Hugging Face cannot be reached, so an earlier download of {name} is used.")
         if parts := _choose(files):
             say(f"Using {parts[0]} from {name}, downloaded once into the Hugging Face cache.")
-            return next(iter([Path(hub.hf_hub_download(name, part)) for part in parts]))
+            first, *_ = [hub.hf_hub_download(name, part) for part in parts]  # llama.cpp finds the rest beside it
+            return Path(first)
     except Exception as error:  # the hub's errors have no common base
         raise RunFailed(f"cannot fetch {name} from Hugging Face: {' '.join(str(error).split())[:200]}") from error
     raise BadInput(f"{name} holds no GGUF file; name a repository that does, such as {DEFAULT}")

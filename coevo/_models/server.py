@@ -100,7 +100,7 @@ class Server:
             ) from None
         except openai.APIStatusError as error:
             self._has_answered = True
-            if not (refused := self._judge(error, [name for name in wanted if name in sent])):
+            if not (refused := self._refused_parameter(error, [name for name in wanted if name in sent])):
                 raise RunFailed(self._explain(error)) from None
             self._refused.add(refused)
             other = _FALLBACKS[refused]
@@ -118,7 +118,7 @@ class Server:
         self._has_answered = True
         return self._reply(answer.decode(errors="replace"), request.prompt)
 
-    def _judge(self, error: openai.APIStatusError, sent: list[str]) -> str | None:
+    def _refused_parameter(self, error: openai.APIStatusError, sent: list[str]) -> str | None:
         """The parameter that it refuses, if any. Raises if the error passes, or concerns this prompt alone."""
         status = error.status_code
         if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(error.message)):

@@ -25,6 +25,7 @@ from coevo._sandbox.server import FORK, FORK_SUPERVISOR, NUMBER
 from coevo._sandbox.watching import Account, Watch
 
 MAX_MESSAGE_MB = 64
+GARBLED = "wrote to the sandbox's own channel"
 _NOTHING = Grant()
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -247,4 +248,4 @@ def parse(message: bytes) -> Any:
     try:
         return json.loads(message)
     except (ValueError, RecursionError):
-        raise ChildFailed("wrote to the sandbox's own channel") from None
+        raise ChildFailed(GARBLED) from None

@@ -88,6 +88,7 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         with suppress(Exception):  # the cluster may be gone
             self._executor.shutdown(wait=False)
+        with suppress(Exception):
             self._client.run(_tidy, self._run, callback_timeout=10)
         self._client.close()
 

@@ -18,6 +18,7 @@ from coevo._sandbox.faults import explain
 from coevo._sandbox.namespace import FILE, execute, seeded_modules
 
 LOG_CHARACTERS = 2000
+_REMEMBERED = 32  # functions; each is checked after every call
 _OPERATIONS: Mapping[str, Callable[..., object]] = {
     "call": operator.call,
     "getattr": getattr,
@@ -48,6 +49,7 @@ class _Guest:
         self._folder = folder
         self.objects: dict[int, object] = {}  # those that the evaluator has a handle on
         self._channel, self._source, self._log = channel, source, _Log()
+        self.functions: list[tuple[object, str, object]] = []  # the evaluator has looked them up, and remembers them
         self._numbers: dict[int, int] = {}
         sys.stdout = sys.stderr = self._log
 
@@ -71,9 +73,19 @@ class _Guest:
         return told[-6:] if len(told) > 1 else []
 
     def send(self, kind: str, content: object) -> None:
-        message = values.dumps([kind, content], self._keep)
+        message = values.dumps([kind, content, self._rebound()], self._keep)
         self._channel.send(self._log.tail.replace("\0", "").encode(errors="replace") + b"\0" + message)
         self._log.tail = ""
+
+    def _rebound(self) -> bool:
+        """Whether the evaluator must forget the functions that it has looked up."""
+        try:
+            same = len(self.functions) <= _REMEMBERED and all(getattr(o, name) == f for o, name, f in self.functions)
+        except Exception:  # noqa: BLE001 (the next look-up will raise it)
+            same = False
+        if not same:
+            self.functions.clear()
+        return not same
 
     def serve(self) -> Any:
         """Carry out requests until the answer to a callback comes."""
@@ -92,7 +104,10 @@ _guest: _Guest
 
 
 def _carry_out(operation: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> object:
-    return _OPERATIONS[operation](*arguments, **keywords)
+    result = _OPERATIONS[operation](*arguments, **keywords)
+    if operation == "getattr" and callable(result):
+        _guest.functions.append((arguments[0], arguments[1], result))
+    return result
 
 
 def own(number: int) -> object:

@@ -12,7 +12,7 @@ import numpy as np
 from coevo._errors import Invalid
 from coevo._records import CRASHED
 from coevo._sandbox import guest, usage, values
-from coevo._sandbox.client import Child, ChildFailed
+from coevo._sandbox.client import GARBLED, Child, ChildFailed
 from coevo._sandbox.trial import Trial
 
 _PLAIN = (int, float, str, np.ndarray, np.generic, list, tuple)  # attributes that travel with a callable
@@ -68,14 +68,9 @@ class Remote:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):  # numpy and others probe for protocols
             raise AttributeError(name)
-        known = vars(self)
-        found = self._ask("getattr", name)
-        if isinstance(found, _Function):
-            known[name] = found
-        return found
+        return self._handle.connection.look_up(self, name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        vars(self).pop(name, None)
         self._ask("setattr", name, value)
 
     def __bool__(self) -> bool:
@@ -145,6 +140,7 @@ class _Connection:
         self._callbacks: list[Callable[..., object]] = []
         self._excused, self._last_answer = 0.0, b""
         self._costs: dict[int, float] = {}
+        self._functions: dict[tuple[int, str], _Function] = {}  # looked up since the program last rebound one
 
     def program(self) -> Any:
         trial = self._trial
@@ -163,6 +159,14 @@ class _Connection:
         if trial.failure:
             raise trial.failure
         return self._program
+
+    def look_up(self, owner: Remote, name: str) -> Any:
+        if (key := (owner._handle.number, name)) in self._functions:
+            return self._functions[key]
+        current, found = self._functions, self.request("getattr", (owner, name), {})
+        if isinstance(found, _Function):
+            current[key] = found
+        return found
 
     def request(self, operation: str, arguments: tuple[object, ...], keywords: dict[str, object]) -> Any:
         passed = tuple(map(self._passed, arguments)), {name: self._passed(value) for name, value in keywords.items()}
@@ -189,7 +193,7 @@ class _Connection:
         return answer
 
     def _passed(self, value: Any) -> object:
-        if type(value) in (list, tuple) and value and callable(value[0]):
+        if type(value) in (list, tuple) and any(map(callable, value[:100])):
             return type(value)(map(self._passed, value))
         if type(value) is dict and len(value) < 100:
             return {key: self._passed(item) for key, item in value.items()}
@@ -206,7 +210,8 @@ class _Connection:
             self._trial.answers.update(answer)
             self._last_answer = answer
             try:
-                kind, content = values.loads(answer, self._remote)
+                kind, content, rebound = values.loads(answer, self._remote)
+                self._functions = {} if rebound else self._functions
                 self._trial.note(printed.decode(errors="replace"))
                 if kind == "value":
                     return content
@@ -216,7 +221,7 @@ class _Connection:
                     error, function = None, self._callbacks[content[0]]
                     arguments, keywords = tuple(content[1]), dict(content[2])
             except Exception:  # noqa: BLE001 (a forged message can go wrong in any way)
-                raise self._trial.fail(ChildFailed("wrote to the sandbox's own channel")) from None
+                raise self._trial.fail(ChildFailed(GARBLED)) from None
             if error:
                 raise error if isinstance(error, Raised) else self._trial.fail(error)
             # The program decides how often it calls, so it pays for the time.

@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any, Protocol, TypeVar
 
 from coevo._records import Outcome
-from coevo._sandbox.client import ChildFailed, Sandbox, parse
+from coevo._sandbox.client import GARBLED, ChildFailed, Sandbox, parse
 from coevo._sandbox.cores import SharedCore
 from coevo._sandbox.host import ACTIONS, Controls, Observer, allowance, host
 from coevo._sandbox.usage import OUT_OF_TIME, wall_limit
@@ -58,7 +58,7 @@ class Player:
                 case [int(episode), str(reason)] if episode in live and episode not in faults:
                     faults[episode] = reason[:500].encode(errors="replace").decode()
                 case _:
-                    raise ChildFailed("wrote to the sandbox's own channel")
+                    raise ChildFailed(GARBLED)
             if strict and reason == OUT_OF_TIME:
                 raise _TimedOut(reason)
             deadline = min(time.monotonic() + one, final)
@@ -69,7 +69,7 @@ class Player:
                 return actions, faults
         except ValueError:
             pass
-        raise ChildFailed("wrote to the sandbox's own channel")
+        raise ChildFailed(GARBLED)
 
     def close(self) -> None:
         self._child.close()

@@ -10,7 +10,7 @@ from functools import partial
 from numpy.random import Generator
 
 from coevo._errors import BadInput, Invalid, OutOfBudget, Unrepairable
-from coevo._plugins import blame, label, resolve
+from coevo._plugins import blame, is_plugin, label, resolve
 from coevo._records import INHERITED, UNREADABLE, Program, Score, Slot, stream
 from coevo._search.engine import Engine
 from coevo._search.history import History
@@ -18,7 +18,8 @@ from coevo._search.method import Operator, Order
 from coevo._search.operators import PARENTS, parent_count, without_model
 from coevo._search.strategies import Strategy
 from coevo._settings import Search
-from coevo._tasks.task import Gate, Task
+from coevo._tasks.gate import Gate
+from coevo._tasks.task import Task
 from coevo._variation.prompted import Prompted
 
 _Result = Future[Score] | Invalid | Score  # on its way, rejected by a gate, or stored
@@ -173,8 +174,13 @@ class Breeder:
 
     def _propose(self, order: Order, allowed: float) -> str:
         ask = self._engine.calls.asker(order.slot.id, allowed, order.name, self._progress, order.advice)
-        with blame(order.name):
-            source = order.operator(order.parents, stream(self._engine.seed, order.slot.id), ask)
+        try:
+            with blame(order.name):
+                source = order.operator(list(order.parents), stream(self._engine.seed, order.slot.id), ask)
+        except Invalid as rejection:
+            if not is_plugin(order.name):
+                raise
+            raise Unrepairable(rejection.reason) from None  # it has given up, and left no program to repair
         if not isinstance(source, str):
             raise BadInput(
                 f"search.operators: {label(order.name)} must return source text, not {type(source).__name__}"

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from coevo._records import Program
+from coevo._records import UNREADABLE, Program, Score
 from coevo._search.front import costs
 from coevo._settings import Search
 from coevo._tasks.task import Task
@@ -62,8 +62,10 @@ class History:
         tries, wins = Counter(operators.values()), Counter(operators.get(index) for index in won)
         self._tries = _MEMORY * self._tries + [tries[name] for name in self._settings.operators]
         self._wins = _MEMORY * self._wins + [wins[name] for name in self._settings.operators]
-        self._failed += [
-            c for c in children if c.source and c.score.reason and not c.score.reason.startswith("duplicate")
-        ]
+        self._failed += [child for child in children if child.source and not (child.valid or _is_copy(child.score))]
         self.examples.good, self.examples.failed = self._front, list(self._failed)
         return won
+
+
+def _is_copy(score: Score) -> bool:
+    return score.violation >= UNREADABLE and str(score.reason).startswith("duplicate")

@@ -10,11 +10,10 @@ from coevo._search.engine import Engine
 from coevo._search.history import History
 from coevo._search.method import Method, Methods, Scene
 from coevo._search.similarity import distinct
+from coevo._search.stalls import STALL
 from coevo._search.strategies import Strategy
 from coevo._settings import Search
 from coevo._tasks.task import Task
-
-STALL = 100  # a model's proposals in a row with nothing to measure, after which more are a waste of money
 
 
 def search(
@@ -40,22 +39,16 @@ def search(
     history.add(measured, {})
     with blame(settings.strategy):
         strategy.tell(_readable(measured), stream(engine.seed, task.round, task.role, 0))
-    barren = 0
+    barren = 0  # proposals in a row with nothing to measure
     for generation in itertools.count(1):
-        done = breeder.left <= 0 or engine.refusal or (barren >= STALL and not engine.calls.offline)
-        if done and not engine.past.has(Slot(task.round, task.role, generation)):
+        if not _goes_on(Slot(task.round, task.role, generation), breeder.left, barren, engine):
             break
-        engine.reporter.stage(
-            f"round {task.round}, {task.role}, " * (task.role != "program") + f"generation {generation}"
-        )
         rng, weights = stream(engine.seed, task.round, task.role, generation), history.weights()
         orders = methods.plan(breeder.plan(generation, strategy, weights, rng), rng)
         if not (children := breeder.breed(orders)):
             break
         methods.assess(children)
-        if task.relate:
-            task.relate(pool := [*(measured if generation == 1 else strategy.population), *children])
-            engine.store.add_programs(pool, task.round)
+        _relate(task, [*(measured if generation == 1 else strategy.population), *children], engine)
         measured += children
         usable = _readable(children)
         kept = distinct(usable, strategy.population, task.objectives, settings.similarity)
@@ -64,10 +57,25 @@ def search(
         advanced = history.add(children, {order.slot.index: order.name for order in orders})
         barren = 0 if usable else barren + len(children)
         notes = {"weights": {label(name): w for name, w in weights.items()}, "near_duplicates": len(usable) - len(kept)}
-        engine.store.add_generation(
-            task.round, task.role, generation, notes | methods.learn(orders, children, advanced)
-        )
+        notes |= methods.learn(orders, children, advanced)
+        engine.store.add_generation(task.round, task.role, generation, notes)
     return measured
+
+
+def _goes_on(first: Slot, left: int, barren: int, engine: Engine) -> bool:
+    """Whether to begin that slot's generation, which is then announced. A stored one is always gone through."""
+    done = left <= 0 or engine.refusal or (barren >= STALL and not engine.calls.offline)
+    if done and not engine.past.has(first):
+        return False
+    side = f"round {first.round}, {first.role}, " if first.role != "program" else ""
+    engine.reporter.stage(f"{side}generation {first.generation}")
+    return True
+
+
+def _relate(task: Task, pool: Sequence[Program], engine: Engine) -> None:
+    if task.relate:
+        task.relate(pool)
+        engine.store.add_programs(pool, task.round)
 
 
 def _readable(programs: Sequence[Program]) -> list[Program]:

@@ -14,7 +14,7 @@ from coevo._variation.blind import Blind
 from coevo._variation.brief import Brief
 from coevo._variation.folders import editor
 from coevo._variation.offline import Offline
-from coevo._variation.prompted import templates
+from coevo._variation.templates import templates
 
 STRATEGIES = {"nsga2": NSGA2, "elitist": Elitist, "memetic": Memetic, "seed-only": FixedParent}
 PARENTS = {"initialise": 0, "mutate": 1, "crossover": 2, "explore": 1}  # the built-in operators
@@ -49,7 +49,7 @@ def new_strategy(settings: Search, objectives: Directions, timings: Sequence[str
         return Elitist(objectives, settings, timings)
     with blame(settings.strategy):
         strategy: Strategy = kind(
-            objectives, settings.population, **({"thin": settings.similarity < 1} if kind is NSGA2 else {})
+            dict(objectives), settings.population, **({"thin": settings.similarity < 1} if kind is NSGA2 else {})
         )
     require(strategy, ("ask", "tell", "population"), "search.strategy", settings.strategy)
     return strategy

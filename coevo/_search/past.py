@@ -103,7 +103,10 @@ class Replay(Past):
         reasons = [now.get("reason"), then.get("reason")]
         if reasons[0] != reasons[1] and any(sign in str(reason) for reason in reasons for sign in _TIME_OUTS):
             self.time_outs += 1
-        elif reasons[0] != reasons[1]:
+        elif reasons[0] != reasons[1] and not (
+            all(reasons) and math.isclose(program.score.violation, recorded.violation)
+        ):
+            # Wording is not compared, as it differs between versions of Python and of coevo.
             verdicts = [f"rejected ({reason})" if reason else "valid" for reason in reasons]
             raise RunFailed(f"the replay differs first at {where}: it is {verdicts[0]}, and was {verdicts[1]}")
         else:

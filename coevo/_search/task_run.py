@@ -1,23 +1,23 @@
 """A [task] experiment: one search, from the checks before it to the retest of its front."""
 
-from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from coevo._errors import BadInput, OutOfBudget, gist
-from coevo._records import UNREADABLE, Program, Score, Slot, stream
+from coevo._errors import BadInput, OutOfBudget
+from coevo._records import Program, Score, Slot, stream
 from coevo._sandbox.workers import Pool
 from coevo._search import operators
 from coevo._search.answering import EVALUATE, submitter
 from coevo._search.elitist import Elitist
 from coevo._search.engine import Engine
 from coevo._search.front import front
-from coevo._search.loop import STALL, search
+from coevo._search.loop import search
 from coevo._search.method import MethodsOf
 from coevo._search.retest import retest
+from coevo._search.stalls import rejections, stall
 from coevo._settings import BUILT_IN, TaskSettings, timings_of
 from coevo._tasks import probes
 from coevo._tasks.asking import attempt
@@ -27,7 +27,7 @@ from coevo._tasks.seeds import Seed
 from coevo._tasks.spec import TaskSpec
 from coevo._tasks.task import Probe, Task
 from coevo._variation.languages import is_prose
-from coevo._variation.prompted import render, templates
+from coevo._variation.templates import render, templates
 
 _EQUALS = 3
 _FOR_RETESTS = 0.2  # of the budget, if they call the model
@@ -79,7 +79,7 @@ class TaskRun:
         except OutOfBudget:
             return None
         if refused := [p for p in measured[1 : 1 + len(inherited)] if not (p.valid or p.source == seed.source)]:
-            engine.reporter.say(f"Note: of {len(inherited)} programs from the earlier run, {_rejections(refused)}.")
+            engine.reporter.say(f"Note: of {len(inherited)} programs from the earlier run, {rejections(refused)}.")
         if task.retests:
             champion = strategy.champion if isinstance(strategy, Elitist) else None
             best = [*_representatives(front(measured, task.objectives)), *filter(None, [champion]), measured[0]]
@@ -87,7 +87,7 @@ class TaskRun:
             shown = list({program.id: program for program in best}.values())
             rows = retest(self._spec, shown, self._baselines, self._fresh, noisy, self._submit, engine.reporter)
             engine.store.set(fresh=rows["train"], held_out=rows.get("held-out", []))
-        return _stall(measured[1 + len(inherited) :], engine.calls.offline)
+        return stall(measured[1 + len(inherited) :], engine.calls.offline)
 
     def _task(self, relative: bool) -> Task:
         spec, objectives = self._spec, self._spec.task.objectives
@@ -131,17 +131,3 @@ def _representatives(programs: Sequence[Program]) -> list[Program]:
     for program in programs:
         points.setdefault(tuple(program.objectives.values()), []).append(program)
     return sorted((program for equals in points.values() for program in equals[:_EQUALS]), key=lambda p: p.slot)
-
-
-def _stall(proposals: Sequence[Program], offline: bool) -> str | None:
-    last = proposals[-STALL:]
-    if not offline and len(last) == STALL and all(program.score.violation >= UNREADABLE for program in last):
-        proposals = last
-    if not proposals or any(program.valid for program in proposals):
-        return None
-    return f"stalled with no valid proposal in the last {len(proposals)}; {_rejections(proposals)}"
-
-
-def _rejections(programs: Sequence[Program]) -> str:
-    reason, count = Counter(gist(p.score.reason) for p in programs if p.score.reason).most_common(1)[0]
-    return f"{count} rejected as: {reason}"

@@ -104,7 +104,9 @@ def _once(
     """A score, and something that is equal if the candidate behaved the same."""
     sandbox, evaluate = bench(spec)
     native, brief = spec.task.format == "coevo", spec.brief
-    file, links = (brief.file, spec.files) if native else (peers.file_name(brief.file), peers.linked(spec.files))
+    file, links = (
+        (brief.file, spec.files) if native else (peers.file_name(brief.file), peers.too_large_to_copy(spec.files))
+    )
     result: object = None
     rejection = None
     with Trial(sandbox, file, source, links, chance, brief.main) as trial:

@@ -19,7 +19,7 @@ from coevo._tasks import peer_host
 _COPIED_BYTES, _MAX_RESULT_BYTES = 2**20, 2**24
 
 
-def linked(files: Mapping[str, str]) -> dict[str, str]:
+def too_large_to_copy(files: Mapping[str, str]) -> dict[str, str]:
     """Folders and large files. The others are copied, so that the evaluator may write to them."""
     return {
         name: path for name, path in files.items() if Path(path).is_dir() or Path(path).stat().st_size > _COPIED_BYTES
@@ -35,7 +35,8 @@ class Peer:
     def __init__(self, task: Task, files: Mapping[str, str]) -> None:
         self._task = task
         self._copies = {
-            name: scrubbed(name, Path(files[name]).read_bytes()) for name in files.keys() - linked(files).keys()
+            name: scrubbed(name, Path(files[name]).read_bytes())
+            for name in files.keys() - too_large_to_copy(files).keys()
         }
 
     def __call__(self, trial: Trial, seed: int, split: str) -> Row:

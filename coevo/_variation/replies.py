@@ -181,9 +181,12 @@ def applied(source: str, search: list[str], replace: list[str]) -> str:
             moved = [line and ours + line.removeprefix(theirs) if line.startswith(theirs) else line for line in replace]
         original = source.split("\n")
         return "\n".join(original[:at] + moved + original[at + count :])
-    whole_words = list(re.finditer(rf"(?<![\w.]){re.escape(needle.strip())}(?![\w.])", source))
+    # An indent says that the text begins a line, so no more than a comment may follow it.
+    pattern = r"(?m)^{}(?=[ \t]*(#|//))" if needle[0].isspace() else r"(?<![\w.]){}(?![\w.])"
+    whole_words = list(re.finditer(pattern.format(re.escape(needle)), source))
     if not hits and len(whole_words) == 1:
-        return source[: whole_words[0].start()] + "\n".join(replace).strip() + source[whole_words[0].end() :]
+        new = "\n".join(replace) if needle[0].isspace() else "\n".join(replace).strip()
+        return source[: whole_words[0].start()] + new + source[whole_words[0].end() :]
     found = len(hits or whole_words)
     problem = f"is ambiguous: it matches {found} places" if found else "is not in the program"
     raise Invalid(f"the SEARCH text that starts with {first[:80]!r} {problem}", UNREADABLE)

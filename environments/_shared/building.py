@@ -8,7 +8,7 @@ from typing import Any
 from coevo._errors import BadInput, Invalid
 from coevo._plugins import is_plugin
 from coevo._records import CRASHED
-from coevo._sandbox.client import ChildFailed, Sandbox, parse
+from coevo._sandbox.client import GARBLED, ChildFailed, Sandbox, parse
 from coevo._sandbox.usage import wall_limit
 
 from .generator import build_levels
@@ -58,4 +58,4 @@ def _once(sandbox: Sandbox, source: str, seeds: Sequence[int], names: Mapping[st
             raise Invalid(f"seed {seeds[min(len(before), len(seeds) - 1)]}: {storable(reason)}", CRASHED)
         case [list(levels), None] if len(levels) == len(seeds) and all(isinstance(text, str) for text in levels):
             return levels
-    raise ChildFailed("wrote to the sandbox's own channel")
+    raise ChildFailed(GARBLED)

@@ -24,20 +24,11 @@ from coevo._variation.brief import Brief
 
 from .._shared.batch import Picture
 from .._shared.building import build, on_seed, refuse_part, storable
-from .._shared.simulated import PRELOAD
+from .._shared.simulated import PRELOAD, text_of
 from ._benchmark import Benchmark, Case
 
 _OPTIONS = {"benchmark": str, "description": str, "case": str, "main": str, "fixed": list}
 _HELD_OUT = "held-out"
-_GENERATOR = """\
-Write a generator of test cases: a Python program with `def build(rng)`, which returns one case as plain data. `rng` \
-is a `numpy.random.Generator` and its only source of randomness. A case that has no right answer gets it rejected.
-
-{case}
-
-The cases test a program that has this task:
-
-{description}"""
 
 
 class Cases:
@@ -70,7 +61,11 @@ class Cases:
                 main=seed.check(options.get("main"), fixed, "game.options", trusted, path),
                 reserved=frozenset(self._files),
             ),
-            "environment": Brief(_GENERATOR.format(**texts), read_text(Path(designer.seed), "the seed"), "build"),
+            "environment": Brief(
+                text_of(__package__, "environment.md").rstrip().format(**texts),
+                read_text(Path(designer.seed), "the seed"),
+                "build",
+            ),
         }
         self._classes = classes_of(self.briefs["policy"], f"the seed policy {path}")
 

@@ -10,7 +10,7 @@ from coevo._game.domain import Play
 from coevo._game.spec import DomainSpec
 
 from .._shared.batch import Batch, Picture
-from .._shared.simulated import Generated, Parts, Proof, features_of
+from .._shared.generated import Generated, Parts, Proof, features_of
 from .._shared.stepped import Stepped
 from . import _drawing, _highway, _layout, _solver
 from . import _rules as rules

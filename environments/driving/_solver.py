@@ -11,7 +11,7 @@ from coevo._records import Outcome
 from coevo._sandbox.host import Controls
 
 from .._shared.batch import STEP_LIMIT
-from .._shared.simulated import Proof
+from .._shared.generated import Proof
 from . import _rules as rules
 from ._layout import ONCOMING, ROUTE, Layout, town_of
 from ._observer import POINTS, SCALARS

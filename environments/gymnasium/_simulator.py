@@ -12,7 +12,7 @@ from coevo._errors import Invalid
 from coevo._game.domain import Play
 from coevo._records import CRASHED
 from coevo._sandbox import values
-from coevo._sandbox.client import ChildFailed, Sandbox
+from coevo._sandbox.client import GARBLED, ChildFailed, Sandbox
 from coevo._sandbox.host import Controls, Observer
 from coevo._sandbox.trial import Trial
 from coevo._sandbox.usage import overfull, wall_limit
@@ -22,8 +22,6 @@ from .._shared.building import storable
 from .._shared.codec import Codec, Description, with_live
 from ._drawing import traces
 from ._host import RENDER, STEP, Order, host, setup_seconds
-
-_GARBLED = "wrote to the sandbox's own channel"
 
 
 class Broken(Invalid):
@@ -101,7 +99,7 @@ class Remote:
         except BaseException as error:
             self.close()
             if isinstance(error, TypeError | ValueError | LookupError | AttributeError | OverflowError):
-                raise Broken(_GARBLED) from None
+                raise Broken(GARBLED) from None
             raise
 
     def ask(self, message: bytes | None, seconds: float) -> tuple[Any, bytes]:
@@ -123,7 +121,7 @@ class Remote:
         try:
             plain = values.loads(head, Opaque)
         except Exception:  # noqa: BLE001 (the message may be anything)
-            raise Broken(_GARBLED) from None
+            raise Broken(GARBLED) from None
         match plain:
             case {"episode": int(episode), "reason": str(reason)} if episode in range(len(self.order.episodes)):
                 raise Broken(self._trial.tidy(storable(reason)), self.order.episodes[episode][0])
@@ -137,7 +135,7 @@ class Remote:
                 return observations, [dict(info) for info in infos] or [{} for _ in range(count)]
         except (TypeError, ValueError, ZeroDivisionError):
             pass
-        raise Broken(_GARBLED)
+        raise Broken(GARBLED)
 
     def close(self) -> None:
         self._trial.cleanup.close()

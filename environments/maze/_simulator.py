@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from coevo._records import Outcome
 
+from .._shared.batch import STALLED, STEP_LIMIT
 from . import _rules as rules
 from ._layout import Layout
 from ._observer import CHANGE, Observer
@@ -104,11 +105,11 @@ class Simulator:
         poses += changes
         if self._cut_stalls:
             for episode in self._stalled():
-                endings.setdefault(episode, "came back to a state that it had been in")
+                endings.setdefault(episode, STALLED)
         if self.steps in self._limits:
             for episode in self.live.tolist():
                 if self.layouts[episode].max_steps == self.steps:
-                    endings.setdefault(episode, "reached the step limit")
+                    endings.setdefault(episode, STEP_LIMIT)
         if endings:
             self._end(endings, faults)
 

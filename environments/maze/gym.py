@@ -1,8 +1,6 @@
 """Mazes as gymnasium environments. Importing this module registers `coevo/Maze-v0` and MiniGrid's ids."""
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -11,9 +9,8 @@ from gymnasium import spaces
 from minigrid.minigrid_env import MiniGridEnv
 
 from coevo._errors import BadInput, Invalid
-from coevo._files import read_text
-from coevo._game.spec import DomainSpec
 
+from .._shared.registering import register
 from .._shared.single import Seeded
 from . import _rules as rules
 from ._drawing import as_picture
@@ -102,7 +99,8 @@ class _MazeEnv(Seeded):
         won = bool(outcome and outcome.success)
         terminated = won or bool(outcome and action == rules.FORWARD and simulator.grids[0, x, y] == rules.LAVA)
         reward = 1 - 0.9 * (simulator.steps / limit) if won else 0.0
-        return self._observe(simulator), reward, terminated, simulator.steps >= limit, {"is_success": won}
+        info = {"is_success": won} | ({"reason": outcome.reason} if outcome and not won else {})
+        return self._observe(simulator), reward, terminated, simulator.steps >= limit, info
 
     def render(self) -> Any:
         if self.render_mode is None or self._simulator is None:
@@ -121,11 +119,4 @@ class _MazeEnv(Seeded):
         }
 
 
-def _from_file(generator: str | os.PathLike[str] | None = None, render_mode: str | None = None) -> Any:
-    domain = DomainSpec("maze").load()
-    source = domain.briefs["environment"].seed if generator is None else read_text(Path(generator), "the generator")
-    return domain.environment(source, range(32), render_mode)
-
-
-_from_file.metadata = _MazeEnv.metadata  # type: ignore[attr-defined]
-gymnasium.register("coevo/Maze-v0", f"{__name__}:_from_file")
+register("maze", {"coevo/Maze-v0": ""}, seeds=32)

@@ -9,7 +9,8 @@ from coevo._errors import Invalid
 from coevo._game.domain import Play
 from coevo._game.spec import DomainSpec
 
-from .._shared.simulated import Generated, Parts, Proof, brief, features_of
+from .._shared.generated import Generated, Parts, Proof, features_of
+from .._shared.simulated import abridged
 from . import _drawing, _layout, _solver
 from . import _rules as rules
 from ._builders import BUILDERS
@@ -58,4 +59,4 @@ class Navigation(Generated):
         return _drawing.as_text(level)
 
     def _moment(self, observation: Any) -> str:
-        return f"at {brief(observation['position'])}, closest so far {observation['closest']:.2f}"
+        return f"at {abridged(observation['position'])}, closest so far {observation['closest']:.2f}"

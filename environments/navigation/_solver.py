@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from coevo._errors import Invalid
 
-from .._shared.simulated import Proof
+from .._shared.generated import Proof
 from . import _rules as rules
 from ._layout import Layout
 

@@ -45,8 +45,8 @@ def check_statically(shell: Any, tree: Any) -> None:
                 raise Invalid(f"not deterministic: line {node.coord.line} depends on an address", UNSTEADY)
 
 
-def check_by_running(shell: Any) -> str:
-    """The program's output. It leaves the counts that `gcov` reads."""
+def check_by_running(shell: Any) -> None:
+    """It leaves the counts that `gcov` reads."""
     output = run_checked(shell, ["gcc", "--coverage", "-ftrivial-auto-var-init=zero"], shell.file, "counted")
     others = [run_checked(shell, command, shell.file, "sanitized") for command in sanitizers().values()]
     # Another fill for fresh memory shows an uninitialised read that no sanitizer here has caught.
@@ -58,7 +58,6 @@ def check_by_running(shell: Any) -> str:
         raise Invalid("not deterministic: the output depends on addresses or on the order of evaluation", UNSTEADY)
     if not output.strip():
         raise Invalid("it prints nothing, so no miscompilation could show", UNSTEADY)
-    return output
 
 
 def printed(done: Any) -> str:

@@ -7,7 +7,6 @@ import gymnasium
 import numpy as np
 import pytest
 from coevo.environments._shared.codec import Codec, describe, space_of
-from coevo.environments._shared.simulated import brief
 from coevo.environments.gymnasium._programs import witness_in
 from domains import HOPS, LINE, RIGHT, domain_of, rejection, write_line
 from gymnasium import spaces
@@ -16,7 +15,6 @@ from support import SMALL, SMALL_FLAGS, cli, command, fenced, outcome
 
 import coevo
 from coevo._game.domain import Play
-from coevo._game.spec import DomainSpec
 
 QUICK = SMALL
 PASSWORD = (
@@ -104,19 +102,6 @@ def test_info_that_is_not_plain_data_cannot_pass_for_a_verdict(tmp_path):
     (tmp_path / "score.py").write_text("def score(t):\n    return bool(t.infos[-1]['won'])\n")
     with pytest.raises(coevo.RunFailed, match="an info holds a ellipsis"):
         coevo.run(tmp_path, tmp_path / "run", set=QUICK, workers=1, quiet=True)
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [("actions.append(safe[0])", "actions.append(7)", "outside 0 to 2"), ("append(safe[0])", "append(0)", "replayed")],
-)
-def test_third_partys_wrong_solver_admits_nothing(tmp_path, old, new, cause):
-    (tmp_path / "hops.py").write_text(HOPS.replace(old, new))
-    hops = DomainSpec(f"{tmp_path}/hops.py:Hops").load()
-    assert cause in rejection(hops, hops.seed_environment)
-    with pytest.raises(coevo.RunFailed, match=cause):
-        hops.load("pairs", [0])
-    assert brief({"word": "pit", "none": None, "n": np.float32([0.5])}) == "{word: 'pit', none: None, n: (0.5)}"
 
 
 def test_environment_that_never_terminates_is_ended_by_the_step_limit(line):

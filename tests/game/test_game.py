@@ -207,3 +207,9 @@ def test_front_is_scored_again_on_seeds_that_selection_never_saw(tmp_path):
     assert (policy["objectives"]["payoff"], environment["objectives"]["failure"]) == (1, 0)
     assert policy["retest"]["payoff"] == {"value": 0, "low": 0, "high": pytest.approx(0.39, abs=0.01)}
     assert environment["retest"] == {"failure": {"value": 1, "low": pytest.approx(0.61, abs=0.01), "high": 1}}
+
+
+def test_game_whose_model_gives_no_program_says_that_it_stalled(server, tmp_path):
+    server.script = lambda request: "I would rather not."
+    stalled = run(tmp_path / "run", **{"model.name": "m", "model.base_url": server.url})
+    assert [part.split()[4] for part in stalled.reason.split("; ")[::2]] == ["environment", "policy"]

@@ -8,7 +8,9 @@ from support import (
     POINT,
     TASK,
     cli,
+    fenced,
     outcome,
+    point,
     run_task,
     varied,
     write_task,
@@ -71,3 +73,18 @@ def test_newer_or_damaged_record_is_refused(cut, tmp_path, change, message):
     record.write_text(json.dumps(json.loads(record.read_text()) | change))
     with pytest.raises(coevo.BadInput, match=message):
         coevo.replay(record, tmp_path / "replay")
+
+
+def test_replay_compares_how_far_a_rejected_program_got_and_not_the_wording(server, tmp_path):
+    server.script = lambda request: fenced(point(2, 2))
+    run = run_task(tmp_path, POINT, DISC, server=server)
+    [path] = coevo.export(run, record=True)
+    record = json.loads(path.read_text())
+    rejected = next(row for row in record["expected"]["1"].values() if "reason" in row)
+    rejected["reason"] = "as an earlier release put it"
+    path.write_text(json.dumps(record))
+    assert coevo.replay(path, tmp_path / "reworded", quiet=True).front == run.front
+    rejected["violation"] *= 2
+    path.write_text(json.dumps(record))
+    with pytest.raises(coevo.RunFailed, match="as an earlier release put it"):
+        coevo.replay(path, tmp_path / "other", quiet=True)

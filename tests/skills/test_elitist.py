@@ -7,7 +7,7 @@ from coevo._search.elitist import Elitist
 from coevo._search.fitness import Fitness, weights_of
 from coevo._search.ratings import read_ratings
 from coevo._settings import Search
-from coevo._variation.prompted import changes
+from coevo._variation.templates import changes
 
 ELITIST = {"search.strategy": "elitist"}
 TIMED = {"accuracy": "max", "cpu_seconds": "min"}

@@ -6,7 +6,7 @@ from support import factor, outcome
 import coevo
 from coevo._bundles import pack, unpack
 from coevo._errors import Invalid
-from coevo._tasks.task import Gate
+from coevo._tasks.gate import Gate
 from coevo._variation.brief import Brief
 from coevo._variation.folder_replies import folder_in
 

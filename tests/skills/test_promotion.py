@@ -168,7 +168,9 @@ def test_what_cannot_be_promoted_is_named(run, live, tmp_path):
 
 def test_capsule_is_named_by_its_hash_and_is_the_same_from_anywhere(run, live, tmp_path):
     result = run(factor(2), factor(3))
-    [path] = coevo.export(result, capsule=True)
+    result.settings["model"]["prices"] = {"input": 1, "output": 2}
+    assert b'"output": 2' in coevo.export(result, capsule=True, out=tmp_path / "priced")[0].read_bytes()
+    [path] = coevo.export(result := coevo.open(result.path), capsule=True)
     assert path.name == f"{hashlib.sha256(path.read_bytes()).hexdigest()}.tar"
     assert str(tmp_path).encode() not in path.read_bytes()
     with tarfile.open(path) as archive:

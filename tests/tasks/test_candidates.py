@@ -285,3 +285,25 @@ def test_command_reaches_nothing_outside(script, tmp_path):
         assert [attempt for attempt in attempts if not script(attempt).objectives["x"]] == []
     script(f"chmod 777 {path}; touch -d 2001-01-01 {path}")
     assert (path.read_text(), path.stat().st_mode, path.stat().st_mtime) == ("kept", before.st_mode, before.st_mtime)
+
+
+def test_name_gives_the_function_that_it_is_bound_to_now(bench):
+    seed = """
+        def predict(): return 0
+        def fit(k):
+            global predict
+            predict = lambda: k
+        def call(pair): return pair[1]()
+    """
+    evaluator = """
+        def evaluate(candidate):
+            models, calls = [], []
+            for k in (1, 2, 3):
+                models.append(candidate.predict)
+                candidate.fit(k)
+            assert [model() for model in (*models, candidate.predict)] == [0, 1, 2, 3]
+            candidate.call((0, lambda: calls.append(1)))
+            return {"x": len(calls), "y": 0}
+    """
+    score = bench(seed, evaluator)()
+    assert score.objectives == {"x": 1, "y": 0}, score.reason

@@ -336,3 +336,9 @@ def test_new_copies_an_experiment_and_overwrites_nothing(tmp_path):
     ]
     with pytest.raises(coevo.BadInput, match="already exists"):
         coevo.new(tmp_path / "mine")
+
+
+def test_operator_that_gives_up_costs_no_call(tmp_path, server):
+    (tmp_path / "mine.py").write_text("import coevo\ndef shy(parents, rng, ask):\n    raise coevo.Invalid('no idea')\n")
+    run = run_task(tmp_path, POINT, DISC, set=PLAIN | {"search.operators": [f"{tmp_path}/mine.py:shy"]}, server=server)
+    assert ([program["reason"] for program in run.programs[1:]], server.requests) == (["no idea"] * 4, [])

@@ -2,7 +2,7 @@ import pytest
 from support import fenced
 
 from coevo import Invalid
-from coevo._tasks.task import Gate
+from coevo._tasks.gate import Gate
 from coevo._variation.brief import Brief
 from coevo._variation.markers import restore, split
 from coevo._variation.replies import program_in

@@ -73,3 +73,12 @@ def test_function_in_a_block_of_its_own_comes_along():
     assert (
         program_in(fenced(helper) + fenced(main) + fenced("def demo(): pass\n"), ACT, PARENT) == f"{helper}\n\n{main}"
     )
+
+
+def test_indented_search_text_must_be_a_whole_line_but_for_a_comment():
+    parent = "def act(obs):\n    y = 1 + obs  # was: return obs\n    return y  # why\n"
+    for search in ("    y = 1", "    return obs"):
+        with pytest.raises(Invalid, match="not in the program"):
+            program_in(edit(search, "    pass"), ACT, parent)
+    child = program_in(edit("    return y", "    y += 1\n    return y"), ACT, parent)
+    assert child == parent.replace("    return y", "    y += 1\n    return y")

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from coevo.environments._shared.simulated import abridged
+from domains import HOPS
+
+import coevo
+from coevo._game.spec import DomainSpec
+
+
+def hops(folder, source):
+    (folder / "hops.py").write_text(source)
+    return DomainSpec(f"{folder}/hops.py:Hops").load()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("actions.append(safe[0])", "actions.append(7)", "outside 0 to 2"),
+        ("append(safe[0])", "append(0)", "replayed"),
+        ("at, actions = 0, []", "at, actions = zero, []", r"NameError.*\(line \d+\)"),
+        ("len(actions) / 25", "float('nan')", "must be finite"),
+        ("np.int8)", "np.int8) + (self.at > 9) * 2", r"at step \d+ is outside MultiBinary"),
+    ],
+)
+def test_faulty_domain_admits_nothing_and_says_why(tmp_path, old, new, cause):
+    domain = hops(tmp_path, HOPS.replace(old, new))
+    with pytest.raises(coevo.Invalid, match=cause):
+        domain.admit(domain.briefs["environment"].seed, [0])
+    with pytest.raises(coevo.RunFailed, match=cause):
+        domain.load("pairs", [0])
+
+
+def test_subclass_may_use_any_name_for_its_own_helpers(tmp_path):
+    own = "".join(f"\n    def {name}(self): raise AssertionError\n" for name in ("score", "draw", "load", "_solve"))
+    domain = hops(tmp_path, HOPS + own)
+    [level] = domain.load("pairs", [0])
+    assert domain.draw(level).ndim == 3
+
+
+def test_any_observation_can_be_shown_in_a_prompt():
+    assert abridged({"word": "pit", "none": None, "n": np.float32([0.5])}) == "{word: 'pit', none: None, n: (0.5)}"
