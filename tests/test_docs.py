@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pytest
 from coevo.environments.gymnasium._options import Options
-from support import SMALL, cli, run_task
+from support import SMALL, SMALL_FLAGS, cli, run_task
 
 import coevo
+from coevo._cli import commands
 from coevo._experiment import _keys, load
 from coevo._settings import Buffer, GameSettings, LearnerSettings, TaskSettings
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BARE_FLAGS = ["--set=output.figures=false", "--set=output.report=false"]
 
 
@@ -26,10 +28,44 @@ def test_every_setting_is_documented():
     assert [key for key in leaves if f"`{re.sub(r'^game[.](policy|environment)[.]', '', key)}`" not in page] == []
 
 
-def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall("(?m)^#+ (.*)", page)}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / (file or page.name)
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target.read_text()), f"{file}#{anchor}"
+
+
+def test_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_have_the_flags_and_settings_that_the_page_gives_them(page):
+    known = {key for kind in (GameSettings, TaskSettings, LearnerSettings) for key in _keys(kind)}
+    for name, rest in re.findall(r"(?m)(?:^|`|\.\.\. )coevo ([a-z]+)([^`#\n]*)", page.read_text()):
+        if name in commands.commands:
+            flags = {flag for parameter in commands.commands[name].params for flag in parameter.opts}
+            assert set(re.findall(r"--[a-z-]+", rest)) <= flags, f"coevo {name}{rest}"
+            for key in re.findall(r"--(?:set|vary) '?([a-z_.]+)=", rest):
+                assert key in known or key.rpartition(".")[0].endswith(("options", "objectives", "prices")), key
+
+
+def test_readmes_next_steps_run(tmp_path, server):
+    short = {"run": ["--set=search.generations=1", "--set=search.offspring=2", *BARE_FLAGS]}
+    short["sweep"] = [*short["run"], "--seeds=2"]
+    for line in filter(None, re.sub("#.*", "", blocks("../README.md", "sh")[1]).splitlines()):
+        words = shlex.split(line.partition("coevo ")[2].replace("URL", server.url))
+        flags = SMALL_FLAGS if words[:2] in (["run", "maze"], ["run", "my-game"]) else short.get(words[0], ())
+        result = cli(*words, *flags, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+    assert server.requests
+    for path in ("tables/comparison.tex", "runs/sizes/figures/front.pdf", "runs/my-game-0/run.sqlite"):
+        assert (tmp_path / path).stat().st_size
 
 
 def test_experiment_example_loads(tmp_path):

@@ -1,7 +1,10 @@
 import pytest
+from coevo.analysis._sweep_file import described
 from support import scorer, spec_of
 
 import coevo
+from coevo._api.announcing import searches
+from coevo._experiment import load
 
 
 def test_sorting_network_needs_selection_to_get_near_its_front(tmp_path):
@@ -41,3 +44,9 @@ def test_best_fit_wastes_less_than_the_seed_on_held_out_instances(tmp_path):
 @pytest.mark.parametrize("name", [row["name"] for row in coevo.list() if row["kind"] == "experiment"])
 def test_shipped_experiment_passes_its_doctor(name):
     assert not [check for check in coevo.doctor(name) if check["status"] == "problem"]
+
+
+def test_games_three_methods_are_swept_at_an_equal_number_of_proposals():
+    _, experiment, seeds, vary, common = described("game-methods", None, {}, {})
+    games = [load(experiment, common | {"game.method": name}).settings for name in vary["game.method"]]
+    assert (seeds, [sum(search.planned for search in searches(game)) for game in games]) == (10, [4524] * 3)
