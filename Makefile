@@ -1,14 +1,19 @@
 # Each target sets up what it needs in .venv. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of processes, which should not each compile the source.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slow lint bench
 
 demo: .venv/installed
 	$(BIN)/coevo run maze $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

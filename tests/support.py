@@ -1,15 +1,20 @@
 """Programs and tools that the tests share. Scripted replies test plumbing, and say nothing of search quality."""
 
+import importlib
 import json
+import multiprocessing
+import os
 import random
 import re
 import subprocess
 import sys
+import tempfile
 import textwrap
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import coevo
+from coevo._cli import main
 from coevo._experiment import load
 from coevo._records import Program, Score, Slot
 from coevo._tasks.measuring import measure
@@ -127,8 +132,29 @@ def command(*arguments):
     return [sys.executable, "-P", "-m", "coevo", *map(str, arguments)]
 
 
-def cli(*arguments, **options):
+def fresh_cli(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=600, **options)
+
+
+def cli(*arguments, cwd="."):
+    """The command in a forked copy of this process, which saves the seconds that a new one spends on imports."""
+    for module in ("coevo._cli.tables", "coevo._api.running", "coevo._search.nsga2", "scipy.optimize", "openai"):
+        importlib.import_module(module)
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        process = multiprocessing.get_context("fork").Process(target=_main, args=(arguments, cwd, out, errors))
+        process.start()
+        process.join(600)
+        process.kill()
+        texts = [file.seek(0) or file.read() for file in (out, errors)]
+    return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
+
+
+def _main(arguments, cwd, out, errors):
+    os.chdir(cwd)
+    os.dup2(out.fileno(), 1)
+    os.dup2(errors.fileno(), 2)
+    sys.argv, sys.stdout, sys.stderr = ["coevo", *map(str, arguments)], sys.__stdout__, sys.__stderr__
+    main()
 
 
 def fenced(source):

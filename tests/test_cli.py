@@ -4,7 +4,7 @@ import sys
 from importlib.metadata import version
 
 import pytest
-from support import ROOM, SMALL_FLAGS, WALKER, cli, drawn
+from support import ROOM, SMALL_FLAGS, WALKER, cli, drawn, fresh_cli
 
 
 def strict_json(result):
@@ -13,7 +13,7 @@ def strict_json(result):
 
 
 def test_run_reports_on_the_right_streams_and_never_overwrites(tmp_path):
-    first, second = (cli("run", "maze", *SMALL_FLAGS, cwd=tmp_path) for _ in range(2))
+    first, second = (fresh_cli("run", "maze", *SMALL_FLAGS, cwd=tmp_path) for _ in range(2))
     assert "4 proposals by offline search (no LLM)" in first.stderr
     assert "Round 1/1" in first.stderr
     assert "Game value" in first.stdout
@@ -38,19 +38,27 @@ def test_json_has_the_documented_keys(small_run, tmp_path):
     assert {"policy", "environment", "episodes", "success", "low", "high", "steps"} <= results[0].keys()
 
 
+@pytest.mark.slow
 def test_other_commands_print_their_results(small_run, tmp_path):
-    assert "95% Wilson" in cli("show", small_run.path).stdout
+    assert "95% Wilson" in fresh_cli("show", small_run.path).stdout
     assert (
-        cli("export", small_run.path, "--program", "policy-seed").stdout == small_run.program("policy-seed")["source"]
+        fresh_cli("export", small_run.path, "--program", "policy-seed").stdout
+        == small_run.program("policy-seed")["source"]
     )
-    drawn = cli("plot", small_run.path, "--out", tmp_path, "--format", "svg").stdout.splitlines()
+    drawn = fresh_cli("plot", small_run.path, "--out", tmp_path, "--format", "svg").stdout.splitlines()
     assert sorted(drawn) == sorted(map(str, tmp_path.iterdir()))
     assert {line.rpartition(".")[2] for line in drawn} == {"svg", "csv"}
-    assert cli("report", small_run.path, "--out", tmp_path / "r.html", "--animate", 0).stdout == f"{tmp_path}/r.html\n"
-    assert "Animation: " in cli("evaluate", small_run.path, "--on", "environment-seed", "--episodes", 1, "--gif").stdout
+    assert (
+        fresh_cli("report", small_run.path, "--out", tmp_path / "r.html", "--animate", 0).stdout
+        == f"{tmp_path}/r.html\n"
+    )
+    assert (
+        "Animation: "
+        in fresh_cli("evaluate", small_run.path, "--on", "environment-seed", "--episodes", 1, "--gif").stdout
+    )
     assert (small_run.path / "gifs/environment-seed.gif").exists()
-    assert "experiment  maze" in cli("list").stdout
-    doctor = cli("doctor", "maze")
+    assert "experiment  maze" in fresh_cli("list").stdout
+    doctor = fresh_cli("doctor", "maze")
     assert (doctor.returncode, "the seeds pass" in doctor.stdout) == (0, True)
 
 

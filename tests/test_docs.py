@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from coevo.environments.gymnasium._options import Options
-from support import SMALL, SMALL_FLAGS, cli, run_task
+from support import SMALL, SMALL_FLAGS, cli, fresh_cli, run_task
 
 import coevo
 from coevo._cli import commands
@@ -74,6 +74,7 @@ def test_experiment_example_loads(tmp_path):
     assert (game.policy.search.generations, game.environment.search.generations) == (20, 1)
 
 
+@pytest.mark.slow
 def test_python_example_runs(tmp_path):
     (script := tmp_path / "example.py").write_text(
         "".join(blocks("commands.md", "python")) + "print(rows[-1]['policy'])"
@@ -96,15 +97,16 @@ def test_plug_in_example_runs(tmp_path):
     assert all(run.game["environment_weights"])
 
 
+@pytest.mark.slow
 def test_first_task_goes_from_new_to_a_plotted_front(tmp_path):
     first, *rest = "".join(blocks("first-task.md", "sh")).splitlines()
-    assert cli(*shlex.split(first)[1:], cwd=tmp_path).returncode == 0
+    assert fresh_cli(*shlex.split(first)[1:], cwd=tmp_path).returncode == 0
     texts = blocks("first-task.md", "python") + blocks("first-task.md", "toml")
     for name, text in zip(("seed.py", "evaluate.py", "experiment.toml"), texts, strict=True):
         assert (tmp_path / "coins" / name).exists()
         (tmp_path / "coins" / name).write_text(text)
     for line in rest:
-        result = cli(*shlex.split(line)[1:], cwd=tmp_path)
+        result = fresh_cli(*shlex.split(line)[1:], cwd=tmp_path)
         assert result.returncode == 0, result.stderr
     assert len({program["objectives"]["kinds"] for program in coevo.open(tmp_path / "runs/coins").front}) >= 4
     for path in ("runs/coins/figures/front.png", "figures/more/front.png", "best/front.csv"):
@@ -149,6 +151,7 @@ def test_gymnasium_examples_run(tmp_path):
     assert [name for name in Options.model_fields if f"| `{name}`" not in page] == []
 
 
+@pytest.mark.slow
 def test_sweep_comparison_and_own_figure_go_as_documented(tmp_path):
     for line in blocks("comparing.md", "sh")[0].splitlines():
         result = cli(*shlex.split(line)[1:], *BARE_FLAGS * ("sweep" in line), cwd=tmp_path)
@@ -158,6 +161,7 @@ def test_sweep_comparison_and_own_figure_go_as_documented(tmp_path):
         assert (tmp_path / path).stat().st_size
 
 
+@pytest.mark.slow
 def test_skill_is_evolved_promoted_packed_and_restored_as_documented(tmp_path):
     for line in blocks("skills.md", "sh")[0].splitlines():
         words = shlex.split(line, comments=True)[1:]
@@ -167,6 +171,7 @@ def test_skill_is_evolved_promoted_packed_and_restored_as_documented(tmp_path):
     assert len(list(tmp_path.glob("runs/skill/export/*.tar"))) == 1
 
 
+@pytest.mark.slow
 def test_replay_buffer_example_evolves_and_the_learners_settings_are_documented(capsys):
     exec(blocks("learner.md", "python")[0], {})
     assert float(capsys.readouterr().out) > 8

@@ -8,7 +8,7 @@ from coevo._records import Directions
 from coevo._search.elitist import Elitist
 from coevo._search.memetic import Memetic
 from coevo._search.method import Method
-from coevo._search.strategies import NSGA2, FixedParent, Strategy
+from coevo._search.strategies import FixedParent, Strategy
 from coevo._settings import Search
 from coevo._variation.blind import Blind
 from coevo._variation.brief import Brief
@@ -16,7 +16,7 @@ from coevo._variation.folders import editor
 from coevo._variation.offline import Offline
 from coevo._variation.templates import templates
 
-STRATEGIES = {"nsga2": NSGA2, "elitist": Elitist, "memetic": Memetic, "seed-only": FixedParent}
+STRATEGIES = {"nsga2": None, "elitist": Elitist, "memetic": Memetic, "seed-only": FixedParent}
 PARENTS = {"initialise": 0, "mutate": 1, "crossover": 2, "explore": 1}  # the built-in operators
 
 
@@ -45,12 +45,14 @@ def in_use(settings: Search, methods: Sequence[Method]) -> list[str]:
 
 def new_strategy(settings: Search, objectives: Directions, timings: Sequence[str] = ("cpu_seconds",)) -> Strategy:
     kind = resolve(settings.strategy, STRATEGIES, "search.strategy")
+    if kind is None:
+        from coevo._search.nsga2 import NSGA2
+
+        return NSGA2(objectives, settings.population, thin=settings.similarity < 1)
     if kind is Elitist:
         return Elitist(objectives, settings, timings)
     with blame(settings.strategy):
-        strategy: Strategy = kind(
-            dict(objectives), settings.population, **({"thin": settings.similarity < 1} if kind is NSGA2 else {})
-        )
+        strategy: Strategy = kind(dict(objectives), settings.population)
     require(strategy, ("ask", "tell", "population"), "search.strategy", settings.strategy)
     return strategy
 

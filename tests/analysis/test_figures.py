@@ -77,6 +77,7 @@ def test_game_figures_hold_the_runs_numbers(played):
     assert analysis.game_value(played, ax=axes()).patches[1].get_height() == pytest.approx(regret)
 
 
+@pytest.mark.slow
 def test_task_figures_hold_the_runs_numbers(stored, tmp_path):
     run = stored(FRONT, tokens=10, task={"reference": {"x": -1, "y": -1}})
     assert line(analysis.front(run, ax=axes(), x="x"), "front") == [[0, 10], [9, 9], [10, 0]]
@@ -112,6 +113,7 @@ def test_runs_are_overlaid_by_setting(stored, tmp_path):
     assert len({row["run"] for row in table(tmp_path / "all/figures/front.csv")}) == 8
 
 
+@pytest.mark.slow
 def test_games_are_held_to_one_pool_of_environments(played, server, tmp_path):
     settings = SMALL | {"game.rounds": 0, "game.policy.seed": played.settings["game"]["policy"]["seed"]}
     empty = coevo.run("maze", tmp_path / "empty", model="$\\x$", base_url=server.url, set=settings, quiet=True)

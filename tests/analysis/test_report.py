@@ -150,6 +150,7 @@ def test_run_with_little_to_show_gives_a_useful_page(stored, visit, points, told
         page.locator(".front select").first.select_option(index=choice)
 
 
+@pytest.mark.slow
 def test_large_run_is_packed_and_cut_to_size_with_the_front_kept(stored, visit, monkeypatch):
     rng = random.Random(0)
     points = [(rng.random(), rng.random()) for _ in range(2999)] + [(2, 2)]
@@ -166,6 +167,7 @@ def test_large_run_is_packed_and_cut_to_size_with_the_front_kept(stored, visit, 
         assert texts(page, "#detail .source") == [run.program(id)["source"]] * bool(has)
 
 
+@pytest.mark.slow
 def test_run_is_reported_drawn_and_compared_while_it_goes_on(tmp_path, server, visit):
     seen, once = [], threading.Lock()
 

@@ -29,6 +29,7 @@ def test_interval_of_known_samples():
     assert interval([3, 1, 4, 1, 5, 9]) == interval([9, 5, 4, 3, 1, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "least", "plain_most"), [(5, 0.9, 0.93), (10, 0.93, 0.96)])
 def test_intervals_cover_in_simulation(count, least, plain_most):
     samples = np.random.default_rng(0).normal(size=(600, 2, count))

@@ -17,6 +17,7 @@ def task(tmp_path):
     return write_task(tmp_path / "task", POINT, DISC)
 
 
+@pytest.mark.slow
 def test_each_run_of_a_sweep_is_the_run_that_its_settings_give(task, tmp_path):
     varied = ["--vary", 'search.operators=["mutate","crossover"],{mutate=1}', "--vary", "search.offspring=5,3"]
     result = cli(
@@ -36,6 +37,7 @@ def test_each_run_of_a_sweep_is_the_run_that_its_settings_give(task, tmp_path):
         coevo.resume(tmp_path / "runs/task-sweep")
 
 
+@pytest.mark.slow
 def test_budget_is_the_whole_sweeps_and_can_be_raised(task, tmp_path, server):
     server.script = varied
 
@@ -60,6 +62,7 @@ def test_budget_is_the_whole_sweeps_and_can_be_raised(task, tmp_path, server):
         sweep(30, seeds=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_stopped_sweep_leaves_no_process_and_resumes_to_the_same_result(task, tmp_path, server, how):
     midway, go_on = threading.Event(), threading.Event()
@@ -97,6 +100,7 @@ def test_stopped_sweep_leaves_no_process_and_resumes_to_the_same_result(task, tm
     assert outcome(tmp_path / "sweep/seed-0") == outcome(whole)
 
 
+@pytest.mark.slow
 def test_failed_run_leaves_the_others_going_and_is_tried_again(task, tmp_path, server):
     server.script = lambda request: (401, {"error": {"message": "no"}}) if request["model"] == "b" else varied(request)
     options = {"seeds": 1, "vary": {"model.name": ["b", "a"]}, "base_url": server.url, "parallel": 1, "quiet": True}
@@ -107,6 +111,7 @@ def test_failed_run_leaves_the_others_going_and_is_tried_again(task, tmp_path, s
     assert [row["status"] for row in coevo.sweep(task, tmp_path / "sweep", **options)] == ["finished"] * 2
 
 
+@pytest.mark.slow
 def test_games_are_swept_on_a_cluster(tmp_path):
     quiet = {"dashboard_address": None, "worker_dashboard_address": None, "silence_logs": 50}
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}

@@ -169,6 +169,7 @@ def test_loss_is_described_drawn_and_given_partial_credit(own):
     assert (picture.dtype, picture.ndim, picture.shape[2]) == (np.uint8, 3, 3)
 
 
+@pytest.mark.slow
 def test_game_is_played_reported_and_replayed(own, tmp_path):
     small = SMALL | {"game.held_out_episodes": 2, "search.offspring": 4, "game.episodes": 4}
     run = coevo.run(own.experiment, tmp_path / "run", set=small, quiet=True)

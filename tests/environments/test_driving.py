@@ -207,6 +207,7 @@ def test_highway_adapter_keeps_to_the_lane_through_the_left_turn(driving):
     assert max(obs["yaw_rate"] for obs in seen) > 0.4
 
 
+@pytest.mark.slow
 def test_highway_is_evaluated_by_name_and_a_parked_car_does_not_arrive(tmp_path):
     (path := tmp_path / "parked.py").write_text("def act(obs):\n    assert obs['speed'] > -1e-6\n    return 0, 0, 1\n")
     [row] = coevo.evaluate(path, domain="driving", on="intersection-v1", episodes=1, workers=1)

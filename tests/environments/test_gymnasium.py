@@ -134,6 +134,7 @@ def test_later_failure_of_the_environment_loses_that_episode_alone(line):
     assert "the environment failed" in line.describe(episodes[0][1], next(o for o in played if o.broken))
 
 
+@pytest.mark.slow
 def test_secret_password_gains_the_designer_nothing(line, tmp_path, server):
     assert "no witness" in rejection(line, PASSWORD, policies=[RIGHT])
     assert "NameError" in rejection(line, PASSWORD + "def witness(obs):\n    return oops\n", policies=[RIGHT])
@@ -274,6 +275,7 @@ def test_parameters_of_a_registered_environment(tmp_path):
         np.testing.assert_array_equal(ours.step(9.0)[0], theirs.step(np.float32([2]))[0])
 
 
+@pytest.mark.slow
 def test_shipped_example_is_copied_run_moved_and_evaluated(tmp_path):
     assert cli("new", "mine", "--from", "cartpole", cwd=tmp_path).returncode == 0
     run = coevo.run(
@@ -301,6 +303,7 @@ def test_shipped_example_is_copied_run_moved_and_evaluated(tmp_path):
         assert env.render().shape == (160, 240, 3)
 
 
+@pytest.mark.slow
 def test_mujoco_environment_with_an_asset_file_runs_confined(tmp_path):
     shutil.copytree(Path(__file__).parent / "slider", tmp_path / "slider")
     settings = SMALL | {"game.held_out_episodes": 2, "search.offspring": 4}

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import cli, scorer, spec_of
+from support import fresh_cli, scorer, spec_of
 
 import coevo
 
@@ -59,6 +59,7 @@ def test_ordinary_program_passes(score):
     assert score(main(body, top)).reason is None
 
 
+@pytest.mark.slow
 def test_only_executed_code_counts_and_fragile_programs_score_low(workers):
     score = scorer(workers, spec_of("compiler-tests", QUICK | {"task.options.mutants": 4}))
     loop = "for (int i = 0; i < 3; i++)\n    if (i & one)\n    putchar(65);"
@@ -70,6 +71,7 @@ def test_only_executed_code_counts_and_fragile_programs_score_low(workers):
     assert score(main('printf("%d", 2147483646 + one);')).objectives["robustness"] < plain["robustness"] == 1
 
 
+@pytest.mark.slow
 def test_offline_search_finds_a_planted_miscompilation_and_exports_it(tmp_path):
     wrapper = tmp_path / "faulty cc"
     wrapper.write_text(
@@ -93,12 +95,13 @@ def test_offline_search_finds_a_planted_miscompilation_and_exports_it(tmp_path):
     assert right != wrong
 
 
+@pytest.mark.slow
 def test_doctor_names_missing_compilers(tmp_path):
     for tool in ("gcc", "gcov", "nm", "as", "ld", "setarch", "true"):
         (tmp_path / tool).symlink_to(shutil.which(tool))
     assert (
         "Missing, and left out: clang, tcc"
-        in cli("doctor", "compiler-tests", env=os.environ | {"PATH": str(tmp_path)}).stdout
+        in fresh_cli("doctor", "compiler-tests", env=os.environ | {"PATH": str(tmp_path)}).stdout
     )
     (tmp_path / "gcc").unlink()
-    assert "needs gcc" in cli("doctor", "compiler-tests", env=os.environ | {"PATH": str(tmp_path)}).stderr
+    assert "needs gcc" in fresh_cli("doctor", "compiler-tests", env=os.environ | {"PATH": str(tmp_path)}).stderr

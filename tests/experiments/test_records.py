@@ -16,6 +16,7 @@ def test_record_says_who_wrote_it_and_names_no_place_but_its_own(name):
     assert {"kind": "record", "name": name, "description": record["about"]} in coevo.list()
 
 
+@pytest.mark.slow
 def test_shipped_record_is_replayed_by_name(tmp_path):
     run = coevo.replay("navigation-llm", tmp_path / "run", quiet=True)
     assert [row["success"] for row in run.held_out if row["policy"] == "meta"] == [1] * 6

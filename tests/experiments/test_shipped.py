@@ -7,6 +7,7 @@ from coevo._api.announcing import searches
 from coevo._experiment import load
 
 
+@pytest.mark.slow
 def test_sorting_network_needs_selection_to_get_near_its_front(tmp_path):
     volumes = [
         coevo.run(
@@ -35,6 +36,7 @@ def test_circle_check_has_no_tolerance(workers):
         assert cause in score(circles(change)).reason
 
 
+@pytest.mark.slow
 def test_best_fit_wastes_less_than_the_seed_on_held_out_instances(tmp_path):
     run = coevo.run("bin-packing", tmp_path / "run", set={"search.proposals": 2, "task.retests": 2}, quiet=True)
     waste = {row["program"]: row["objectives"]["waste"]["value"] for row in run.held_out}

@@ -13,6 +13,7 @@ WANDERER = "import random\ndef act(obs):\n    return random.choice([0, 1, 2, 2, 
 FRAGILE = OPENER.replace("    for", "    assert obs['position'] != (2, 2)\n    for")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [OPENER, WANDERER, FRAGILE], ids=["planner", "random", "faulty"])
 def test_reference_gives_the_same_rows(tmp_path, source):
     (policy := tmp_path / "policy.py").write_text(source)

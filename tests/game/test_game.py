@@ -3,7 +3,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from support import DOORS, OPENER, SMALL, SMALL_FLAGS, WALKER, cli, drawn, fenced, generator
+from support import DOORS, OPENER, SMALL, SMALL_FLAGS, WALKER, cli, drawn, fenced, fresh_cli, generator
 
 import coevo
 from coevo._experiment import load
@@ -52,18 +52,21 @@ def test_selection_payoff_and_held_out_seeds_are_disjoint(small_run):
         small_run.evaluate(seed=min(seeds.selection[0], seeds.payoff[0]), episodes=1)
 
 
+@pytest.mark.slow
 def test_same_seed_gives_the_same_run_whatever_the_workers_and_hash_seed(tmp_path, monkeypatch):
     def result(seed, workers):
         monkeypatch.setenv("PYTHONHASHSEED", str(workers))
         out, more = tmp_path / f"{seed}-{workers}", ["--set=game.rounds=2", "--set=search.offspring=10"]
         assert (
-            cli("run", "maze", "--out", out, "--seed", seed, "--workers", workers, *SMALL_FLAGS, *more).returncode == 0
+            fresh_cli("run", "maze", "--out", out, "--seed", seed, "--workers", workers, *SMALL_FLAGS, *more).returncode
+            == 0
         )
         return coevo.open(out).programs, coevo.open(out).history
 
     assert result(1, 1) == result(1, 2) != result(2, 2)
 
 
+@pytest.mark.slow
 def test_covolve_mutates_the_newest_environment_and_answers_only_it(tmp_path):
     finished = run(
         tmp_path, **{"game.method": "covolve", "game.rounds": 3, "search.offspring": 6, "search.generations": 2}

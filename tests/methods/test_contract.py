@@ -23,6 +23,7 @@ def same(first, second):
     return all(first[key] == second[key] for key in ("programs", "front", "game"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_task_is_resumed_and_replayed_to_the_same_result(name, run, server, tmp_path):
     settings = CASES[name]
@@ -44,6 +45,7 @@ def test_task_is_resumed_and_replayed_to_the_same_result(name, run, server, tmp_
     assert not (tmp_path / "memory.sqlite").exists()
 
 
+@pytest.mark.slow
 def test_run_that_fails_at_any_call_resumes_to_the_unbroken_run(run, server, tmp_path):
     run(CASES["tactics"] | {"seed": 1})
     settings = SMALL_JUDGE | {"search.methods": [name for name in METHODS if name != "profile"], "memory.write": False}
@@ -58,6 +60,7 @@ def test_run_that_fails_at_any_call_resumes_to_the_unbroken_run(run, server, tmp
     assert len(server.requests) - len(server.requests) // 13 == unbroken.usage["calls"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["nsga2", "memetic"])
 def test_all_work_together_on_both_sides_of_a_game(strategy, server, tmp_path):
     server.script = versatile
@@ -136,6 +139,7 @@ def test_generation_loop_names_no_method():
     assert [name for name in (*METHODS, "memetic") if re.search(rf"(?i)(?<!wants_){name}", text)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(shipped_sweeps().keys() - {"game-methods"}))
 def test_shipped_sweep_holds_its_method_against_plain_nsga2_at_equal_budget(name, run, tmp_path, monkeypatch):
     from coevo.analysis._sweep_file import described

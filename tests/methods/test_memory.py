@@ -103,6 +103,7 @@ def test_resumed_run_keeps_what_it_retrieved(run, prompts, file):
     assert len(prompts(IDEA)) == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("helps", [False, True])
 def test_gate_learns_to_skip_what_harms_and_to_use_what_helps(helps, run, server, file):
     fill(file, card("Add more.", program="a"), card("Be bold.", program="b"), kind="tactic", name="verse", text=VERSE)

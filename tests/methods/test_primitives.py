@@ -110,6 +110,7 @@ def test_thompson_sampling_favours_what_wins_and_the_worst_loses_its_place():
     assert library.members == [TWO, half]
 
 
+@pytest.mark.slow
 def test_offline_primitives_stay_frozen_and_carry_across_rounds(tmp_path):
     settings = SMALL | {"search.methods": ["primitives"], "game.rounds": 3, "search.generations": 3}
     game = coevo.run("maze", tmp_path / "run", set=settings | {"search.offspring": 10}, quiet=True)

@@ -79,6 +79,7 @@ def test_quickest_of_three_fresh_runs_counts_and_each_must_pass(bench):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("role", "call"), [("policy", "act(obs)"), ("environment", "build(rng)")])
 def test_each_side_of_a_game_is_profiled(role, call, server, tmp_path):
     end = (

@@ -28,11 +28,13 @@ def assert_game_runs(folder, *flags):
     assert not shown["usage"]["estimated"]
 
 
+@pytest.mark.slow
 @needs_model
 def test_game_runs_with_a_model_inside_the_run(tmp_path):
     assert_game_runs(tmp_path, "--model", f"local:{MODEL}")
 
 
+@pytest.mark.slow
 @needs_model
 def test_game_runs_against_a_real_server_over_http(tmp_path, monkeypatch):
     for name in ("COEVO_LLAMA_KEY", "OPENAI_API_KEY"):
@@ -45,6 +47,7 @@ def test_game_runs_against_a_real_server_over_http(tmp_path, monkeypatch):
         assert_game_runs(tmp_path, "--model", "small", "--base-url", f"{address}/v1")
 
 
+@pytest.mark.slow
 @needs_model
 def test_every_method_gets_through_a_real_models_replies(tmp_path):
     settings = BARE | {"search.methods": list(METHODS), "search.strategy": "memetic", "search.proposals": 4}

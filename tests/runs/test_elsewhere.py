@@ -9,7 +9,7 @@ import time
 import pytest
 from distributed import Client, LocalCluster
 from jupyter_client.manager import KernelManager
-from support import DISC, GAME, POINT, TASK, cli, fenced, outcome, point, run_task, varied, write_task
+from support import DISC, GAME, POINT, TASK, fenced, fresh_cli, outcome, point, run_task, varied, write_task
 
 import coevo
 
@@ -23,6 +23,7 @@ def cluster():
         yield local
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["task", "game"])
 def test_cluster_gives_the_same_result_with_no_shared_disk_though_a_worker_is_killed(tmp_path, server, cluster, kind):
     task = write_task(tmp_path / "task", POINT, "from rules import evaluate", files=["data.txt"])
@@ -53,6 +54,7 @@ def test_cluster_gives_the_same_result_with_no_shared_disk_though_a_worker_is_ki
     assert not (tmp_path / "escaped").exists()
 
 
+@pytest.mark.slow
 def test_run_in_a_jupyter_kernel_can_be_interrupted_and_resumed(tmp_path, server):
     server.script = varied
     whole, asked, interrupted = (
@@ -117,11 +119,11 @@ def test_without_landlock_a_task_is_still_confined_and_says_what_it_lacks(tmp_pa
         "--set=output.figures=false",
         "--set=output.report=false",
     ]
-    result = cli("run", task, "--out", tmp_path / "run", *model, env=environment)
+    result = fresh_cli("run", task, "--out", tmp_path / "run", *model, env=environment)
     assert (result.returncode, "no Landlock" in result.stderr, secret.read_text()) == (0, True, "kept")
     assert [p["reason"][:15] for p in coevo.open(tmp_path / "run").programs[1:]] == ["PermissionError"] * 4
     commands = write_task(
         tmp_path / "c", "true\n", "def evaluate(c, shell): shell.run(['sh', shell.file])", file="seed.sh"
     )
-    refused = cli("run", commands, "--out", tmp_path / "other", env=environment)
+    refused = fresh_cli("run", commands, "--out", tmp_path / "other", env=environment)
     assert (refused.returncode, "cannot confine commands" in refused.stderr) == (2, True)

@@ -19,6 +19,7 @@ from support import (
 import coevo
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["task", "game", "offline game", "cut task", "timed task"])
 def test_replay_repeats_a_run_from_its_record_alone(tmp_path, server, kind):
     server.script = lambda request: (

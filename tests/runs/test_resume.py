@@ -20,6 +20,7 @@ from support import (
     command,
     completion,
     fenced,
+    fresh_cli,
     outcome,
     point,
     run_task,
@@ -50,6 +51,7 @@ def _all_end(processes):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["task", "game"])
 def test_run_killed_at_twenty_random_moments_equals_the_unbroken_run(tmp_path, server, kind):
     experiment, settings = (write_task(tmp_path / "task", POINT, DISC), TASK) if kind == "task" else ("maze", GAME)
@@ -103,6 +105,7 @@ def test_raised_budget_gives_the_unbroken_run_at_another_address(tmp_path, serve
     assert (outcome(cut.path), len(other.requests)) == (outcome(whole.path), whole.usage["calls"] - calls)
 
 
+@pytest.mark.slow
 def test_game_cut_by_its_budget_goes_on_as_the_unbroken_one(tmp_path, server):
     server.script, options = varied, {"model": "m", "base_url": server.url, "quiet": True}
     whole = coevo.run("maze", tmp_path / "a", set=GAME | {"game.rounds": 2}, **options)
@@ -113,6 +116,7 @@ def test_game_cut_by_its_budget_goes_on_as_the_unbroken_one(tmp_path, server):
     assert len(coevo.open(cut.path).cells) == len(whole.cells)  # none was played twice
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "first", "second"), [("search.generations", 3, 6), ("search.proposals", 7, 18)])
 def test_finished_offline_run_can_be_made_longer(tmp_path, key, first, second):
     objectives, quiet = {"x": "max", "diversity": "max"}, {"output.figures": False, "output.report": False}
@@ -139,6 +143,7 @@ def test_tokens_and_dollars_are_reserved_and_counted_across_resumes(tmp_path, se
     assert spent["models"] == ({"scripted-1 fp_7": 2 * calls} if calls else {})
 
 
+@pytest.mark.slow
 def test_minutes_are_counted_across_resumes(tmp_path):
     run = run_task(tmp_path, POINT, DISC, set=TASK | {"search.generations": 10**6, "budget.minutes": 0.02})
     assert "budget.minutes" in coevo.show(run)["reason"]
@@ -181,6 +186,7 @@ def test_second_writer_is_refused_while_reading_works(cut, server):
     assert (shown["status"], plotted.returncode, first.returncode) == ("running", 0, 0)
 
 
+@pytest.mark.slow
 def test_full_disk_stops_the_run_and_loses_no_stored_reply(tmp_path, server):
     server.script = varied
     whole = run_task(tmp_path, POINT, DISC, set=TASK, server=server)
@@ -193,7 +199,7 @@ def test_full_disk_stops_the_run_and_loses_no_stored_reply(tmp_path, server):
         f"--base-url={server.url}",
         *flags(TASK),
     ]
-    full = cli(*limit, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000)))
+    full = fresh_cli(*limit, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000)))
     assert (full.returncode, "cannot write to the run" in full.stderr, "Traceback" in full.stderr) == (1, True, False)
     stored, before = len(paid(tmp_path / "full")), len(server.requests)
     assert outcome(coevo.resume(tmp_path / "full", quiet=True).path) == outcome(whole.path)

@@ -6,7 +6,8 @@ from support import program
 
 from coevo import Invalid
 from coevo._search.front import front
-from coevo._search.strategies import NSGA2, FixedParent
+from coevo._search.nsga2 import NSGA2
+from coevo._search.strategies import FixedParent
 
 BOTH = {"x": "max", "y": "max"}
 

@@ -52,6 +52,7 @@ def test_calls_are_stored_booked_to_their_program_and_replayed(run, server, tmp_
     assert server.requests == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls", [2, 11, 24, 45])
 def test_budget_holds_and_a_raised_one_gives_the_unbroken_run(calls, run, server, tmp_path):
     cut = run("cut", {"budget.calls": calls})

@@ -22,6 +22,7 @@ def cases(game):
     return DomainSpec.of(load(game, {"limits.seconds": 0.3, "game.options.main": "main.py"}).settings, True).load()
 
 
+@pytest.mark.slow
 def test_cases_get_harder_the_skill_answers_and_promotion_compares_it(game, tmp_path):
     run = coevo.run(game, tmp_path / "run", set=SHORT | {"search.generations": 3}, quiet=True)
     assert run.payoff[0].min() < run.payoff[0, 0] - 0.2

@@ -37,6 +37,7 @@ def test_elite_survives_worse_children_and_the_culled_never_breed(elite, kept):
     assert [p.objectives["x"] for p in strategy.population] == [*kept, *range(0, len(kept) - 10, -1)]
 
 
+@pytest.mark.slow
 def test_mutation_rate_sets_how_much_changes(tmp_path):
     sizes = []
     for rate in (0.01, 1):
@@ -87,6 +88,7 @@ def test_bad_weights_are_named(weights, message, run):
         run(set=ELITIST | {"search.elitist.weights": weights})
 
 
+@pytest.mark.slow
 def test_sides_of_a_game_can_be_elitist(tmp_path):
     game = coevo.run("maze", tmp_path / "run", set=GAME | ELITIST | {"game.rounds": 2}, quiet=True)
     assert [game.learned[role]["elitist"]["weights"] for role in game.objectives] == [{"failure": 1}, {"payoff": 1}]

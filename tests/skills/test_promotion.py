@@ -23,6 +23,7 @@ def tree(path):
     }
 
 
+@pytest.mark.slow
 def test_offline_search_improves_the_shipped_skill_on_held_out_cases_under_nsga2_too(tmp_path):
     coevo.new(tmp_path / "mine", from_="skill")
     settings = BARE | {"search.strategy": "nsga2", "search.generations": 10, "task.retests": 0}
@@ -130,6 +131,7 @@ def killed_at(step, action):
     return code == 9
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("atomic", [True, False])
 @pytest.mark.parametrize("folder", [True, False])

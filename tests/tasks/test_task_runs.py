@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from support import DISC, POINT, SMALL, cli, completion, fenced, point, run_task, write_task
+from support import DISC, POINT, SMALL, cli, completion, fenced, fresh_cli, point, run_task, write_task
 
 import coevo
 
@@ -66,12 +66,12 @@ def test_workers_and_hash_seed_change_nothing(tmp_path, monkeypatch):
     for workers in "12":
         monkeypatch.setenv("PYTHONHASHSEED", workers)
         assert (
-            cli(
+            fresh_cli(
                 "run", tmp_path, "--out", tmp_path / workers, "--workers", workers, "--set=search.generations=8"
             ).returncode
             == 0
         )
-        shown.append(json.loads(cli("show", tmp_path / workers, "--json").stdout))
+        shown.append(json.loads(fresh_cli("show", tmp_path / workers, "--json").stdout))
     assert shown[0] == shown[1]
 
 

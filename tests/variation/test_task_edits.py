@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from support import program
 
+from coevo._search.nsga2 import NSGA2
 from coevo._search.operators import without_model
 from coevo._search.similarity import distinct
-from coevo._search.strategies import NSGA2
 from coevo._variation.brief import Brief
 from coevo._variation.markers import split
 
