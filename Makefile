@@ -37,6 +37,7 @@ bench: .venv/installed-dev
 	$(BIN)/python experiments/benchmarks/intervals.py
 	$(BIN)/python experiments/benchmarks/large_report.py
 	$(BIN)/python experiments/benchmarks/exported.py
+	$(BIN)/python experiments/benchmarks/step_time.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("coevo needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from mock_server import serving
+
 import coevo
 
 BARE = {"output.figures": False, "output.report": False}
@@ -23,13 +25,8 @@ def task(folder: Path) -> coevo.Run:
         '[task]\nseed = "seed.py"\nevaluator = "evaluate.py"\nobjectives = ["x", "y", "z"]\nretests = 0\n'
         "[search]\npopulation = 32\noffspring = 100\nproposals = 20000\nsimilarity = 1\n"
     )
-    command = [sys.executable, str(Path(__file__).with_name("mock_server.py")), "0", "60"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as mock:
-        try:
-            url = mock.stdout.readline().strip()  # type: ignore[union-attr]
-            return coevo.run(folder, folder / "task", model="mock", base_url=url, set=BARE, quiet=True)
-        finally:
-            mock.kill()
+    with serving(lines=60) as url:
+        return coevo.run(folder, folder / "task", model="mock", base_url=url, set=BARE, quiet=True)
 
 
 def game(folder: Path) -> coevo.Run:

@@ -4,8 +4,6 @@ It times each method's `plan` and `learn` inside real runs against the loopback 
 what was retrieved and wording it for the prompt. Every stored idea counts as related, and shares words with parents.
 """
 
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mock_server import serving
 
 import coevo
 from coevo._memory.file import opened
@@ -82,9 +81,5 @@ def main(folder: Path, url: str) -> None:
 
 
 if __name__ == "__main__":
-    command = [sys.executable, str(Path(__file__).with_name("mock_server.py")), "0"]
-    with tempfile.TemporaryDirectory() as scratch, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as mock:
-        try:
-            main(Path(scratch), mock.stdout.readline().strip())  # type: ignore[union-attr]
-        finally:
-            mock.kill()
+    with tempfile.TemporaryDirectory() as scratch, serving() as url:
+        main(Path(scratch), url)

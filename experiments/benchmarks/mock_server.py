@@ -9,7 +9,10 @@ import itertools
 import json
 import random
 import re
+import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _numbers = itertools.count()
 
@@ -36,6 +39,16 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
             )
     except (asyncio.IncompleteReadError, ConnectionError):
         writer.close()
+
+
+@contextmanager
+def serving(seconds: float = 0, lines: int = 0) -> Iterator[str]:
+    """Its address, while it runs in a process of its own."""
+    with subprocess.Popen([sys.executable, __file__, str(seconds), str(lines)], stdout=subprocess.PIPE) as server:
+        try:
+            yield next(server.stdout or iter(())).decode().strip()
+        finally:
+            server.kill()
 
 
 async def main() -> None:

@@ -1,6 +1,6 @@
 """The processor time that a maze run's meta-policy takes a step on the held-out suite, planning and sandbox included.
 
-Usage: python step_time.py RUN...
+Usage: python step_time.py [RUN]...   By default it replays the two recorded maze games.
 """
 
 import sys
@@ -12,7 +12,7 @@ from coevo._sandbox.watching import watching
 SEEDS = range(20)
 
 if __name__ == "__main__":
-    for run in map(coevo.open, sys.argv[1:]):
+    for run in map(coevo.open, sys.argv[1:]) if sys.argv[1:] else map(coevo.replay, ("maze-llm-0", "maze-llm-1")):
         domain = run._spec(sandbox=True).load()
         for id in (id for id, weight in run.mixtures()["meta"].items() if weight):
             source, times = run.program(id)["source"], {}

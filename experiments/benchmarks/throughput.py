@@ -18,6 +18,7 @@ from statistics import median
 from typing import NamedTuple
 
 import psutil
+from mock_server import serving
 
 SEED = "def point():\n    return 0.1, 0.1\n"
 OURS = "def evaluate(candidate):\n    x, y = candidate.point()\n    return {'x': x, 'y': y}\n"
@@ -97,13 +98,8 @@ def openevolve(folder: Path, url: str, count: int, at_once: int, memory: bool) -
 
 
 def measure(tool: str, count: int, at_once: int, wait: float = 0) -> Measured:
-    mock = [sys.executable, str(Path(__file__).with_name("mock_server.py")), str(wait)]
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(mock, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(server.stdout or iter(())).strip()
-            return {"coevo": coevo, "openevolve": openevolve}[tool](Path(folder), url, count, at_once, bool(wait))
-        finally:
-            server.kill()
+    with tempfile.TemporaryDirectory() as folder, serving(wait) as url:
+        return {"coevo": coevo, "openevolve": openevolve}[tool](Path(folder), url, count, at_once, bool(wait))
 
 
 def help_seconds(tool: str) -> float:
