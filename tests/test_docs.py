@@ -55,6 +55,7 @@ def test_commands_have_the_flags_and_settings_that_the_page_gives_them(page):
                 assert key in known or key.rpartition(".")[0].endswith(("options", "objectives", "prices")), key
 
 
+@pytest.mark.slow
 def test_readmes_next_steps_run(tmp_path, server):
     short = {"run": ["--set=search.generations=1", "--set=search.offspring=2", *BARE_FLAGS]}
     short["sweep"] = [*short["run"], "--seeds=2"]
@@ -119,6 +120,7 @@ def test_evaluator_of_a_c_program_runs(tmp_path):
     assert run.program("program-seed")["objectives"] == {"error": 5}
 
 
+@pytest.mark.slow
 def test_run_is_resumed_replayed_and_previewed_as_documented(tmp_path):
     for line in "".join(blocks("runs.md", "sh")).splitlines():
         result = cli(*shlex.split(line)[1:], cwd=tmp_path)

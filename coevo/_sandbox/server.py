@@ -28,6 +28,7 @@ _PRELOAD = """
 
 
 def serve(control: socket.socket, confine: bool, memory_mb: int, preload: list[str]) -> None:
+    gc.disable()  # it would slow the imports
     for module in _PRELOAD.split() + preload:
         try:
             importlib.import_module(module)
@@ -38,6 +39,7 @@ def serve(control: socket.socket, confine: bool, memory_mb: int, preload: list[s
     adopt_orphans()
     Channel(*os.pipe()).close()  # the first one sets up what all share
     gc.freeze()  # a collection in a child would otherwise copy every page
+    gc.enable()
     control.sendall(json.dumps(confinement.protections).encode())
     children: set[int] = set()
     try:

@@ -4,6 +4,7 @@ They are plain subprocesses: `multiprocessing` would run the user's script again
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -151,6 +152,7 @@ def _die_with_the_run() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000, 20, 100)  # collecting would take a third of the time that the first job's imports do
     threading.Thread(target=_die_with_the_run, daemon=True).start()
     try:
         _work(Channel(int(sys.argv[1]), int(sys.argv[2])))

@@ -99,8 +99,7 @@ class _MazeEnv(Seeded):
         won = bool(outcome and outcome.success)
         terminated = won or bool(outcome and action == rules.FORWARD and simulator.grids[0, x, y] == rules.LAVA)
         reward = 1 - 0.9 * (simulator.steps / limit) if won else 0.0
-        info = {"is_success": won} | ({"reason": outcome.reason} if outcome and not won else {})
-        return self._observe(simulator), reward, terminated, simulator.steps >= limit, info
+        return self._observe(simulator), reward, terminated, simulator.steps >= limit, {"is_success": won}
 
     def render(self) -> Any:
         if self.render_mode is None or self._simulator is None:

@@ -93,6 +93,7 @@ def test_noisy_fronts_are_also_compared_on_their_held_out_scores(stored):
     assert "held_out" not in coevo.compare(lucky, longer)["metrics"]
 
 
+@pytest.mark.slow
 def test_unlike_runs_are_refused(stored, played):
     run = stored([(1, 1)])
     for other in (played, stored([(1, 1)], "other", {"x": "max", "y": "min"})):
@@ -118,6 +119,7 @@ def test_names_stay_text_in_every_format_and_close_values_stay_apart(stored, tmp
     assert (tmp_path / "out/seeds-best.pdf").exists()
 
 
+@pytest.mark.slow
 def test_games_cross_play_at_their_common_spend(tmp_path, server):
     server.script = varied
     held_out = {"game.held_out": ["MiniGrid-DoorKey-5x5-v0"], "game.held_out_episodes": 4, "search.repairs": 0}
@@ -147,6 +149,7 @@ def test_games_cross_play_at_their_common_spend(tmp_path, server):
     assert "Cross-play" in tabulate(result)
 
 
+@pytest.mark.slow
 def test_cross_play_is_evaluation_and_skips_seeds_that_fail_the_gates(played, monkeypatch):
     game = played.game
     policies, environments = ([(played, id) for id in game[key]] for key in ("policies", "environments"))

@@ -69,6 +69,7 @@ def test_cell_and_point_of_a_game_show_programs_and_an_episode(played, visit):
         assert texts(page, "#detail .reply") == [call["reply"] for call in played.transcripts(id)[id]]
 
 
+@pytest.mark.slow
 def test_task_shows_prompt_reply_diff_and_books_and_all_text_stays_text(tmp_path, server, visit):
     def script(request):
         if request["seed"] % 5 == 0:
@@ -111,6 +112,7 @@ def test_task_shows_prompt_reply_diff_and_books_and_all_text_stays_text(tmp_path
     expect(page.locator("#list tr")).to_have_count(sum("unit disc" in (p["reason"] or "") for p in run.programs))
 
 
+@pytest.mark.slow
 def test_diff_is_a_shortest_edit_from_the_parent(stored, visit):
     rng = random.Random(0)
     sources = ["".join(f"{rng.choice('abc')}\n" for _ in range(rng.randint(1, 6))) for _ in range(12)]
@@ -124,6 +126,7 @@ def test_diff_is_a_shortest_edit_from_the_parent(stored, visit):
         assert len(removed + added) <= sum(line[0] in "+-" for line in difflib.ndiff(before, after))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("points", "told", "marks"),
     [
@@ -185,6 +188,7 @@ def test_run_is_reported_drawn_and_compared_while_it_goes_on(tmp_path, server, v
     assert "run is still running." in seen[2]["notes"]
 
 
+@pytest.mark.slow
 def test_page_says_why_it_has_no_episodes(played, visit, tmp_path):
     page = visit(coevo.report(played, out=tmp_path, animate=0)[0])
     click(page, "[data-cell]", "success")

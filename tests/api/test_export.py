@@ -77,6 +77,7 @@ def test_exported_meta_policy_plays_the_same_episodes_without_coevo(mixed, task)
     assert json.loads(result.stdout.splitlines()[-1]) == [meta["success"], meta["steps"], 2]
 
 
+@pytest.mark.slow
 def test_exported_meta_policy_is_itself_a_policy_and_can_be_watched(mixed, tmp_path):
     options = {"on": ["MiniGrid-Empty-5x5-v0", "MiniGrid-DoorKey-8x8-v0"], "episodes": 8, "quiet": True}
     rows = coevo.evaluate(mixed[1], gif=tmp_path / "each", **options)

@@ -172,6 +172,7 @@ def test_witness_is_cut_out_with_what_it_needs(source):
     assert names["act"](0) == 2
 
 
+@pytest.mark.slow
 def test_only_the_marked_part_of_the_class_changes(tmp_path, server):
     marked = LINE.replace("        pass\n", "        # EVOLVE-BLOCK-START\n        pass\n        # EVOLVE-BLOCK-END\n")
     reply = marked.replace("pass", "self.speed /= 2\n        def witness(obs):\n            return 1").replace(
@@ -334,6 +335,7 @@ def test_values_of_a_space_survive_the_journey(space):
         np.testing.assert_array_equal(spaces.flatten(space, before), spaces.flatten(space, after))
 
 
+@pytest.mark.slow
 def test_installed_package_adds_a_domain_by_entry_point(tmp_path):
     (tmp_path / "hops.py").write_text(HOPS)
     (info := tmp_path / "hops-1.dist-info").mkdir()

@@ -23,6 +23,7 @@ def score(workers):
     return scorer(workers, spec_of("compiler-tests", QUICK))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "cause"),
     [

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from coevo.analysis._sweep_file import described
 from support import scorer, spec_of
@@ -43,12 +45,15 @@ def test_best_fit_wastes_less_than_the_seed_on_held_out_instances(tmp_path):
     assert 3 < waste["best_fit.py"] < waste["program-seed"] < 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [row["name"] for row in coevo.list() if row["kind"] == "experiment"])
 def test_shipped_experiment_passes_its_doctor(name):
     assert not [check for check in coevo.doctor(name) if check["status"] == "problem"]
 
 
-def test_games_three_methods_are_swept_at_an_equal_number_of_proposals():
-    _, experiment, seeds, vary, common = described("game-methods", None, {}, {})
-    games = [load(experiment, common | {"game.method": name}).settings for name in vary["game.method"]]
-    assert (seeds, [sum(search.planned for search in searches(game)) for game in games]) == (10, [4524] * 3)
+@pytest.mark.parametrize(("name", "count"), [("game-methods", 3), ("covolve-population", 1)])
+def test_games_methods_are_swept_at_an_equal_number_of_proposals(name, count):
+    _, experiment, seeds, vary, common = described(name, None, {}, {})
+    settings = [common | dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
+    proposals = [sum(search.planned for search in searches(load(experiment, own).settings)) for own in settings]
+    assert (seeds, proposals) == (10, [4524] * count)

@@ -79,6 +79,7 @@ def test_covolve_mutates_the_newest_environment_and_answers_only_it(tmp_path):
     assert finished.objectives == {"environment": {"failure": "max"}, "policy": {"payoff": "max"}}
 
 
+@pytest.mark.slow
 def test_random_levels_are_neither_bred_nor_selected(tmp_path):
     finished = run(tmp_path, **{"game.method": "random-levels", "game.rounds": 2, "search.offspring": 6})
     assert parents_by_round(finished, "environment") == {1: set(), 2: set()}
@@ -99,6 +100,7 @@ def test_opponent_sets_what_a_policy_is_scored_against(server, tmp_path, opponen
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["1 / 0", "while True: pass", "import os; os._exit(1)"])
 def test_archived_policy_that_fails_on_a_later_environment_only_loses_there(server, tmp_path, trouble):
     (seed := tmp_path / "fragile.py").write_text(

@@ -32,6 +32,7 @@ def test_policy_learns_and_guessing_scores_what_arithmetic_says(toy):
     assert min(rewards.values()) > 7.5
 
 
+@pytest.mark.slow
 def test_run_is_resumed_with_more_seeds_replayed_and_exported(toy, tmp_path):
     fewer = SHORT | {"learner.seeds": 1, "learner.arms": ["uniform"]}
     run = coevo.run("replay-toy", tmp_path / "run", set=fewer, workers=1, quiet=True)

@@ -140,7 +140,7 @@ def test_generation_loop_names_no_method():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(shipped_sweeps().keys() - {"game-methods"}))
+@pytest.mark.parametrize("name", sorted(shipped_sweeps().keys() - {"game-methods", "covolve-population"}))
 def test_shipped_sweep_holds_its_method_against_plain_nsga2_at_equal_budget(name, run, tmp_path, monkeypatch):
     from coevo.analysis._sweep_file import described
     from coevo.analysis._sweep_plan import arms

@@ -78,6 +78,7 @@ def test_elected_judge_leads_search_over_a_plateau(on, run, server, prompts):
         assert Counter(call["method"] for call in result.calls) == {None: 40, "judge": 12}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [
@@ -97,6 +98,7 @@ def test_misbehaving_judge_is_confined_and_the_run_goes_on(body, run, server, tm
     assert not (tmp_path / "escaped").exists()
 
 
+@pytest.mark.slow
 def test_judge_that_loves_losers_changes_no_payoff_and_no_archive(server, tmp_path):
     def script(request):
         if "judge. Answer" in request["prompt"]:

@@ -129,6 +129,7 @@ def test_gate_learns_to_skip_what_harms_and_to_use_what_helps(helps, run, server
     assert sum(map(sum, stored.values())) == sum(map(sum, posterior([]).values())) + 50
 
 
+@pytest.mark.slow
 def test_next_run_starts_from_the_stored_posterior_unless_it_is_left_out(run, file):
     gates = {("improving, early", "guide"): [500, 0], ("improving, early", "skip"): [0, 500]}
     fill(file, card("From elsewhere."), kind="tactic", name="verse", text=VERSE)

@@ -38,6 +38,7 @@ def test_real_hot_spot_is_named(on, run, prompts):
     assert [spot.partition(", ")[2] for spot in spots[:1]] == ["line 7, run 40 times: found = -i - 1 in HAY"] * on
 
 
+@pytest.mark.slow
 def test_profile_of_a_program_too_slow_to_trace_is_of_its_first_part(run, prompts):
     seed = "import time\ndef work():\n    for _ in range(4):\n        time.sleep(0.2)\n"
     settings = {"search.methods": ["profile"], "search.generations": 1, "search.offspring": 1, "limits.seconds": 2}
@@ -57,6 +58,7 @@ def test_faster_but_wrong_patch_is_refused(server, tmp_path):
     assert "for first, second in pairs if" in seed[result.programs[0]["notes"]["profile"]["spots"][0]["line"] - 1]
 
 
+@pytest.mark.slow
 def test_cache_and_work_at_import_are_charged_as_work(bench):
     slow = "def work(n):\n    return sum(range(n))\n"
     score = bench(slow, "def evaluate(c):\n    return {'x': [c.work(10**6) for _ in range(20)][0]}\n", TIMED)

@@ -75,6 +75,7 @@ def test_all_operators_are_used_and_a_gates_message_drives_repair(server, tmp_pa
         assert repaired["source"] == broken["source"].replace("1 / 0", "pass")
 
 
+@pytest.mark.slow
 def test_order_of_replies_changes_nothing(server, tmp_path):
     def result(name, sign):
         def script(request):

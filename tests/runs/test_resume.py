@@ -175,6 +175,7 @@ def test_settings_that_stored_work_depends_on_cannot_change(cut, change):
     assert (cut.path / "run.sqlite").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_second_writer_is_refused_while_reading_works(cut, server):
     asked, seen = threading.Event(), threading.Event()
     server.script = lambda request: asked.set() or (seen.wait(120) and varied(request))
@@ -206,6 +207,7 @@ def test_full_disk_stops_the_run_and_loses_no_stored_reply(tmp_path, server):
     assert len(server.requests) - before == whole.usage["calls"] - stored < whole.usage["calls"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", [(429, "busy"), (503, "busy"), None, "hang"])
 def test_lasting_trouble_is_retried_and_then_leaves_a_resumable_run(tmp_path, server, trouble):
     def script(request):
@@ -232,6 +234,7 @@ def test_replies_in_flight_are_stored_when_another_call_fails(tmp_path, server):
     assert len(paid(tmp_path / "run")) == 3
 
 
+@pytest.mark.slow
 def test_ctrl_c_works_during_a_long_retry_after(tmp_path, server):
     asked = threading.Event()
     server.script = lambda request: asked.set() or (429, "later", ("Retry-After", "200"))
@@ -269,6 +272,7 @@ def test_server_that_cuts_prompts_short_gets_a_warning(tmp_path, server):
     assert result.stderr.count("far fewer prompt tokens") == 1
 
 
+@pytest.mark.slow
 def test_worker_that_dies_is_replaced(tmp_path):
     dying = DISC.replace(
         "    if x",
@@ -288,6 +292,7 @@ def test_key_is_nowhere_in_the_run_even_if_a_file_holds_it(tmp_path, server, mon
     assert not [path for path in run.path.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_dry_run_shows_prompts_and_an_estimate_and_leaves_nothing(tmp_path, server):
     prices = ["--set=model.prices.input=2", "--set=model.prices.output=8"]
     result = cli("run", "maze", "--dry-run", "--model=m", f"--base-url={server.url}", *prices, cwd=tmp_path)

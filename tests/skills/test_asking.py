@@ -104,6 +104,7 @@ def test_neither_candidate_nor_evaluator_has_the_key(run, server, monkeypatch):
     assert {r["authorization"] for r in server.requests if r["prompt"] == "Q None"} == {"Bearer made-up-for-this-test"}
 
 
+@pytest.mark.slow
 def test_ensemble_member_can_be_the_one_that_is_asked_and_probes_pay_nothing_again(run, server):
     plain = run("plain").usage["calls"]
     run(set={"search.methods": ["behaviour"]})

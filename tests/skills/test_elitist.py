@@ -50,6 +50,7 @@ def test_mutation_rate_sets_how_much_changes(tmp_path):
     assert sizes[1] > 3 * sizes[0]
 
 
+@pytest.mark.slow
 def test_rating_added_during_the_run_steers_it_and_is_replayed(run, server, tmp_path):
     settings = ELITIST | {"search.elitist.weights": {"accuracy": 1, "feedback": 3}, "search.elitist.cull": 1}
     first = run(factor(3), factor(2), set=settings)

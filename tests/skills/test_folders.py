@@ -113,6 +113,7 @@ def test_folder_is_shown_run_stored_replayed_and_exported(run, live, server, tmp
     assert coevo.report(result)
 
 
+@pytest.mark.slow
 def test_offline_search_edits_code_and_resumes_without_files_added_since(run, live):
     longer = {"search.generations": 6, "search.offspring": 8}
     unbroken, cut = run(set=longer), run(set=longer | {"search.generations": 2})

@@ -90,6 +90,7 @@ def test_promotion_keeps_all_else_and_is_undone_step_by_step(run, live):
         coevo.promote(result, undo=True)
 
 
+@pytest.mark.slow
 def test_skill_as_users_keep_it_is_copied_whole_and_promoted_in_its_own_line_ends(run, live, tmp_path, monkeypatch):
     (live / "lib/factor.py").write_bytes(b"FACTOR = 1\r\n")
     for name, text in {"call.sh": 'API_KEY="$1"\n', "results_parser.py": "x = 1\n", "c.yaml": "# none\n"}.items():

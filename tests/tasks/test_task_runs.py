@@ -188,6 +188,7 @@ def test_proposals_cap_counts_repairs(tmp_path, server):
     assert (run.status, len(server.requests)) == ("finished", 11)
 
 
+@pytest.mark.slow
 def test_ensemble_draws_by_weight_and_operator_as_the_temperature_falls(tmp_path, server):
     numbers = itertools.count(1)
     server.script = lambda request: (
