@@ -12,6 +12,7 @@ from ._runs import caption, is_learner
 from ._text import Row, counted, file_name
 
 _CURVES = ("pass@1", "reward")
+_FEWEST = 3  # seeds for an interval; that of two is so wide that it would flatten the figure
 
 
 def charts(run: Run) -> Iterator[tuple[str, Chart]]:
@@ -29,9 +30,10 @@ def curves(run: Run, name: str) -> Chart:
     for arm in (row["arm"] for row in run.arms):
         for points in zip(*(trial["curve"] for trial in run.trials if trial["arm"] == arm), strict=True):
             values = np.array([point[name] for point in points])
-            half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5 if points[1:] else np.nan
-            mean = float(values.mean())
-            bounds = {"low": float(mean - half), "high": float(mean + half)} if points[1:] else {}
+            mean, bounds = float(values.mean()), {}
+            if len(values) >= _FEWEST:
+                half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5
+                bounds = _bounded(name, mean - half, mean + half)
             rows.append({"arm": arm, "step": points[0]["step"], "shifted": points[0]["shifted"], name: mean, **bounds})
 
     def draw(ax: Axes) -> None:
@@ -45,7 +47,7 @@ def curves(run: Run, name: str) -> Chart:
         ax.set(xlabel=f"steps, of {run.settings['learner']['batch']} evaluations each", ylabel=name)
         legend(ax)
 
-    title = f"The policy's {name}: means and 95% intervals over seeds"
+    title = f"The policy's {name}: means{' and 95% intervals' * any('low' in row for row in rows)} over seeds"
     return Chart(title, caption([run]), rows, draw, tall([row["arm"] for row in run.arms]))
 
 
@@ -53,9 +55,10 @@ def arms(run: Run, name: str) -> Chart:
     _require(run, name, _measures(run))
     each = [{"arm": trial["arm"], "seed": trial["seed"], name: trial[name]} for trial in run.trials if name in trial]
     means = [
-        {"arm": row["arm"], "seeds": row["seeds"], **row["measures"][name]}
+        {"arm": row["arm"], "seeds": row["seeds"], "value": own["value"]}
+        | (_bounded(name, own["low"], own["high"]) if row["seeds"] >= _FEWEST and own["low"] is not None else {})
         for row in run.arms
-        if name in row["measures"]
+        if (own := row["measures"].get(name))
     ]
 
     def draw(ax: Axes) -> None:
@@ -65,7 +68,10 @@ def arms(run: Run, name: str) -> Chart:
                 ax.plot(own, heights, "o", color=BLUE, alpha=0.7, markersize=3.5, mew=0, label="a seed")
         values = np.array(column(means, "value"))
         reach = np.clip([values - column(means, "low"), column(means, "high") - values], 0, None)
-        places, label = np.arange(len(means)) + 0.15 * bool(each), "mean, 95% interval"
+        places, label = (
+            np.arange(len(means)) + 0.15 * bool(each),
+            "mean" + ", 95% interval" * any("low" in m for m in means),
+        )
         ax.errorbar(values, places, None, reach, "D", color=BLACK, markersize=4, capsize=3, label=label)
         ax.set_yticks(range(len(means)), [f"{m['arm']}\n{counted(m['seeds'], 'seed')}" for m in means], size="small")
         unit = ", in multiples of uniform replay's time" * (name == "overhead")
@@ -75,6 +81,12 @@ def arms(run: Run, name: str) -> Chart:
     return Chart(
         f"Each arm's {name.replace('_', ' ')}", caption([run]), each + means, draw, (6, 1.9 + 0.4 * len(means))
     )
+
+
+def _bounded(name: str, low: float, high: float) -> Row:
+    """An interval, within the values that the measure can take."""
+    least, most = -np.inf if name == "reward" else 0.0, 1.0 if name.startswith("pass@1") else np.inf
+    return {"low": float(max(least, low)), "high": float(min(most, high))}
 
 
 def _measures(run: Run) -> list[str]:

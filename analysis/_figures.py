@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 import coevo
 
 from . import _arms, _curriculum, _held_out, _lineage, _payoff, _progress, _rounds, _seeds
+from ._compare import compare
 from ._fronts import Fronts
 from ._pool import EPISODES, POOL
 from ._runs import Named, gather, is_game, require_alike
@@ -102,9 +103,9 @@ def arms(run: Named, *, ax: Axes | None = None, measure: str = "pass@1") -> Axes
     return _arms.arms(coevo.open(run), measure).on(ax)
 
 
-def seeds(comparison: Row, *, ax: Axes | None = None, metric: str | None = None) -> Axes:
-    """What `coevo.compare` returned: each seed's point, and each setting's interquartile mean with its interval."""
-    return _seeds.seeds(comparison, metric).on(ax)
+def seeds(comparison: Row | Named, *, ax: Axes | None = None, metric: str | None = None) -> Axes:
+    """Of a sweep, or of what `coevo.compare` returned: each seed's point, and each setting's interquartile mean."""
+    return _seeds.seeds(comparison if isinstance(comparison, dict) else compare(comparison), metric).on(ax)
 
 
 def _games(named: Sequence[Named]) -> list[coevo.Run]:

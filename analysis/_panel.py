@@ -34,7 +34,7 @@ def panel(
     if any(row["knee"] for row in programs):
         ax.plot([], [], **_KNEE, markersize=11, color=AMBER if alone else "white", label="knee")
     if seeds := [row for row in programs if row["kind"] == "seed"]:
-        ax.plot(column(seeds, x), column(seeds, y), "o", mfc="none", mec=BLACK, markersize=11, label="seed")
+        ax.plot(column(seeds, x), column(seeds, y), "o", mfc="none", mec=BLACK, markersize=11, label="seed program")
     kept = [row for row in programs if row["front"] or row["kind"] == "seed"]
     for key, axis, more in zip((x, y), "xy", _fresh(ax, rows, x, y) if alone else ([], []), strict=True):
         _frame(ax, axis, column(kept, key) + more if key != "generation" else [], column(programs, key))
@@ -74,6 +74,15 @@ def _fresh(ax: Axes, rows: Sequence[Row], x: str, y: str) -> tuple[list[float], 
             reach[1].extend(ys)
         elif own and not np.isnan([xs, ys]).any():
             look: Row = {"markersize": 3 if marker == "D" else 7, "elinewidth": 0.6, "fillstyle": "none", "zorder": 4}
+            if marker == "D":  # each is joined to the point that search measured
+                ax.plot(
+                    np.vstack([column(own, x), xs]),
+                    np.vstack([column(own, y), ys]),
+                    ":",
+                    color=BLACK,
+                    linewidth=0.6,
+                    zorder=2,
+                )
             ax.errorbar(xs, ys, up, across, marker, color=BLACK, label=label, **look)
             reach[0].extend([*(xs - across[0]), *(xs + across[1])])
             reach[1].extend([*(ys - up[0]), *(ys + up[1])])

@@ -36,6 +36,13 @@ def newcomers(run: Run) -> list[Row]:
     return rows
 
 
+def forgotten(run: Run, name: str, last: int) -> float:
+    """By how much that mixture's success on an environment ends below its best since the environment joined."""
+    each = [success(run.history[move], run.mixtures(move)[name]) for move in range(last + 1)]
+    best = [max(own[at] for own in each if at < len(own)) for at in range(len(each[-1]))]
+    return float(np.mean(best - each[-1]).round(9))
+
+
 def _last_moves(run: Run) -> dict[int, int]:
     return {game["round"]: move for move, game in enumerate(run.history)}
 

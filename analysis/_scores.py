@@ -11,6 +11,7 @@ import numpy as np
 from coevo import BadInput, Run
 
 from . import _pareto, _pool
+from ._rounds import forgotten
 from ._runs import names_of, side
 from ._spend import by_move
 from ._statistics import area
@@ -112,6 +113,9 @@ def of_games(runs: Sequence[Run], unit: str, end: float, pool: int, episodes: in
     scores.add("worst_case", f"worst success on {where}", worst)
     areas = [area(spent[run][: len(own)], own.mean(axis=1), end) for run, own in zip(runs, curves, strict=True)]
     scores.add("auc", "area under cross-play success, over the spend", areas)
+    for name, mixture, who in (("forgetting", "meta", "meta-policy"), ("newest_forgetting", "newest", "newest policy")):
+        meaning = f"how far the {who} ends below its best, on the run's own environments"
+        scores.add(name, meaning, [forgotten(run, mixture, move) for run, move in moves.items()], "min")
     finals = [played.of(run, run.mixtures(move)["meta"]) for run, move in moves.items()]
     means = [[fmean(own[played.owners == at].tolist() or [math.nan]) for at in range(len(runs))] for own in finals]
     scores.cross_play = [[None if math.isnan(mean) else mean for mean in row] for row in means]

@@ -34,10 +34,15 @@ def tabulate(comparison: Row, format: str = "text") -> str:
     def lines(texts: Sequence[str]) -> str:
         return ("\n" if format == "text" else "\n\n").join(escape(visible(text)) for text in texts)
 
+    # A LaTeX table floats away from the text around it, so its caption must say all.
+    told = " ".join([".", opening, *meanings]) * (format == "latex")
     tables = [
-        table(escape(title), [[escape(visible(cell)) for cell in row] for row in cells])
+        table(escape(visible(title + told)), [[escape(visible(cell)) for cell in row] for row in cells])
         for title, cells in _tables(comparison)
     ]
+    if format == "latex":
+        remarks = [r"Needs \usepackage{booktabs}.", *comparison["notes"]]
+        return "\n\n".join(["\n".join(f"% {visible(remark)}" for remark in remarks), *tables])
     return "\n\n".join(filter(None, [lines([opening, *meanings]), *tables, lines(comparison["notes"])]))
 
 
@@ -110,11 +115,15 @@ def _markdown(title: str, cells: Cells) -> str:
 
 def _latex(title: str, cells: Cells) -> str:
     heading, *body = (" & ".join(row) + r" \\" for row in cells)
+    sides = "".join(
+        "r" if all(re.match(r"[-\d]", cell) for cell in own) else "l" for _, *own in zip(*cells, strict=True)
+    )
     start = [
         r"\begin{table}",
         r"\centering\small",
         rf"\caption{{{title}}}",
-        rf"\begin{{tabular}}{{{'l' * len(cells[0])}}}",
+        rf"\label{{tab:{re.split('[ :]', title)[0].lower()}}}",
+        rf"\begin{{tabular}}{{{sides}}}",
     ]
     return "\n".join(
         [*start, r"\toprule", heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]

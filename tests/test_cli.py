@@ -45,7 +45,7 @@ def test_other_commands_print_their_results(small_run, tmp_path):
         fresh_cli("export", small_run.path, "--program", "policy-seed").stdout
         == small_run.program("policy-seed")["source"]
     )
-    drawn = fresh_cli("plot", small_run.path, "--out", tmp_path, "--format", "svg").stdout.splitlines()
+    drawn = fresh_cli("plot", small_run.path, "--out", tmp_path, "--format", "svg,svg").stdout.splitlines()
     assert sorted(drawn) == sorted(map(str, tmp_path.iterdir()))
     assert {line.rpartition(".")[2] for line in drawn} == {"svg", "csv"}
     assert (
@@ -81,6 +81,9 @@ def test_programs_text_cannot_drive_the_terminal(tmp_path):
         ("run maze --set game.solver=nash", "game.solver"),
         ("run maze --set game.environment.seed=walled.py", "unsolvable"),
         ("run maze --set game.policy.seed=room.py", "no function `act`"),
+        ("run maze --generations 3", "Settings go in --set"),
+        ("run cartpole --set game.options.environment=room.py:Mine", "no subclass of gymnasium.Env"),
+        ("run maze --set game.held_out=walled.py", "game.held_out: "),
         ("run maze --seed x", "--seed"),
         ("run maze --workers 0", "workers"),
         ("run maze --model gpt", "OPENAI_API_KEY"),

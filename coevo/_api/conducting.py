@@ -110,6 +110,9 @@ def conduct(
         calls.close()
         if status != "finished" and start.past.open:
             raised = f" --set {engine.refusal.partition(' ')[0]}=..." if engine.refusal else ""
+            raised += " (--base-url and --set model.KEY=... change the server's settings)" * (
+                status == "failed" and bool(seats)
+            )
             display.say(
                 f"Stopped: {reason}. " * (status == "stopped") + f"Its work is kept. To go on: {resume}{raised}"
             )

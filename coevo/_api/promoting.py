@@ -47,7 +47,7 @@ def promote(
         raise BadInput(f"your working folder would be moved aside with the old version; leave {versions.live} first")
     if undo:
         kept, note = versions.undo()
-        reason = f"what {note.get('program')} changed in {versions.live} is again as it was"
+        reason = f"restored the files in {versions.live} that {note.get('program')} had changed"
         return {"status": "undone", "reason": reason, "live": str(versions.live), "kept": str(kept)}
     run = open(run)
     champion = run.champion if program is None else run.program(program)

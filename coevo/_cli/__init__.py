@@ -217,6 +217,9 @@ def main() -> None:
             commands.main(prog_name="coevo", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
+    except click.NoSuchOption as error:
+        takes_settings = error.ctx and any("--set" in option.opts for option in error.ctx.command.params)
+        _fail(error.format_message() + " Settings go in --set, as in --set limits.seconds=5." * bool(takes_settings), 2)
     except click.ClickException as error:
         _fail(error.format_message(), 2)
     except (click.Abort, KeyboardInterrupt):

@@ -32,6 +32,10 @@ def _varied(_: object, __: object, texts: tuple[str, ...]) -> dict[str, list[Any
     return varied
 
 
+def _words(_: object, __: object, texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word.strip() for text in texts for word in text.split(","))
+
+
 def _split(values: str) -> Iterator[str]:
     """At the commas that are outside brackets and quotes."""
     depth, start = 0, 0
@@ -101,7 +105,7 @@ def compare(folders: tuple[str, ...], format: str, as_json: bool, reference: tup
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 @click.option("--out", metavar="DIR", help="Default: RUN/figures; for the overlay of several runs, ./figures.")
-@click.option("--format", "formats", multiple=True, type=click.Choice(["png", "pdf", "svg"]), help="Default: all.")
+@click.option("--format", "formats", multiple=True, metavar="png,pdf,svg", callback=_words, help="Default: all.")
 @_pool
 @_episodes
 @shared.workers

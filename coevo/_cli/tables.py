@@ -15,6 +15,9 @@ from coevo._records import Row
 from coevo._settings import Model
 
 _SHOWN = 20  # programs of a front
+_BASELINES = """\
+meta is the mixture above. Of the archived policies, newest is the last, uniform mixes all,
+best-single has the best worst case on the archive, and seed is where search began."""
 
 
 def line(text: str) -> None:
@@ -121,7 +124,9 @@ def summary(run: Row) -> None:
     if run["reason"]:
         line(f"Reason: {run['reason']}")
     for role in run["objectives"]:
-        line(_yield(role, [p for p in run["programs"] if p["role"] == role and p["generation"]], set(run["front"])))
+        line(_yield(role, [program for program in run["programs"] if program["role"] == role], set(run["front"])))
+        if (primitives := run["learned"].get(role, {}).get("primitives")) is not None:
+            line(f"Primitives in the library: {len(primitives['library'])}; `show --json` has them under `learned`")
     for fittest in filter(None, (own.get("elitist") for own in run["learned"].values())):
         weights = " + ".join(f"{weight:.2g} {name}" for name, weight in fittest["weights"].items())
         line(f"\nChampion: {fittest['champion']}, with fitness {fittest['fitness']:.4g} = {weights}")
@@ -136,11 +141,16 @@ def summary(run: Row) -> None:
         mixture = zip(game["policies"], game["policy_weights"], game["payoff"], strict=True)
         used = [(id, weight, min(row), sum(row) / len(row)) for id, weight, row in mixture if weight]
         _table(["policy", "weight", "worst", "mean"], ([id, *(f"{n:.2f}" for n in numbers)] for id, *numbers in used))
+        if len(
+            {tuple(row) for row, weight in zip(game["payoff"], game["policy_weights"], strict=True) if weight}
+        ) < len(used):
+            line("Policies with the same payoffs share their weight.")
         for id in game["same_level"]:
             line(f"{id} gives the same level for every seed, so its episodes are not independent.")
     if run["held_out"]:
         line("\nHeld-out tasks, which search never saw")
         evaluation({"results": run["held_out"]})
+        line(_BASELINES)
 
 
 def _task(run: Row) -> None:
@@ -208,6 +218,8 @@ def _learner(run: Row) -> None:
                 ["arm", *names, *counts],
                 ([arm["arm"], *cells[arm["arm"]], *map(arm.get, counts)] for arm in arms if arm[part]),
             )
+    if (seeds := min(arm["seeds"] for arm in arms)) < 5:
+        line(f"\nAn arm has only {seeds} seed{'s' * (seeds > 1)}, too few to tell arms apart; raise learner.seeds.")
 
 
 def _is_exact(row: Row) -> bool:
@@ -225,10 +237,14 @@ def _estimate(estimate: Row | None, digits: int = 5) -> str:
     return f"{estimate['value']:.{digits}g} ± {spread:.2g}" if spread else f"{estimate['value']:.{digits + 2}g}"
 
 
-def _yield(role: str, proposals: Sequence[Row], front: set[str]) -> str:
+def _yield(role: str, programs: Sequence[Row], front: set[str]) -> str:
+    proposals = [program for program in programs if program["generation"]]
     valid = sum(program["valid"] for program in proposals)
+    points = [tuple(program["objectives"].values()) for program in programs if program["id"] in front]
     text = f"{role} proposals".removeprefix("program ").capitalize() + f": {len(proposals):,}, valid {valid:,}"
-    text += f", {'last ' * (role != 'program')}front {sum(id.startswith(role) for id in front)}"
+    text += f", {'last ' * (role != 'program')}front {len(points)}"
+    if (distinct := len(set(points))) < len(points):
+        text += f" at {distinct} point{'s' * (distinct > 1)}"
     kinds = Counter(program["reason_kind"] for program in proposals if program["reason"])
     for kind, count in kinds.most_common(1):
         text += f". {'Most often' if valid else 'Stalled; most often'} rejected as: {kind} ({count:,})"

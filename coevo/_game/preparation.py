@@ -42,5 +42,8 @@ def prepare(settings: GameSettings, spec: DomainSpec) -> dict[Role, Program]:
         seeds[role] = Program(Slot(0, role), brief.files(source, role), (), "seed", Score())
     if game.held_out and game.held_out_episodes:  # a misspelt name must not wait for the end of the run
         for name, text in evaluation.held_out(spec, game.held_out).items():
-            evaluation.levels_of(domain, name, text, [0])
+            try:
+                evaluation.levels_of(domain, name, text, [0])
+            except BadInput as error:
+                raise BadInput(f"game.held_out: {error}") from None
     return seeds

@@ -115,7 +115,8 @@ class Remembering(Method, ABC):
         cards = [
             Card(texts[id], r.parent.source, id, r.parent.id, r.gain, diffs[id][:4000], model)
             for id, r in chosen.items()
-            if texts.get(id) and f"{id} kept as {self.kind}" not in engine.inputs  # the user may have forgotten it
+            if len(texts.get(id, "").split()) > 1  # more than the "Here:" before a block of code
+            and f"{id} kept as {self.kind}" not in engine.inputs  # the user may have forgotten it
         ]
         if engine.lasting and self.memory.file:
             harvest = Harvest(self.kind, str(engine.store.folder.resolve()), cards, self._gains, self.gates())
@@ -124,7 +125,7 @@ class Remembering(Method, ABC):
                 engine.recorded(f"{card.program} kept as {self.kind}", lambda: True)
             engine.reporter.say(
                 f"Memory: {sum(map(len, self._gains.values()))} uses of {self.name} credited; {len(cards)} written, "
-                f"{new} of them new, to {self.memory.file}"
+                f"{new} of them new, to {self.memory.file}" + ". No child improved on its parent." * (not chosen)
             )
 
     def _merit(self, result: Result) -> tuple[bool, float]:

@@ -182,6 +182,10 @@ class Server:
             status,
             "try again later" if status >= 500 else f"check --model ({self._model.name}) and the [model] settings",
         )
+        if status == 404 and not re.search(r"(?i)\bmodel\b", self._said(error)):
+            advice += f", since the request went to {self._hide(error.request.url.path)}"
+        elif status == 404:
+            advice = f"check --model ({self._model.name})"
         if status == 402 or _QUOTA.search(error.message):
             advice = f"the quota or credit of the account behind {variable} is used up"
         return f"{self._where} answered {status} ({self._said(error)}); {advice}"

@@ -33,6 +33,10 @@ class Canvas:
     def line(self, points: Iterable[complex], width: float, colour: str) -> None:
         self._pen.line(self._pixels(points), colour, max(1, round(width * self._scale)), "curve")
 
+    def text(self, corner: complex, words: str, pixels: int, colour: str) -> None:
+        """From its upper left corner."""
+        self._pen.text(self._pixels([corner])[0], words, colour, font_size=_FINER * pixels)
+
     def picture(self) -> Picture:
         return np.array(self._image.reduce(_FINER))
 

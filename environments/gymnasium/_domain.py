@@ -51,6 +51,10 @@ class Gymnasium(Simulated):
             name = options.environment
             if file:
                 name = name.removeprefix(f"{file}:") if name != file else class_in(source)
+                if name not in source:
+                    raise Invalid(
+                        f"the file has no {name}; set game.options.environment to {Path(file).name}:{class_in(source)}"
+                    )
             self._own = Level(source, name, json.dumps(options.arguments), file=Path(file or "environment.py").name)
             with closing(self._stage.open([self._completed(self._own)])) as remote:
                 self._hello = remote.hello

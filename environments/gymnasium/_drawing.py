@@ -18,6 +18,8 @@ def traces(observations: Any, limit: int) -> Picture:
     columns = np.nan_to_num(observations.T[:_SHOWN].astype(float)).clip(-1e30, 1e30)
     times = 0.05 + 1.4 * np.arange(len(observations)) / limit
     for band, (column, colour) in enumerate(zip(columns, cycle(_COLOURS))):
-        height = 0.15 + 0.7 * (column - column.min()) / (np.ptp(column) or 1)
+        height = 0.1 + 0.55 * (column - column.min()) / (np.ptp(column) or 1)
         canvas.line(times + 1j * (1 - (band + 1 - height) / len(columns)), 0.008, colour)
+        words = f"obs[{band}] by step, {column.min():.3g} to {column.max():.3g}"
+        canvas.text(0.05 + 1j * (1 - band / len(columns)), words, min(20, 80 // len(columns)), colour)
     return canvas.picture()

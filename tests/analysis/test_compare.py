@@ -1,12 +1,16 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from coevo.analysis import tabulate
+from coevo.analysis._rounds import forgotten
+from matplotlib.figure import Figure
 from support import GAME, POINT, WALKER, cli, drawn, fenced, generator, point, run_task, varied
 
 import coevo
+from coevo import analysis
 
 ORIGIN = {"x": 0, "y": 0}
 
@@ -114,6 +118,8 @@ def test_names_stay_text_in_every_format_and_close_values_stay_apart(stored, tmp
     assert r"a\|b\_\\x" in markdown
     assert r"50% \<b\>\$x\$\&" in markdown
     assert r"50\% \textless{}b\textgreater{}\$x\$\&" in latex
+    assert all(line[:1] in ("", "%", "\\") or line.endswith("\\\\") for line in latex.splitlines())  # no loose text
+    assert analysis.seeds(tmp_path / "runs", ax=Figure().subplots()).get_xlabel().startswith("best")
     assert (tmp_path / "out/comparison.tex").read_text() == latex + "\n"
     assert cli("compare", tmp_path / "runs", "--format", "markdown").stdout == markdown + "\n"
     assert (tmp_path / "out/seeds-best.pdf").exists()
@@ -179,3 +185,9 @@ def test_program_that_fails_on_held_out_data_counts_for_nothing_there(tmp_path, 
     result = coevo.compare(run_task(tmp_path, POINT, evaluator, {"x": "max"}, server=server, retests=2), quiet=True)
     assert [result["runs"][0]["metrics"][name] for name in ("best", "held_out")] == [0.9, 0.1]
     assert any("ever invalid on the held-out split" in note for note in result["notes"])
+
+
+def test_forgetting_is_the_fall_from_the_best_that_was_ever_reached():
+    history = [{"policies": ["a"], "payoff": [[0.8]]}, {"policies": ["a", "b"], "payoff": [[0.8, 0], [0.2, 1]]}]
+    run = SimpleNamespace(history=history, mixtures=lambda move: {"newest": {"ab"[move]: 1}})
+    assert [forgotten(run, "newest", last) for last in (0, 1)] == [0, (0.6 + 0) / 2]

@@ -147,6 +147,7 @@ def test_passing_errors_are_retried(server, tmp_path):
         ((401, error("Incorrect API key: made-up-for-this-test")), "OPENAI_API_KEY"),
         ((403, error("not for you")), "OPENAI_API_KEY"),
         ((404, error("no such model")), "--model"),
+        ((404, error("Not Found")), "the request went to /v1/chat/completions"),
         ((404, {"object": "error", "message": "The model `x` does not exist.", "type": "NotFoundError"}), "--model"),
         ((429, error("You exceeded your current quota", code="insufficient_quota")), "used up"),
         ((200, "<html>Welcome</html>"), "--base-url"),
