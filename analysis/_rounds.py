@@ -18,6 +18,7 @@ from ._statistics import iqm
 from ._text import Row
 
 MIXTURES = ("meta", "newest", "uniform", "best-single")
+_MEAN: Row = {"color": BLACK, "linewidth": 1.0}
 
 
 def success(game: Row, weights: Mapping[str, float]) -> Any:
@@ -92,15 +93,16 @@ def _forgetting(runs: Sequence[Run], groups: Mapping[str, Sequence[Run]], rows: 
     for label, own in groups.items():
         for round in sorted({row["round"] for row in rows}):
             if len(now := [row for row in rows if (row["series"], row["round"]) == (label, round)]) == len(own):
-                middle = {name: float(iqm(column(now, name))) for name in MIXTURES}
+                middle = {name: float(iqm(column(now, name))) for name in (*MIXTURES, "meta mean")}
                 lines.setdefault(label, []).append(
                     {"series": label, "run": "interquartile mean", "round": round} | middle
                 )
-    across = min(3, len(groups))
+    across = 2 if len(groups) == 4 else min(3, len(groups))
     down = -(-len(groups) // across)
 
     def draw(ax: Axes) -> None:
         entries = [Line2D([], [], **style(at), fillstyle="none", label=name) for at, name in enumerate(MIXTURES)]
+        entries += [Line2D([], [], **_MEAN, label="meta, its mean")] * bool(note)
         if len(groups) > 1:
             ax.set(xticks=[], yticks=[], frame_on=False)
         for place, label in enumerate(groups):
@@ -114,7 +116,10 @@ def _forgetting(runs: Sequence[Run], groups: Mapping[str, Sequence[Run]], rows: 
                     "linewidth": 1.2 if at else 2.4,
                 }
                 panel.plot(column(own, "round"), column(own, name), **look)
-            panel.set(xlabel="round" * (row == down - 1), ylabel="worst success" * (not left), ylim=(-0.04, 1.04))
+            if note:  # one hard environment in a pool would leave nothing but zeros to see
+                panel.plot(column(own, "round"), column(own, "meta mean"), **_MEAN)
+            ylabel = ("success" if note else "worst success") * (not left)
+            panel.set(xlabel="round" * (place + across >= len(groups)), ylabel=ylabel, ylim=(-0.04, 1.04))
             panel.spines[["top", "right"]].set_visible(False)
             panel.tick_params(labelleft=not left)
             whole_numbers(panel.xaxis)

@@ -111,4 +111,4 @@ def _news(role: Role, best: Program | None, proposals: Sequence[Program], table:
         return f"{best.id} joins ({scores}); game value {table.solution.value:.2f}"
     if not proposals or any(program.valid for program in proposals):
         return f"no better {role} was found"
-    return f"stalled with no valid new {role}; of {len(proposals)}, {rejections(proposals)}"
+    return f"stalled with no valid new {role} among {len(proposals)}; {rejections(proposals)}"
