@@ -237,7 +237,7 @@ def test_continuous_return_is_scaled_and_progress_breaks_ties(tmp_path):
         ("line.py", "def step", "def step(", "line.py is invalid: syntax error"),
         ("line.py", "gymnasium.spaces.Discrete(2)", "gymnasium.spaces.Text(3)", "Text spaces are not supported"),
         ("line.py", "rng.uniform(0, self.start)", "np.random.rand()", "deterministic"),
-        ("experiment.toml", '"line.py"', '"line.py:Lime"', "Lime must be a subclass"),
+        ("experiment.toml", '"line.py"', '"line.py:Lime"', "has no Lime; set game.options.environment to line.py:Line"),
         ("experiment.toml", '"line.py"', '"lime.py"', "did you mean 'line.py'"),
         ("experiment.toml", '"line.py"', '"CartPole-v1"', "set game.options.parameters"),
         ("experiment.toml", "max_steps", "max_step", "did you mean 'max_steps'"),

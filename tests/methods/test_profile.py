@@ -46,6 +46,7 @@ def test_profile_of_a_program_too_slow_to_trace_is_of_its_first_part(run, prompt
     assert "in the first part of a run" in prompts("line 4, run 3 times")[0]
 
 
+@pytest.mark.slow
 def test_faster_but_wrong_patch_is_refused(server, tmp_path):
     wrong = [FAST.replace("(-own[other], other)", "-own[other]"), "def recommend(baskets, top):\n    return {}\n"]
     replies = iter([*wrong, FAST])

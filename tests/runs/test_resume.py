@@ -92,6 +92,7 @@ def test_run_killed_at_twenty_random_moments_equals_the_unbroken_run(tmp_path, s
     assert outcome(folder) == outcome(unbroken.path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls", [0, 3, 8, 20])
 def test_raised_budget_gives_the_unbroken_run_at_another_address(tmp_path, server, calls):
     server.script, settings = varied, TASK | {"search.generations": 4}

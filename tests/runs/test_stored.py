@@ -36,6 +36,7 @@ def test_stored_run_opens_whole(tmp_path, name):
     assert (run / "run.sqlite").read_bytes() == (STORED / name / "run.sqlite").read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_stored_record_replays(tmp_path, name):
     replay = coevo.replay(STORED / f"{name}.record.json", tmp_path / "run", quiet=True)
@@ -43,6 +44,7 @@ def test_stored_record_replays(tmp_path, name):
     assert [program["id"] for program in replay.front] == shown["front"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "more"), [("v1/task", {"budget.calls": 99}), ("v1/game", {"game.rounds": 2})])
 def test_stored_run_resumes_without_its_original_files(tmp_path, server, name, more):
     server.script, before = varied, coevo.open(shutil.copytree(STORED / name, tmp_path / "run"))

@@ -60,6 +60,7 @@ def test_generations_track_best_mean_variance_and_hypervolume(disc_run):
     assert volumes[-1] == pytest.approx(area)
 
 
+@pytest.mark.slow
 def test_workers_and_hash_seed_change_nothing(tmp_path, monkeypatch):
     write_task(tmp_path, POINT, DISC)
     shown = []
