@@ -35,13 +35,16 @@ def is_output(name: str, folder: bool = True) -> bool:
     return bool(_HIDDEN.fullmatch(name) or (folder and _OUTPUTS.fullmatch(name)))
 
 
+def is_run(path: Path) -> bool:
+    return (path / "run.sqlite").exists()
+
+
 def companions(folder: Path) -> list[Path]:
     """All in a folder but hidden files and the output of earlier runs."""
     return [
         path
         for path in sorted(folder.iterdir())
-        if (path.is_file() or path.is_dir())
-        and not (is_output(path.name, path.is_dir()) or (path / "run.sqlite").exists())
+        if (path.is_file() or path.is_dir()) and not (is_output(path.name, path.is_dir()) or is_run(path))
     ]
 
 
@@ -201,7 +204,7 @@ def _neighbours(file: Path) -> Iterator[Path]:
                     continue
             for path in (file.parent / name for name in names):
                 wanted = path.exists() and not is_output(path.name, path.is_dir())
-                if wanted and _is_within(path, MAX_GUESSED) and not (path / "run.sqlite").exists():
+                if wanted and _is_within(path, MAX_GUESSED) and not is_run(path):
                     yield path
 
 

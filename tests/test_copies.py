@@ -15,12 +15,24 @@ def test_json_loses_its_keys_and_stays_the_same_data_otherwise():
     assert kept == [*data, {"api_key": "", "api_base": "https://example.org"}]
 
 
-def test_new_copies_neither_keys_nor_results(tmp_path):
-    files = [path.name for path in coevo.new(tmp_path / "first")]
-    (tmp_path / "first/prod.env").write_text("KEY=secret")
-    (tmp_path / "first/results").mkdir()
-    (tmp_path / "first/results/old.csv").touch()
-    assert [path.name for path in coevo.new(tmp_path / "second", from_=tmp_path / "first")] == files
+def test_new_copies_every_input_but_neither_keys_nor_runs(tmp_path):
+    first = tmp_path / "first"
+    files = {path.name for path in coevo.new(first)}
+    for name in ("prod.env", "results/baseline.csv", "results_1/run.sqlite", "results/old/run.sqlite"):
+        (first / name).parent.mkdir(exist_ok=True)
+        (first / name).touch()
+    assert {path.name for path in coevo.new(tmp_path / "second", from_=first)} == files | {"baseline.csv"}
+
+
+def test_new_leaves_a_peers_results_behind(tmp_path):
+    (peer := tmp_path / "peer/results").mkdir(parents=True)
+    (peer / "best.py").touch()
+    (peer.parent / "initial_program.py").write_text("def f():\n    return 1\n")
+    (peer.parent / "evaluator.py").write_text("def evaluate(path):\n    return {'combined_score': 1.0}\n")
+    assert [path.name for path in coevo.new(tmp_path / "copy", from_=peer.parent)] == [
+        "evaluator.py",
+        "initial_program.py",
+    ]
 
 
 @pytest.mark.parametrize(("number", "kind"), [(errno.ENOSPC, coevo.RunFailed), (errno.EACCES, coevo.BadInput)])

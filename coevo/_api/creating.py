@@ -6,7 +6,7 @@ from pathlib import Path
 
 from coevo import _experiment
 from coevo._api.arguments import PathLike
-from coevo._copies import companions
+from coevo._copies import companions, is_run
 from coevo._errors import BadInput
 
 STARTER = "starter"
@@ -14,14 +14,17 @@ STARTER = "starter"
 
 def new(folder: PathLike, *, from_: PathLike | None = None) -> list[Path]:
     """Copy an experiment, by default a small task, into a new folder, and return its files."""
-    path = _experiment.shipped()[STARTER] if from_ is None else _experiment.locate(os.fspath(from_))[0]
+    path, peer = (_experiment.shipped()[STARTER], None) if from_ is None else _experiment.locate(os.fspath(from_))
     origin, target = path if path.is_dir() else path.parent, Path(folder)
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise BadInput(f"{target} already exists and is not an empty folder")
 
     def left_out(parent: str, names: list[str]) -> list[str]:
         """Runs, hidden files, keys and caches, and the copy itself."""
-        wanted = {path.name for path in companions(Path(parent)) if path.resolve() != target.resolve()}
+        found = companions(Path(parent))
+        if not peer:  # only a peer writes its output to such a folder, so here it may be an input
+            found += [path for path in Path(parent).glob("results*") if path.is_dir() and not is_run(path)]
+        wanted = {path.name for path in found if path.resolve() != target.resolve()}
         return [name for name in names if name not in wanted]
 
     try:

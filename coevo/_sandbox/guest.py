@@ -1,5 +1,6 @@
 """The confined side of a Python candidate: it answers the evaluator's calls."""
 
+import inspect
 import io
 import linecache
 import operator
@@ -8,6 +9,7 @@ import random
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -50,6 +52,7 @@ class _Guest:
         self.objects: dict[int, object] = {}  # those that the evaluator has a handle on
         self._channel, self._source, self._log = channel, source, _Log()
         self.functions: list[tuple[object, str, object]] = []  # the evaluator has looked them up, and remembers them
+        self.computed = False  # one came from a property or `__getattr__`, which must run once for each look-up
         self._numbers: dict[int, int] = {}
         sys.stdout = sys.stderr = self._log
 
@@ -80,11 +83,12 @@ class _Guest:
     def _rebound(self) -> bool:
         """Whether the evaluator must forget the functions that it has looked up."""
         try:
-            same = len(self.functions) <= _REMEMBERED and all(getattr(o, name) == f for o, name, f in self.functions)
+            checkable = len(self.functions) <= _REMEMBERED and not self.computed
+            same = checkable and all(getattr(owner, name) == found for owner, name, found in self.functions)
         except Exception:  # noqa: BLE001 (the next look-up will raise it)
             same = False
         if not same:
-            self.functions.clear()
+            self.functions, self.computed = [], False
         return not same
 
     def serve(self) -> Any:
@@ -106,7 +110,10 @@ _guest: _Guest
 def _carry_out(operation: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> object:
     result = _OPERATIONS[operation](*arguments, **keywords)
     if operation == "getattr" and callable(result):
-        _guest.functions.append((arguments[0], arguments[1], result))
+        owner, name = arguments
+        stored = result if isinstance(owner, _Globals) else inspect.getattr_static(owner, name, None)
+        _guest.functions.append((owner, name, result))
+        _guest.computed = not (stored is result or isinstance(stored, FunctionType | staticmethod | classmethod))
     return result
 
 

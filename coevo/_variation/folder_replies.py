@@ -24,12 +24,12 @@ def folder_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) ->
     before, edits = unpack(base), edits_in(lines)
     for edit in edits:
         try:
-            base = applied(base, edit.search, edit.replace)
+            base = applied(base, edit.search, edit.replace, any(name.endswith(".py") for name in before))
         except Invalid:  # it may stand in several files, and the reply may have said which
             files = unpack(base)
             if not (name := next(filter(None, (_named(line, files) for line in lines[: edit.start][::-1])), None)):
                 raise
-            base = pack(files | {name: applied(files[name], edit.search, edit.replace)})
+            base = pack(files | {name: applied(files[name], edit.search, edit.replace, name.endswith(".py"))})
     for edit in reversed(edits):
         del lines[edit.start : edit.end]
     if not any(map(HEADING.match, lines)):

@@ -21,7 +21,7 @@ def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -
     lines = (answer := without_reasoning(reply, base)).split("\n")
     if edits := edits_in(lines):
         for edit in edits:
-            base = applied(base, edit.search, edit.replace)
+            base = applied(base, edit.search, edit.replace, brief.python)
         return base
     parts = split(brief.seed)
     free = brief.defined("\n".join(line for block in parts.blocks for line in block) if parts.blocks else brief.seed)
@@ -162,34 +162,39 @@ def edits_in(lines: list[str]) -> list[Edit]:
     return edits
 
 
-def applied(source: str, search: list[str], replace: list[str]) -> str:
-    """Match whole lines as they are, then at another indent, then as part of a line."""
+def applied(source: str, search: list[str], replace: list[str], python: bool) -> str:
+    """Match whole lines as they are, then at another indent, then as part of a line. In `python`, // is no comment."""
     lines, needle = [line.rstrip() for line in source.split("\n")], "\n".join(search).strip("\n")
     if not needle:
         raise Invalid("an edit's SEARCH part is empty; quote the lines to replace", UNREADABLE)
     count = needle.count("\n") + 1
     first = needle.split("\n", 1)[0].strip()
-    windows = {i: "\n".join(lines[i : i + count]) for i, line in enumerate(lines) if line.strip() == first}
-    hits = [i for i, window in windows.items() if window == needle]
-    hits = hits or [i for i, window in windows.items() if textwrap.dedent(window) == textwrap.dedent(needle)]
+    windows = {i: "\n".join(lines[i : i + count]) for i, line in enumerate(lines) if line.strip().startswith(first)}
+    bare, flush = textwrap.dedent(needle), {i: textwrap.dedent(window) for i, window in windows.items()}
+    rests = {i: window.removeprefix(bare) for i, window in flush.items() if window.startswith(bare)}
+    hits = [i for i, window in windows.items() if window == needle] or [i for i, rest in rests.items() if not rest]
+    if needle[0].isspace():  # an indent says that the text begins a line, so no more than a comment may follow it
+        hits = hits or [i for i, rest in rests.items() if rest.lstrip().startswith("#" if python else ("#", "//"))]
+        hits = [i for i in hits if windows[i].startswith(needle)] or hits
     if len(hits) == 1:
-        [at] = hits
-        theirs, ours = _indent(needle), _indent(windows[at])
-        if theirs.startswith(ours):  # a line of the replacement may stand further left than what it replaces
-            moved = [line.removeprefix(theirs[len(ours) :]) for line in replace]
-        else:
-            moved = [line and ours + line.removeprefix(theirs) if line.startswith(theirs) else line for line in replace]
-        original = source.split("\n")
+        [at], original = hits, source.split("\n")
+        moved = _moved(replace, _indent(needle), _indent(windows[at]))
+        if comment := rests.get(at):
+            moved[-1:] = ["".join(moved[-1:]) + comment]
         return "\n".join(original[:at] + moved + original[at + count :])
-    # An indent says that the text begins a line, so no more than a comment may follow it.
-    pattern = r"(?m)^{}(?=[ \t]*(#|//))" if needle[0].isspace() else r"(?<![\w.]){}(?![\w.])"
-    whole_words = list(re.finditer(pattern.format(re.escape(needle)), source))
-    if not hits and len(whole_words) == 1:
-        new = "\n".join(replace) if needle[0].isspace() else "\n".join(replace).strip()
-        return source[: whole_words[0].start()] + new + source[whole_words[0].end() :]
-    found = len(hits or whole_words)
+    words = [] if needle[0].isspace() else list(re.finditer(rf"(?<![\w.]){re.escape(needle)}(?![\w.])", source))
+    if not hits and len(words) == 1:
+        return source[: words[0].start()] + "\n".join(replace).strip() + source[words[0].end() :]
+    found = len(hits or words)
     problem = f"is ambiguous: it matches {found} places" if found else "is not in the program"
     raise Invalid(f"the SEARCH text that starts with {first[:80]!r} {problem}", UNREADABLE)
+
+
+def _moved(replace: list[str], theirs: str, ours: str) -> list[str]:
+    """From the reply's indent to the program's. A line may stand further left than what it replaces."""
+    if theirs.startswith(ours):
+        return [line.removeprefix(theirs[len(ours) :]) for line in replace]
+    return [line and ours + line.removeprefix(theirs) if line.startswith(theirs) else line for line in replace]
 
 
 def _indent(text: str) -> str:

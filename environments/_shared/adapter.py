@@ -91,6 +91,8 @@ def _holds(space: Any, value: Any) -> bool:
     """A Box takes numbers of any type."""
     if isinstance(parts := getattr(space, "spaces", None), dict) and isinstance(value, dict):
         return parts.keys() == value.keys() and all(_holds(parts[key], value[key]) for key in parts)
+    if isinstance(parts, tuple) and isinstance(value, tuple | list):
+        return len(parts) == len(value) and all(map(_holds, parts, value))
     return bool(space.contains(np.asarray(value, space.dtype) if hasattr(space, "low") else value))
 
 

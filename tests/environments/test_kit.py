@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from coevo.environments._shared.adapter import _holds
 from coevo.environments._shared.simulated import abridged
 from domains import HOPS
+from gymnasium import spaces
 
 import coevo
 from coevo._game.spec import DomainSpec
@@ -35,6 +37,12 @@ def test_subclass_may_use_any_name_for_its_own_helpers(tmp_path):
     domain = hops(tmp_path, HOPS + own)
     [level] = domain.load("pairs", [0])
     assert domain.draw(level).ndim == 3
+
+
+def test_box_takes_numbers_of_any_type_wherever_it_is_nested():
+    space = spaces.Dict(pair=spaces.Tuple([spaces.Box(0, 1, (1,)), spaces.Discrete(2)]))
+    pairs = [(np.float64([0.5]), 1), (np.float64([1.5]), 1), (np.float64([0.5]),)]
+    assert [_holds(space, {"pair": pair}) for pair in pairs] == [True, False, False]
 
 
 def test_any_observation_can_be_shown_in_a_prompt():

@@ -307,3 +307,22 @@ def test_name_gives_the_function_that_it_is_bound_to_now(bench):
     """
     score = bench(seed, evaluator)()
     assert score.objectives == {"x": 1, "y": 0}, score.reason
+
+
+@pytest.mark.parametrize("getter", ["@property\n            def draw(self)", "def __getattr__(self, name)"])
+def test_computed_attribute_runs_once_for_each_look_up(bench, getter):
+    seed = f"""
+        class Deck:
+            drawn = 0
+            {getter}:
+                self.drawn = card = self.drawn + 1
+                return lambda: card
+    """
+    evaluator = """
+        def evaluate(candidate):
+            deck = candidate.Deck()
+            assert [deck.draw() for _ in range(3)] == [1, 2, 3]
+            return {"x": deck.drawn, "y": 0}
+    """
+    score = bench(seed, evaluator)()
+    assert score.objectives == {"x": 3, "y": 0}, score.reason

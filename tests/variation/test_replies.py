@@ -80,5 +80,15 @@ def test_indented_search_text_must_be_a_whole_line_but_for_a_comment():
     for search in ("    y = 1", "    return obs"):
         with pytest.raises(Invalid, match="not in the program"):
             program_in(edit(search, "    pass"), ACT, parent)
-    child = program_in(edit("    return y", "    y += 1\n    return y"), ACT, parent)
-    assert child == parent.replace("    return y", "    y += 1\n    return y")
+    for indent in ("    ", "  ", "        "):
+        child = program_in(edit(f"{indent}return y", f"{indent}y += 1\n{indent}return y"), ACT, parent)
+        assert child == parent.replace("    return y", "    y += 1\n    return y")
+
+
+def test_two_slashes_begin_a_comment_except_in_python():
+    parent = "def act(obs):\n    n = obs // 2\n    return n\n"
+    with pytest.raises(Invalid, match="not in the program"):
+        program_in(edit("    n = obs", "    n = 1"), ACT, parent)
+    parent = "int f() {\n    return 1; // one\n}\n"
+    child = program_in(edit("  return 1;", "  return 2;"), Brief("", parent, file="f.c"), parent)
+    assert child == parent.replace("1;", "2;")
