@@ -36,8 +36,9 @@ def panel(
     if seeds := [row for row in programs if row["kind"] == "seed"]:
         ax.plot(column(seeds, x), column(seeds, y), "o", mfc="none", mec=BLACK, markersize=11, label="seed program")
     kept = [row for row in programs if row["front"] or row["kind"] == "seed"]
+    drawn = programs if alone else kept
     for key, axis, more in zip((x, y), "xy", _fresh(ax, rows, x, y) if alone else ([], []), strict=True):
-        _frame(ax, axis, column(kept, key) + more if key != "generation" else [], column(programs, key))
+        _frame(ax, axis, column(kept, key) + more if key != "generation" else [], column(drawn, key))
         ax.set(**{f"{axis}label": plain(key, 24 if small else 50)})
     if alone and beaten:
         view = ax.viewLim.frozen()

@@ -15,6 +15,7 @@ Cells = list[list[str]]  # the first row is the heading
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX |= {sign: "\\" + sign for sign in "&%$#_{}"}
+_LATEX_ROWS = 36  # a table cannot break across pages
 
 
 def tabulate(comparison: Row, format: str = "text") -> str:
@@ -41,7 +42,7 @@ def tabulate(comparison: Row, format: str = "text") -> str:
         for title, cells in _tables(comparison)
     ]
     if format == "latex":
-        remarks = [r"Needs \usepackage{booktabs}.", *comparison["notes"]]
+        remarks = [r"Needs \usepackage{booktabs}. With graphicx too, wide tables shrink to fit.", *comparison["notes"]]
         return "\n\n".join(["\n".join(f"% {visible(remark)}" for remark in remarks), *tables])
     return "\n\n".join(filter(None, [lines([opening, *meanings]), *tables, lines(comparison["notes"])]))
 
@@ -118,16 +119,21 @@ def _latex(title: str, cells: Cells) -> str:
     sides = "".join(
         "r" if all(re.match(r"[-\d]", cell) for cell in own) else "l" for _, *own in zip(*cells, strict=True)
     )
-    start = [
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{title}}}",
-        rf"\label{{tab:{re.split('[ :]', title)[0].lower()}}}",
-        rf"\begin{{tabular}}{{{sides}}}",
-    ]
-    return "\n".join(
-        [*start, r"\toprule", heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
-    )
+    lines = []
+    for first in range(0, len(body), _LATEX_ROWS):
+        label = rf"\label{{tab:{re.split('[ :]', title)[0].lower()}}}"
+        lines += [
+            r"\begin{table}",
+            r"\centering\small",
+            rf"\caption{{Continued. {title}}}" if first else rf"\caption{{{title}}}{label}",
+            r"\providecommand{\resizebox}[3]{#3}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{sides}}}",
+            *(r"\toprule", heading, r"\midrule", *body[first : first + _LATEX_ROWS], r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+    return "\n".join(lines)
 
 
 _FORMATS: dict[str, tuple[Callable[[str], str], Callable[[str, Cells], str]]] = {

@@ -125,6 +125,15 @@ def test_names_stay_text_in_every_format_and_close_values_stay_apart(stored, tmp
     assert (tmp_path / "out/seeds-best.pdf").exists()
 
 
+def test_long_latex_table_goes_on_in_another_with_every_row(stored):
+    comparison = coevo.compare(stored([(1,), (2.5,)], "runs/0", {"sum": "max"}))
+    [run] = comparison["runs"]
+    comparison["runs"] = [run | {"seed": seed} for seed in range(1000, 1050)]
+    latex = tabulate(comparison, "latex")
+    assert all(latex.count(f" & {seed} & ") == 1 for seed in range(1000, 1050))
+    assert (latex.count("{Each seed"), latex.count("{Continued. Each seed"), latex.count("{tab:each}")) == (1, 1, 1)
+
+
 @pytest.mark.slow
 def test_games_cross_play_at_their_common_spend(tmp_path, server):
     server.script = varied
