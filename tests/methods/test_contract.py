@@ -66,16 +66,11 @@ def test_all_work_together_on_both_sides_of_a_game(strategy, server, tmp_path):
     server.script = versatile
     settings = GAME | SMALL_JUDGE | {"game.rounds": 2, "memory.file": tmp_path / "memory.sqlite"}
     settings |= {"search.methods": list(METHODS), "search.strategy": strategy, "search.generations": 2}
+    options = {"model": "m", "base_url": server.url, "quiet": True}
+    # The run that fills the memory has no timed objective, which would leave it to chance whether a child improves.
+    coevo.run("maze", tmp_path / "first", set=settings | {"search.methods": ["ideas", "tactics"]}, seed=1, **options)
     settings |= {"game.policy.objectives": ["payoff", "cpu_seconds", "diversity"], "output.report": strategy == "nsga2"}
     settings |= {"game.environment.objectives": ["failure", "cpu_seconds", "diversity"]}
-    options = {"model": "m", "base_url": server.url, "quiet": True}
-    coevo.run(
-        "maze",
-        tmp_path / "first",
-        set=settings | {"search.methods": ["ideas", "tactics", "behaviour"]},
-        seed=1,
-        **options,
-    )
     server.requests.clear()
     cut = coevo.run("maze", tmp_path / "run", set=settings | {"budget.calls": 30}, **options)
     coevo.replay(cut, tmp_path / "half", quiet=True)
