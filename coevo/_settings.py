@@ -11,6 +11,8 @@ Positive = Annotated[float, Field(gt=0, le=1e9)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0, le=1e9)]
 Name = Annotated[str, Field(min_length=1)]
+Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]  # the name of an environment variable
 Temperature = Annotated[float, Field(ge=0)]
 Seconds = Annotated[float, Field(gt=0, le=1e6)]
 Megabytes = Annotated[int, Field(ge=32, le=2**24)]
@@ -204,6 +206,8 @@ class Task(Table):
     reference: dict[str, float] = {}
     format: Literal["coevo", "openevolve", "shinka"] = "coevo"
     cascade: list[float] = []
+    features: list[Name] = []
+    isolate: bool = True
 
     @field_validator("objectives", mode="before")
     @classmethod
@@ -278,6 +282,7 @@ class Member(Table):
     operators: list[Name] = []
     base_url: Name | None = None
     key_variable: Name | None = None
+    headers: dict[Header, Variable] | None = None
     max_tokens: Count | None = None
     temperature: Temperature | None = None
     final_temperature: Temperature | None = None
@@ -290,6 +295,7 @@ class Model(Table):
     name: Name = "offline"
     base_url: Name | None = None
     key_variable: Name = "OPENAI_API_KEY"
+    headers: dict[Header, Variable] = {}
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
     timeout: Seconds = 600
     retries: Annotated[int, Field(ge=0, le=100)] = 4

@@ -1,38 +1,25 @@
-"""What `run`, `resume` and `replay` share: setting up, playing, and recording how the run ended."""
+"""What `run`, `resume` and `replay` share: playing, and recording how the run ended."""
 
-import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
-from coevo import _copies
 from coevo._api import analysis
-from coevo._api.arguments import confinement
 from coevo._api.exporting import save_artifacts
-from coevo._api.plans import Plan, plan
+from coevo._api.plans import Plan
+from coevo._api.preparing import Where
 from coevo._api.progress import Display
 from coevo._api.reading import Run
-from coevo._errors import BadInput, RunFailed
+from coevo._errors import RunFailed
 from coevo._models.budget import Purse
 from coevo._models.calls import Calls
 from coevo._models.ensemble import Seat
 from coevo._records import CallKey, Program, Reply
-from coevo._sandbox.workers import Pool, Workers, worker_count
 from coevo._search.engine import Engine
 from coevo._search.past import Past
-from coevo._settings import AnySettings, Settings
+from coevo._settings import Settings
 from coevo._store.writing import Store
-
-
-@dataclass(frozen=True)
-class Where:
-    """Where and how the work is done. None of it changes the result."""
-
-    workers: int | None = None
-    cluster: str | None = None
-    sandbox: bool = True
-    quiet: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,34 +31,6 @@ class Start:
     paid: Mapping[CallKey, Reply] = field(default_factory=dict)
     seconds: float = 0.0
     lasting: bool = True
-
-
-def secrets(settings: Settings) -> dict[str, str]:
-    """The environment variables that hold keys."""
-    names = {"OPENAI_API_KEY", *(model.key_variable for model, _ in settings.model.members())}
-    return {name: os.environ[name].strip() for name in names if name in os.environ}
-
-
-@contextmanager
-def prepared(settings: AnySettings, where: Where) -> Iterator[tuple[Plan, Display]]:
-    """Everything of the user's has been tried by the time that this yields."""
-    confine = confinement(where.sandbox)
-    with ExitStack() as stack:
-        display = stack.enter_context(Display(where.quiet))
-        pool = stack.enter_context(_pool(settings, where, display.say))
-        if (work := plan(settings, confine, pool)).asks and settings.model.offline:
-            raise BadInput("this task's evaluator calls the model (it takes `ask`), so pass --model")
-        yield work, display
-
-
-def _pool(settings: Settings, where: Where, say: Callable[[str], None]) -> AbstractContextManager[Pool]:
-    if where.cluster is None:
-        return Workers(worker_count(where.workers), secrets(settings))
-    if where.workers is not None:
-        raise BadInput("--workers does not apply with --cluster, whose own threads set the number")
-    from coevo._sandbox.cluster import Cluster
-
-    return Cluster(where.cluster, _copies.files_of(settings.model_dump(), None), say)
 
 
 def conduct(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from coevo._api.conducting import secrets
+from coevo._api.preparing import secrets
 from coevo._api.progress import Display
 from coevo._api.reading import Run
 from coevo._errors import BadInput, OutOfBudget

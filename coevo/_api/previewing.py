@@ -9,7 +9,8 @@ from statistics import fmean
 
 from coevo import _copies
 from coevo._api.announcing import announcement, extra_calls, searches, without_passwords
-from coevo._api.conducting import Start, Where, conduct, prepared
+from coevo._api.conducting import Start, conduct
+from coevo._api.preparing import Where, prepared
 from coevo._api.progress import Display
 from coevo._experiment import Experiment
 from coevo._layers import merge

@@ -10,8 +10,9 @@ from coevo import _copies
 from coevo._api import records
 from coevo._api.announcing import packages
 from coevo._api.arguments import PathLike
-from coevo._api.conducting import Start, Where, conclude, conduct, prepared
+from coevo._api.conducting import Start, conclude, conduct
 from coevo._api.inheriting import restore
+from coevo._api.preparing import Where, prepared
 from coevo._api.reading import Run
 from coevo._api.running import begin, new_folder
 from coevo._errors import BadInput, RunFailed, Unrepairable

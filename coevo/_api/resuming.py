@@ -9,8 +9,9 @@ from typing import Any
 from coevo import _copies, _experiment
 from coevo._api.announcing import announcement, packages, without_passwords
 from coevo._api.arguments import PathLike, overrides
-from coevo._api.conducting import Start, Where, conclude, conduct, prepared
+from coevo._api.conducting import Start, conclude, conduct
 from coevo._api.inheriting import restore
+from coevo._api.preparing import Where, prepared
 from coevo._api.reading import Run
 from coevo._errors import BadInput
 from coevo._models.ensemble import connect

@@ -9,9 +9,10 @@ from typing import Any, Literal, overload
 from coevo import _copies, _experiment
 from coevo._api.announcing import announcement, packages, without_passwords
 from coevo._api.arguments import PathLike, overrides
-from coevo._api.conducting import Start, Where, conclude, conduct, prepared, secrets
+from coevo._api.conducting import Start, conclude, conduct
 from coevo._api.inheriting import inherit, restore
 from coevo._api.plans import Plan
+from coevo._api.preparing import Where, prepared, secrets
 from coevo._api.previewing import preview
 from coevo._api.reading import Run
 from coevo._errors import BadInput
