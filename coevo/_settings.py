@@ -206,7 +206,7 @@ class Task(Table):
     reference: dict[str, float] = {}
     format: Literal["coevo", "openevolve", "shinka"] = "coevo"
     cascade: list[float] = []
-    features: list[Name] = []
+    feature_dimensions: list[Name] = []
     isolate: bool = True
 
     @field_validator("objectives", mode="before")
@@ -227,6 +227,10 @@ class Task(Table):
             raise ValueError(f"timings names {min(strays)!r}, which is not an objective")
         if self.cascade and self.format != "openevolve":
             raise ValueError('cascade applies only to format = "openevolve"')
+        if self.feature_dimensions and self.format != "openevolve":
+            raise ValueError('feature_dimensions applies only to format = "openevolve"')
+        if not self.isolate and self.format == "coevo":
+            raise ValueError("isolate applies only to a peer's format; an evaluator of ours is always kept apart")
         if self.options and self.format != "coevo":
             raise ValueError('options apply only to format = "coevo"')
         return self

@@ -64,8 +64,8 @@ def announcement(name: str, settings: AnySettings, folder: Path | None, work: Pl
         text += f"\nWarning: generated code is not confined in its use of {', '.join(lacking)}."
     if not work.protections["imports"]:
         text += "\nThis system has no Landlock, so programs can open no file, and import only preloaded modules."
-    if isinstance(settings, TaskSettings) and settings.task.format != "coevo":
-        text += "\nThis evaluator shares its sandbox with the candidate, so your machine is protected, "
+    if isinstance(settings, TaskSettings) and not settings.task.isolate:
+        text += "\nWith task.isolate = false the evaluator shares its process, so your machine is protected, "
         text += "but a candidate could forge its own score."
     return "\n".join([text, *work.notes])
 

@@ -19,7 +19,7 @@ class Channel:
         os.set_blocking(writer, False)  # a peer that stops reading must not hold us past the deadline
 
     def send(self, message: bytes, deadline: float | None = None) -> None:
-        data = len(message).to_bytes(4) + message
+        data = memoryview(len(message).to_bytes(4) + message)
         while data:
             try:
                 data = data[os.write(self._writer, data) :]

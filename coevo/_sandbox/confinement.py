@@ -23,6 +23,8 @@ _TOOLS = """
     /etc/fonts /etc/ssl/openssl.cnf /dev/zero /dev/random /Library/Developer
 """
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _CAP_DAC_READ_SEARCH = 1, 36, 2
+# A limit on message queues, which nothing confined can use. It is inherited and cannot be raised, so it is a mark.
+_NARROWED = getattr(resource, "RLIMIT_MSGQUEUE", -1)
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 
 
@@ -30,9 +32,11 @@ _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 class Grant:
     """What a child may use besides libraries."""
 
-    scratch: str | None = None  # its working folder, and the only one that it may change
+    scratch: str | None = None  # its working folder, which it may change
     readable: Sequence[str] = ()
     home: str | None = None  # its working folder if it has no scratch folder; modules there can be imported
+    writable: Sequence[str] = ()  # further folders that it may change
+    watched: Sequence[str] = ()  # a supervisor reports which files in these a tree of processes reads
 
 
 class Confinement:
@@ -63,20 +67,22 @@ class Confinement:
     def apply_to_commands(self, grant: Grant) -> int | None:
         """Confine a tree of processes, whose memory a supervisor watches: sanitizers abort under RLIMIT_AS.
 
-        Returns the descriptor on which their `chmod` calls wait for an answer, if there is one.
+        Returns the descriptor on which some of their system calls wait for an answer, if there is one.
         """
-        layer = self.command_filter
+        layer = self.command_filters[bool(grant.watched)]
         self._enter(grant, True)
         if layer and os.geteuid() == 0:
             _drop_capabilities()
         return layer() if layer else None
 
     @cached_property
-    def command_filter(self) -> syscalls.Layer | None:
+    def command_filters(self) -> dict[bool, syscalls.Layer | None]:
+        """By whether files are watched."""
         if not self._calls:
-            return None
+            return {False: None, True: None}
         signals = self._files and _succeeds(_signal_is_refused)
-        return _usable(partial(syscalls.for_commands, signals, True)) or syscalls.for_commands(signals, False)
+        listen = _usable(partial(syscalls.for_commands, signals, True)) is not None
+        return {watch: syscalls.for_commands(signals, listen, watch) for watch in (False, True)}
 
     def _enter(self, grant: Grant, tools: bool) -> None:
         lower(resource.RLIMIT_FSIZE, self.memory_mb * 2**20)
@@ -89,6 +95,20 @@ class Confinement:
             sys.path.insert(0, grant.home)
         if self._files:
             _file_rules(grant, tools)()
+
+
+def narrow(grant: Grant) -> None:
+    """Confine one process of a confined tree further, with all that it starts.
+
+    It can then neither signal the rest of the tree, nor read its memory.
+    """
+    lower(_NARROWED, 0)
+    _library_rules.cache_clear()  # the tree's own grant has been added to them
+    _file_rules(grant, True)()
+
+
+def is_narrowed(pid: int) -> bool:
+    return resource.prlimit(pid, _NARROWED) == (0, 0)
 
 
 def signal_when_orphaned(number: int) -> None:
@@ -147,7 +167,7 @@ def _file_rules(grant: Grant, tools: bool) -> syscalls.Layer:
     import nono_py
 
     _allow(rules, [*grant.readable, *(_TOOLS.split() + _INTERPRETER if tools else [])], nono_py.AccessMode.READ)
-    _allow(rules, [grant.scratch] if grant.scratch else [], nono_py.AccessMode.READ_WRITE)
+    _allow(rules, [*filter(None, [grant.scratch]), *grant.writable], nono_py.AccessMode.READ_WRITE)
     return partial(nono_py.apply, rules)
 
 
@@ -158,7 +178,7 @@ def _library_rules() -> Any:
     import nono_py
 
     rules = nono_py.CapabilitySet()
-    _allow(rules, [*_PYTHON, *_LIBRARIES.split()], nono_py.AccessMode.READ)
+    _allow(rules, [*PYTHON_LIBRARIES, *_LIBRARIES.split()], nono_py.AccessMode.READ)
     _allow(rules, ["/dev/null"], nono_py.AccessMode.READ_WRITE)
     if not _LIBC:
         rules.block_network()
@@ -173,6 +193,6 @@ def _allow(rules: Any, paths: Sequence[str], mode: object) -> None:
             rules.allow_file(path, mode)
 
 
-_PYTHON = [sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", *site.getsitepackages()]
-_PYTHON += [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
+PYTHON_LIBRARIES = [sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", *site.getsitepackages()]
+PYTHON_LIBRARIES += [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
 _INTERPRETER = [f"{prefix}/{part}" for prefix in (sys.prefix, sys.base_prefix) for part in ("bin", "pyvenv.cfg")]

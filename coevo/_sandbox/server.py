@@ -52,7 +52,7 @@ def serve(control: socket.socket, confine: bool, memory_mb: int, preload: list[s
                 control.sendall(NUMBER.pack(_end(number)))
                 continue
             if number == FORK_SUPERVISOR:
-                confinement.command_filter  # noqa: B018 (compiled here, once)
+                confinement.command_filters  # noqa: B018 (compiled here, once)
             if (pid := os.fork()) == 0:
                 control.close()
                 _run_job(Channel(*pipes), confinement, number == FORK_SUPERVISOR)

@@ -13,7 +13,7 @@ from pathlib import Path
 from coevo._errors import BadInput
 from coevo._sandbox import usage
 from coevo._sandbox.client import ChildFailed, parse
-from coevo._sandbox.supervisor import make_executable
+from coevo._sandbox.listener import make_executable
 from coevo._sandbox.trial import Trial
 
 
@@ -63,9 +63,14 @@ def search_path() -> str:
 
 
 def supervised(
-    trial: Trial, job: Callable[[], object], stdin: bytes, seconds: float | None, readable: Sequence[str] = ()
+    trial: Trial,
+    job: Callable[[], object],
+    stdin: bytes,
+    seconds: float | None,
+    readable: Sequence[str] = (),
+    stages: int = 1,
 ) -> Finished:
-    """Run `job`, which may start processes, in a confined child."""
+    """Run `job`, which may start processes, in a confined child. Each of its `stages` has the whole time limit."""
     if trial.failure:
         raise trial.failure
     if not trial.sandbox.protections()["imports"]:
@@ -74,11 +79,12 @@ def supervised(
     allowed = min(trial.seconds, trial.seconds if seconds is None else seconds)
     grant = replace(trial.grant, readable=(*trial.grant.readable, *readable))
     try:
-        with trial.sandbox.start(job, stdin, allowed, grant=grant, supervised=True) as child:
-            deadline = time.monotonic() + usage.wall_limit(allowed) + 30
+        with trial.sandbox.start(job, stdin, allowed, stages, grant=grant, supervised=True) as child:
+            deadline = time.monotonic() + stages * usage.wall_limit(allowed) + 30
             report, out, err = parse(child.receive(deadline)), child.receive(deadline), child.receive(deadline)
     except ChildFailed as failure:
         raise trial.fail(failure) from None
+    trial.read.update(map(tuple, report["read"]))
     trial.seconds -= report["seconds"]
     trial.cpu_seconds += report["cpu_seconds"]
     trial.memory_mb = max(trial.memory_mb, report["memory_mb"])

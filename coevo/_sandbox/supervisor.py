@@ -1,15 +1,12 @@
 """Watching a confined tree of processes: its output, time, memory and number. No generated code runs here."""
 
 import contextlib
-import fcntl
 import json
 import os
 import resource
 import select
 import signal
 import socket
-import stat
-import struct
 import tempfile
 import time
 import traceback
@@ -21,14 +18,21 @@ import psutil
 from coevo._sandbox import usage
 from coevo._sandbox.channel import Channel
 from coevo._sandbox.confinement import Confinement, Grant, adopt_orphans, lower, signal_when_orphaned
+from coevo._sandbox.listener import Listener
 
 MAX_PROCESSES, MAX_THREADS, MAX_OUTPUT_MB = 64, 512, 16
 _TICK = 0.01
-_RECEIVE, _RESPOND = 0xC0502100, 0xC0182101  # the ioctls of a seccomp listener
+_to_supervisor: socket.socket | None = None  # in a job that has several stages
 
 
 def supervise(
-    channel: Channel, confinement: Confinement, grant: Grant, job: Callable[[], object], stdin: bytes, seconds: float
+    channel: Channel,
+    confinement: Confinement,
+    grant: Grant,
+    job: Callable[[], object],
+    stdin: bytes,
+    seconds: float,
+    stages: int,
 ) -> None:
     """Run `job` confined, and send a report, its output and its errors. The fork server then kills what is left."""
     signal.signal(signal.SIGTERM, lambda *_: os.killpg(0, signal.SIGKILL))
@@ -41,7 +45,7 @@ def supervise(
         if (pid := os.fork()) == 0:
             for number, descriptor in enumerate((file.fileno(), to_out, to_err)):
                 os.dup2(descriptor, number)
-            _confined(confinement, grant, job, theirs)
+            _confined(confinement, grant, job, theirs, stages)
     for descriptor in (to_out, to_err, theirs.detach()):
         os.close(descriptor)
     with contextlib.suppress(OSError):  # so that a swarm of processes cannot starve its watchdog
@@ -49,7 +53,8 @@ def supervise(
     listeners = socket.recv_fds(ours, 1, 1)[1]
     watch, streams = _Watch(grant, confinement.memory_mb, seconds), {out: bytearray(), err: bytearray()}
     poller, open_, ended, stopped = select.poll(), len(streams), None, ""
-    for descriptor in (*streams, *listeners):
+    listener = Listener(grant)
+    for descriptor in (*streams, *listeners, ours.fileno()):
         poller.register(descriptor, select.POLLIN)
     while not stopped:
         ready = poller.poll(0 if ended else 1000 * _TICK if open_ else 0.2)
@@ -57,7 +62,10 @@ def supervise(
             break
         for descriptor, events in ready:
             if descriptor in listeners and events & select.POLLIN:
-                _answer_chmod(descriptor, grant)
+                listener.answer(descriptor)
+            elif descriptor == ours.fileno() and stages > 1 and ours.recv(1):
+                stages -= 1
+                watch.restart()
             elif descriptor in streams and (chunk := os.read(descriptor, 2**16)):
                 streams[descriptor] += chunk
             else:
@@ -71,14 +79,28 @@ def supervise(
         "stopped": stopped,
         "code": os.waitstatus_to_exitcode(ended[1]) if ended else -signal.SIGKILL,
         "seconds": watch.spent(),
-        "cpu_seconds": ended[2].ru_utime + ended[2].ru_stime if ended else watch.spent(),
+        "cpu_seconds": ended[2].ru_utime + ended[2].ru_stime + _left_behind() if ended else watch.spent(),
         "memory_mb": watch.peak / 2**20,
+        "read": sorted(listener.read),
     }
     for message in (json.dumps(report).encode(), *map(bytes, streams.values())):
         channel.send(message)
 
 
-def _confined(confinement: Confinement, grant: Grant, job: Callable[[], object], parent: socket.socket) -> None:
+def _left_behind() -> float:
+    """The processor time of the processes that the job did not wait for."""
+    seconds = 0.0
+    for pid in usage.descendants(MAX_PROCESSES):
+        with contextlib.suppress(psutil.Error):
+            times = psutil.Process(pid).cpu_times()
+            seconds += usage.cpu_seconds(pid) + times.children_user + times.children_system
+    return seconds
+
+
+def _confined(
+    confinement: Confinement, grant: Grant, job: Callable[[], object], parent: socket.socket, stages: int
+) -> None:
+    global _to_supervisor
     code = 126
     try:
         for number in (signal.SIGTERM, signal.SIGPIPE):
@@ -88,10 +110,15 @@ def _confined(confinement: Confinement, grant: Grant, job: Callable[[], object],
         with contextlib.suppress(OSError):  # a hard stop for a swarm, unless we are root. It counts all the user's.
             tasks = Path("/proc/loadavg").read_text().split()[3].partition("/")[2]
             lower(resource.RLIMIT_NPROC, int(tasks) + 4 * MAX_THREADS)
-        if (listener := confinement.apply_to_commands(grant)) is not None:
+        if (listener := confinement.apply_to_commands(grant)) is None:
+            parent.send(b".")
+        else:
             socket.send_fds(parent, [b"."], [listener])
             os.close(listener)
-        parent.close()
+        if stages > 1:
+            _to_supervisor = parent
+        else:
+            parent.close()
         job()
         code = 0
     except BaseException:  # noqa: BLE001 (reported as the job's error output)
@@ -100,20 +127,10 @@ def _confined(confinement: Confinement, grant: Grant, job: Callable[[], object],
         os._exit(code)
 
 
-def _answer_chmod(listener: int, grant: Grant) -> None:
-    """Landlock does not guard `chmod`, so it is never carried out. But a linker's output must become executable."""
-    with contextlib.suppress(OSError):  # the caller may be gone
-        fcntl.ioctl(listener, _RECEIVE, request := bytearray(80))
-        make_executable(str(grant.scratch))
-        fcntl.ioctl(listener, _RESPOND, request[:8] + struct.pack("qiI", 0, 0, 0))
-
-
-def make_executable(folder: str) -> None:
-    for path, status in usage.files(folder):
-        if stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IXUSR:
-            with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-                stack.callback(os.close, file := os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
-                os.fchmod(file, 0o700)
+def restart_clock() -> None:
+    """For a job that has several stages, each with the whole time limit."""
+    if _to_supervisor:
+        _to_supervisor.send(b".")
 
 
 class _Watch:
@@ -122,10 +139,16 @@ class _Watch:
         self._scratch, self._memory_mb, self._seconds = str(grant.scratch), memory_mb, seconds
         self._start = self._last = time.monotonic()
         self._queued: dict[int, float] = {}
+        self._queued_before: dict[int, float] = {}
+
+    def restart(self) -> None:
+        self._start = time.monotonic()
+        self._queued_before = dict(self._queued)
 
     def spent(self) -> float:
         """Time by the clock, less the longest that a process has waited for a core."""
-        return max(0.0, time.monotonic() - self._start - max(self._queued.values(), default=0))
+        waits = [queued - self._queued_before.get(pid, 0) for pid, queued in self._queued.items()]
+        return max(0.0, time.monotonic() - self._start - max(waits, default=0))
 
     def complaint(self) -> str:
         if time.monotonic() < self._last + _TICK:

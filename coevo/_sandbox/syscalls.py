@@ -26,13 +26,14 @@ _FILES = """
 """
 # What compilers, interpreters and shells need besides.
 _PROCESSES = """
-    fork vfork clone execve execveat wait4 waitid pipe pipe2 getppid getpgrp getpgid getsid getgroups getresuid
+    fork vfork clone execveat wait4 waitid pipe pipe2 getppid getpgrp getpgid getsid getgroups getresuid
     getresgid umask arch_prctl set_tid_address setrlimit getpriority getcpu sched_getparam sched_getscheduler
     sched_get_priority_max sched_get_priority_min get_mempolicy membarrier mincore msync pause rt_sigsuspend
     rt_sigtimedwait rt_sigpending timer_create timer_settime timer_delete timerfd_create timerfd_settime eventfd2
     epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait close_range statfs fstatfs getdents fadvise64 preadv
     pwritev sendfile splice copy_file_range flock sendto sendmsg recvfrom recvmsg shutdown getsockname getsockopt
-    personality pkey_alloc pkey_free pkey_mprotect capget
+    personality pkey_alloc pkey_free pkey_mprotect capget landlock_create_ruleset landlock_add_rule
+    landlock_restrict_self
 """
 # Landlock does not guard these, and tools give up if they fail, so they succeed and do nothing.
 _IGNORED = "setsid setpgid utimensat chown fchown fchownat lchown setresuid setresgid sched_setaffinity"
@@ -54,11 +55,17 @@ def for_programs(files: bool) -> Layer:
     return _compiled(rules, listen=False)
 
 
-def for_commands(signals: bool, listen: bool) -> Layer:
-    """For a tree of processes. `signals`: Landlock keeps them inside it. `listen`: a supervisor answers `chmod`."""
+def for_commands(signals: bool, listen: bool, watch: bool = False) -> Layer:
+    """For a tree of processes.
+
+    `signals`: Landlock keeps them inside it. `listen`: a supervisor answers `chmod`. `watch`: that supervisor is also
+    told of each file that they open or execute.
+    """
     import pyseccomp as seccomp
 
-    rules = _common(files=True)
+    opening = seccomp.NOTIFY if listen and watch else seccomp.ALLOW
+    rules = _common(files=True, opening=opening)
+    _add(rules, opening, "execve")
     _add(rules, seccomp.ALLOW, _PROCESSES + " kill tkill tgkill" * signals)
     _add(rules, seccomp.ERRNO(0), _IGNORED)
     _add(rules, seccomp.ERRNO(errno.ENOTSUP), _UNSUPPORTED)
@@ -68,12 +75,12 @@ def for_commands(signals: bool, listen: bool) -> Layer:
     rules.add_rule(seccomp.ALLOW, "socketpair", seccomp.Arg(1, seccomp.MASKED_EQ, 0xF, socket.SOCK_STREAM))
     for request in _IOCTLS:
         rules.add_rule(seccomp.ALLOW, "ioctl", seccomp.Arg(1, seccomp.EQ, request))
-    for option in (3, 15, 16):  # whether it may dump core, and a thread's name
+    for option in (3, 15, 16, _PR_SET_NO_NEW_PRIVS):  # whether it may dump core, a thread's name, and giving up more
         rules.add_rule(seccomp.ALLOW, "prctl", seccomp.Arg(0, seccomp.EQ, option))
     return _compiled(rules, listen)
 
 
-def _common(files: bool) -> Any:
+def _common(files: bool, opening: int | None = None) -> Any:
     import pyseccomp as seccomp
 
     rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
@@ -83,8 +90,8 @@ def _common(files: bool) -> Any:
     if files:
         # Early Landlock does not guard the truncation of a file that is opened for reading.
         for mask, value in ((os.O_TRUNC, 0), (os.O_ACCMODE, os.O_WRONLY), (os.O_ACCMODE, os.O_RDWR)):
-            rules.add_rule(seccomp.ALLOW, "open", seccomp.Arg(1, seccomp.MASKED_EQ, mask, value))
-            rules.add_rule(seccomp.ALLOW, "openat", seccomp.Arg(2, seccomp.MASKED_EQ, mask, value))
+            rules.add_rule(opening or seccomp.ALLOW, "open", seccomp.Arg(1, seccomp.MASKED_EQ, mask, value))
+            rules.add_rule(opening or seccomp.ALLOW, "openat", seccomp.Arg(2, seccomp.MASKED_EQ, mask, value))
         for command in (0, 1, 2, 3, 4, 1030):  # copies and flags; no locks and no signal owner
             rules.add_rule(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))
     return rules

@@ -33,11 +33,15 @@ class Trial:
         self.failure: Invalid | None = None  # it stands even if the evaluator catches it
         self.answers = hashlib.sha256()  # of everything that the candidate gave back
         self.listener: Listener | None = None
+        self.read: set[tuple[str, bool]] = (
+            set()
+        )  # what commands read of `grant.watched`, and whether a narrowed one did
         self.timed = False  # whether `cpu_seconds` is an objective
         self.cleanup = ExitStack()
         scratch = tempfile.TemporaryDirectory(dir=sandbox.scratch_root(), ignore_cleanup_errors=True)
         self.cleanup.callback(_remove, scratch)
         self.folder = Path(scratch.name)
+        self.folders: list[Path] = []  # inside it, which texts should not name either
         self.texts = unpack(source) if file.endswith("/") else None
         for name, text in ({file: source} if self.texts is None else self.texts).items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +61,9 @@ class Trial:
 
     def tidy(self, text: str) -> str:
         """Text that can be stored, and is the same whichever scratch folder it came from."""
-        return text.replace(f"{self.folder}/", "").replace(str(self.folder), ".").encode(errors="replace").decode()
+        for folder in (*self.folders, self.folder):
+            text = text.replace(f"{folder}/", "").replace(str(folder), ".")
+        return text.encode(errors="replace").decode()
 
     def __enter__(self) -> Self:
         return self

@@ -4,7 +4,7 @@ no behaviour of the program's making."""
 import base64
 import collections
 import json
-from collections.abc import Callable, ItemsView, KeysView, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, KeysView, Mapping, Sequence, ValuesView
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -12,11 +12,15 @@ from typing import Any
 import numpy as np
 
 _ARRAYS = "biufcSU"
+_BULKY = 4096  # bytes
 _AS_LIST = list | range | collections.deque | KeysView | ValuesView | ItemsView  # type: ignore[type-arg]
 
 
-def dumps(value: object, keep: Callable[[object], object]) -> bytes:
-    """What is not plain data stays behind, and `keep` gives its handle."""
+def dumps(value: object, keep: Callable[[object], object], bulk: list[bytes] | None = None) -> bytes:
+    """What is not plain data stays behind, and `keep` gives its handle.
+
+    With `bulk`, the contents of large arrays are appended to that list, to travel beside the message and much faster.
+    """
 
     def plain(value: Any) -> Any:
         if value is None or isinstance(value, bool | float | str):
@@ -33,7 +37,11 @@ def dumps(value: object, keep: Callable[[object], object]) -> bytes:
         if isinstance(value, dict):
             return {"dict": [[plain(key), plain(item)] for key, item in value.items()]}
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _ARRAYS:
-            parts = [value.dtype.str, value.shape, base64.b64encode(np.asarray(value).tobytes()).decode()]
+            data = np.asarray(value).tobytes()
+            if bulk is not None and len(data) > _BULKY:
+                bulk.append(data)
+                return {"bulk": [value.dtype.str, value.shape, len(bulk) - 1]}
+            parts = [value.dtype.str, value.shape, base64.b64encode(data).decode()]
             return {"array" if isinstance(value, np.ndarray) else "scalar": parts}
         if isinstance(value, np.ndarray):
             return plain(value.tolist())
@@ -43,16 +51,19 @@ def dumps(value: object, keep: Callable[[object], object]) -> bytes:
             return {"complex": [value.real, value.imag]}
         if isinstance(value, Fraction):
             return {"fraction": [plain(value.numerator), plain(value.denominator)]}
-        return {"decimal": str(value)} if isinstance(value, Decimal) else {"handle": keep(value)}
+        return {"decimal": str(value)} if isinstance(value, Decimal) else {"handle": plain(keep(value))}
 
     return json.dumps(plain(value)).encode()
 
 
-def loads(message: bytes, proxy: Callable[[Any], object]) -> Any:
+def loads(message: bytes, proxy: Callable[[Any], object], bulk: Sequence[bytes] = ()) -> Any:
     """Raises some Exception if the message is not of `dumps`'s making."""
 
     def untag(tagged: dict[str, Any]) -> object:
         [(tag, content)] = tagged.items()
+        if tag == "bulk":
+            kind, shape, index = content
+            return _from_bytes(kind, shape, bulk[index])
         return proxy(content) if tag == "handle" else _MAKERS[tag](content)
 
     return json.loads(message, object_hook=untag)
@@ -60,9 +71,13 @@ def loads(message: bytes, proxy: Callable[[Any], object]) -> Any:
 
 def _array(parts: list[Any]) -> Any:
     kind, shape, data = parts
+    return _from_bytes(kind, shape, base64.b64decode(data))
+
+
+def _from_bytes(kind: object, shape: Any, data: bytes) -> Any:
     if np.dtype(str(kind)).kind not in _ARRAYS:
         raise ValueError(kind)
-    return np.frombuffer(base64.b64decode(data), str(kind)).reshape(shape).copy()
+    return np.frombuffer(data, str(kind)).reshape(shape).copy()
 
 
 _MAKERS: Mapping[str, Callable[[Any], object]] = {

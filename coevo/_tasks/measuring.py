@@ -22,11 +22,11 @@ from coevo._sandbox.client import Sandbox
 from coevo._sandbox.trial import Listener, Trial
 from coevo._sandbox.watching import TIMINGS
 from coevo._settings import BUILT_IN
-from coevo._tasks import peers
 from coevo._tasks.evaluator import Evaluator
+from coevo._tasks.peers.evaluation import Peer, file_name
 from coevo._tasks.spec import TaskSpec
 
-_MAX_TEXT, _MAX_METRICS = 100_000, 1000
+_MAX_TEXT, _MAX_REASON, _MAX_METRICS = 100_000, 6000, 1000
 _SPECIAL = ("feedback", "features", "artifacts")
 
 
@@ -41,22 +41,23 @@ class _Bench(NamedTuple):
     evaluate: Callable[[Trial, int, str], object]
 
 
-_benches: dict[str, _Bench] = {}
+_benches: dict[tuple[str, bool], _Bench] = {}
 
 
 def bench(spec: TaskSpec) -> _Bench:
     task = spec.task
-    if task.evaluator not in _benches:
+    key = (task.evaluator, task.isolate)
+    if key not in _benches:
         native = task.format == "coevo"
         sys.path.append(str(Path(task.evaluator).parent))  # for a preloaded module of the user's own
-        preload = ["coevo._sandbox.guest", "coevo._sandbox.shell"] if native else ["coevo._tasks.peer_host"]
+        preload = ["coevo._sandbox.guest", "coevo._sandbox.shell"] if native else ["coevo._tasks.peers.host"]
         sandbox = Sandbox(spec.limits.seconds, spec.limits.memory_mb, spec.confine, preload + task.preload)
         sandbox.check()
         if spec.files and not sandbox.protections()["imports"]:
             raise BadInput("this system has no Landlock, so a confined program can read no file; pass --sandbox off")
         sys.path.pop()
-        _benches[task.evaluator] = _Bench(sandbox, Evaluator(spec) if native else peers.Peer(task, spec.files))
-    return _benches[task.evaluator]
+        _benches[key] = _Bench(sandbox, Evaluator(spec) if native else Peer(spec, sandbox))
+    return _benches[key]
 
 
 def survey(spec: TaskSpec) -> Survey:
@@ -104,9 +105,7 @@ def _once(
     """A score, and something that is equal if the candidate behaved the same."""
     sandbox, evaluate = bench(spec)
     native, brief = spec.task.format == "coevo", spec.brief
-    file, links = (
-        (brief.file, spec.files) if native else (peers.file_name(brief.file), peers.too_large_to_copy(spec.files))
-    )
+    file, links = (brief.file, spec.files) if native else (file_name(brief.file), {})
     result: object = None
     rejection = None
     with Trial(sandbox, file, source, links, chance, brief.main) as trial:
@@ -128,7 +127,7 @@ def _once(
             raise Invalid(f"the evaluator's result cannot be stored: {error}", UNSTEADY) from None
     except Invalid as error:
         trace = {"traceback": trial.tidy("\n".join(error.__notes__))} if hasattr(error, "__notes__") else {}
-        reason = re.sub(r" at 0x[0-9a-f]+", "", trial.tidy(error.reason[:2000])) or "rejected by the evaluator"
+        reason = re.sub(r" at 0x[0-9a-f]+", "", trial.tidy(error.reason[:_MAX_REASON])) or "rejected by the evaluator"
         score = Score(reason=reason, violation=error.violation, metrics=trace)
     score = replace(score, log=trial.log, resources={"cpu_seconds": trial.cpu_seconds, "memory_mb": trial.memory_mb})
     steady = {name: value for name, value in score.objectives.items() if name != "cpu_seconds"}

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,8 +16,8 @@ from coevo._sandbox.proxy import Candidate
 from coevo._sandbox.trial import Trial
 from coevo._sandbox.watching import watching
 from coevo._settings import BUILT_IN, Limits
-from coevo._tasks import peers
 from coevo._tasks.measuring import bench, measure_once, survey
+from coevo._tasks.peers.evaluation import file_name
 from coevo._tasks.spec import TaskSpec
 
 STATES, STEPS = 64, 32  # that behaviour is compared on, and that a rollout shows
@@ -83,7 +84,7 @@ def _leaves(value: Any) -> Iterator[str]:
 
 
 def profile(spec: TaskSpec, seeds: Sequence[int], source: str) -> Row:
-    with watching(source, True, f"/{peers.file_name(spec.brief.file)}") as watch:
+    with watching(source, True, f"/{Path(file_name(spec.brief.file)).name}") as watch:
         measure_once(spec, source, seeds[0], "train")
     return watch.hot_spots()
 

@@ -96,7 +96,7 @@ def test_openevolve_task_runs_unchanged_and_says_what_it_used(tmp_path, tmp_path
     )
     assert all(key in used for key in ("max_iterations", "llm.primary_model", "evaluator.cascade_thresholds"))
     assert all(key in ignored for key in ("checkpoint_interval", "database.num_islands", "llm.api_key"))
-    assert "forge its own score" in result.stderr
+    assert "forge" not in result.stderr
     assert {(r["model"], r["temperature"]) for r in server.requests} == {("first", 0.3), ("second", 0.3)}
     assert len(server.requests) == 6
     assert all(

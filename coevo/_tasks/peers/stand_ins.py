@@ -1,4 +1,4 @@
-"""The confined side of a peer's task: its evaluator, and stand-ins for what that imports from the peer's package."""
+"""Stand-ins for what an evaluator imports from its peer's package, and for what the sandbox lacks."""
 
 import _multiprocessing  # type: ignore[import-not-found]
 import ctypes
@@ -8,13 +8,10 @@ import mmap
 import multiprocessing.context
 import multiprocessing.heap
 import multiprocessing.synchronize
-import os
-import random
-import runpy
 import sys
 import time
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, pstdev
@@ -25,27 +22,9 @@ import numpy as np
 Metrics = dict[str, Any]
 
 
-def run(
-    format: str, evaluator: Path, program: Path, results: Path, cascade: Sequence[float], seed: int, path: str
-) -> None:
-    """Either way, the outcome is JSON in the folder `results`."""
-    os.environ["PATH"] = path
-    sys.path.insert(0, str(evaluator.parent))
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002 (evaluators draw from it)
+def install() -> None:
     _stand_in()
     _keep_locks_private()
-    results.mkdir()
-    try:
-        if format == "shinka":
-            sys.argv = [str(evaluator), "--program_path", str(program), "--results_dir", str(results)]
-            runpy.run_path(str(evaluator), run_name="__main__")
-        else:
-            _save(
-                results / "metrics.json", vars(_cascade(load_program(evaluator, evaluator.stem), str(program), cascade))
-            )
-    except SystemExit as request:
-        os._exit(request.code if isinstance(request.code, int) else 1)
 
 
 @dataclass
@@ -67,31 +46,6 @@ class EvaluationResult:
         return list(self.artifacts)
 
 
-def score(metrics: Metrics) -> float | None:
-    """OpenEvolve's: `combined_score`, or else the mean of the numbers."""
-    kinds = (int, float, np.integer, np.floating)
-    numbers = {name: value for name, value in metrics.items() if isinstance(value, kinds) and type(value) is not bool}
-    if "combined_score" in numbers or not numbers:
-        return numbers.get("combined_score")  # type: ignore[return-value]
-    return sum(numbers.values()) / len(numbers)  # type: ignore[return-value]
-
-
-def _cascade(module: types.ModuleType, program: str, thresholds: Sequence[float]) -> EvaluationResult:
-    stages = [f"evaluate_stage{number}" for number in (1, 2, 3)]
-    stages = stages[: len(thresholds) + 1] if thresholds and hasattr(module, stages[0]) else ["evaluate"]
-    total = EvaluationResult({})
-    for stage, threshold in zip(stages, [None, *thresholds], strict=False):
-        so_far = score(total.metrics)
-        if threshold is not None and not (hasattr(module, stage) and so_far is not None and so_far >= threshold):
-            break
-        result = getattr(module, stage)(program)
-        result = EvaluationResult(result) if isinstance(result, dict) else result
-        if not isinstance(getattr(result, "metrics", None), dict):
-            raise TypeError(f"{stage} must return a dict or an EvaluationResult, not {type(result).__name__}")
-        total = EvaluationResult(total.metrics | result.metrics, total.artifacts | dict(result.artifacts or {}))
-    return total
-
-
 def load_program(program_path: str | Path, name: str = "program") -> types.ModuleType:
     spec = importlib.util.spec_from_file_location(name, program_path)
     if not (spec and spec.loader):
@@ -103,8 +57,8 @@ def load_program(program_path: str | Path, name: str = "program") -> types.Modul
 
 def save_json_results(results_dir: str, metrics: Metrics, correct: bool, error: str | None = None) -> None:
     Path(results_dir).mkdir(parents=True, exist_ok=True)
-    _save(Path(results_dir, "metrics.json"), metrics)
-    _save(Path(results_dir, "correct.json"), {"correct": bool(correct), "error": error})
+    save(Path(results_dir, "metrics.json"), metrics)
+    save(Path(results_dir, "correct.json"), {"correct": bool(correct), "error": error})
 
 
 def run_shinka_eval(
@@ -144,7 +98,7 @@ def run_shinka_eval(
     return metrics, error is None, error
 
 
-def _save(path: Path, content: object) -> None:
+def save(path: Path, content: object) -> None:
     def plain(value: Any) -> object:
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()
