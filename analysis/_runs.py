@@ -37,7 +37,7 @@ def below(folder: Path, depth: int = 3) -> list[Path]:
         return [folder]
     inner = [path for path in folder.glob("[!.]*") if path.is_dir()] if depth else []
     inner.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
-    with suppress(OSError, ValueError, LookupError, TypeError):
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         order = json.loads((folder / MANIFEST).read_bytes())["folders"]
         inner.sort(key=lambda path: order.index(path.name) if path.name in order else len(order))
     return [run for path in inner for run in below(path, depth - 1)]

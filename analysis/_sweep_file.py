@@ -1,9 +1,9 @@
 """A sweep's arguments as a file: `[sweep]` with `experiment`, `seeds`, `set` and `vary`."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from ._settings import WHOLE
 from ._text import Row
 
 _KINDS = {"experiment": str, "seeds": int, "set": dict, "vary": dict}
+_LONG_KEY = re.compile(r"(?m)^[ \t\[]*+(?:[\w\"' -]++\.){100}")  # tomllib's memory grows with the square of its length
 
 
 class Description(NamedTuple):
@@ -30,9 +31,7 @@ def described(
     """What is given wins over the file. Anything but a sweep file is taken for an experiment."""
     shipped = {path.stem: path for path in Path(str(files("coevo.experiments"))).glob("sweeps/*.toml")}
     path = Path(given) if Path(given).exists() else shipped.get(os.fspath(given), Path(given))
-    written: Row = {}
-    with suppress(OSError, ValueError):  # loading it as an experiment will say so
-        written = tomllib.loads(path.read_text("utf-8-sig")) if path.suffix == ".toml" else {}
+    written = _tables(path) if path.suffix == ".toml" else {}
     table = written.pop("sweep", {"experiment": ""})
     if not (isinstance(table, dict) and "experiment" in table) or (table["experiment"] and written):
         raise BadInput(f"{path}: a sweep file holds only [sweep], with `experiment`; settings go under [sweep.set]")
@@ -44,14 +43,29 @@ def described(
         raise BadInput("say how many seeds to run, with --seeds N")
     if not (experiment := table["experiment"]):
         return Description(None, given, seeds, vary, common)
-    own_set, own_vary = (
-        {key: value for key, value in _dotted(table.get(part, {})) if key not in {**vary, **common}}
-        for part in ("set", "vary")
-    )
+    overridden = {*vary, *common}
+    try:
+        own_set = {key: value for key, value in _dotted(table.get("set", {})) if key not in overridden}
+        own_vary = {key: value for key, value in _dotted(table.get("vary", {})) if key not in overridden}
+    except RecursionError:
+        raise BadInput(f"{path} is nested too deeply") from None
     beside = path.parent / experiment
     return Description(
         path.stem, beside if beside.exists() else experiment, seeds, own_vary | dict(vary), own_set | common
     )
+
+
+def _tables(path: Path) -> Row:
+    """Empty if the file cannot be read as TOML: loading it as an experiment will say why."""
+    try:
+        text = path.read_text("utf-8-sig")
+        if not _LONG_KEY.search(text):
+            return tomllib.loads(text)
+    except (OSError, ValueError):
+        return {}
+    except RecursionError:
+        pass
+    raise BadInput(f"{path} is nested too deeply")
 
 
 def _dotted(table: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -55,11 +55,11 @@ def arms(
     made: list[Arm] = []
     for values in product(*vary.values()):
         own = dict(zip(vary, values, strict=True))
-        label = ", ".join(f"{key}={v if isinstance(v, str) else as_toml(v)}" for key, v in own.items())
+        label = ", ".join(_labelled(key, value) for key, value in own.items())
         try:
             preview = coevo.run(experiment, dry_run=True, set=common | own, quiet=True, **options)
         except BadInput as error:
-            error.args = (f"with {label}: {error}" if label else str(error),)
+            error.args = (f"with {label[:200]}: {error}" if label else str(error),)
             raise
         shares = dict(_shares(preview, count, [key for key in vary if key.startswith("budget.")]))
         settings = preview["settings"] | {"budget": preview["settings"]["budget"] | shares}
@@ -68,6 +68,13 @@ def arms(
         overrides = common | own | {f"budget.{unit}": share for unit, share in shares.items()}
         made.append(Arm(label, overrides, preview | {"settings": settings}))
     return made
+
+
+def _labelled(key: str, value: Any) -> str:
+    try:
+        return f"{key}={value if isinstance(value, str) else as_toml(value)}"
+    except RecursionError:
+        raise BadInput(f"vary: a value of {key[:80]} is nested too deeply") from None
 
 
 def _shares(preview: Row, count: int, varied: Sequence[str]) -> Iterator[tuple[str, float]]:

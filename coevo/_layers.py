@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from coevo._documents import check_nesting, parse_toml
 from coevo._errors import BadInput
 from coevo._plugins import file_of, is_plugin
 
@@ -40,7 +41,7 @@ def parse_override(text: str) -> tuple[str, Any]:
     if not (key and equals):
         raise BadInput(f"--set takes KEY=VALUE, such as search.generations=5, not {text!r}")
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
+        return key, parse_toml(f"value = {value}", f"the value of {key[:80]}")["value"]
     except tomllib.TOMLDecodeError:
         if key.endswith(_LISTS):
             return key, [word.strip() for word in value.strip("[]{}").split(",")]  # the shell may have eaten the quotes
@@ -54,6 +55,7 @@ def nested(overrides: Mapping[str, Any]) -> Layer:
         value = value.item() if isinstance(value, np.generic) else value
         for part in reversed(key.split(".")):
             value = Part({part: value})
+        check_nesting(value, f"the setting {key[:80]}")
         layer = merge(layer, value)
     return layer
 

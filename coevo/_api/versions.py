@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from coevo._copies import walk
+from coevo._documents import parse_json
 from coevo._errors import BadInput
 from coevo._files import writing
 from coevo._records import Row, digest
@@ -49,9 +50,9 @@ class Versions:
             for number in sorted(self._numbers(), reverse=True):
                 kept = self.home / str(number) / self.live.name
                 try:
-                    note = json.loads(kept.with_name(_NOTE).read_bytes())
+                    note = parse_json(kept.with_name(_NOTE).read_text("utf-8"), _NOTE)
                     states = {name: _hash(kept / name, follow=False) for name in note["before"]}
-                except (OSError, ValueError, LookupError):
+                except (OSError, ValueError, LookupError, TypeError):
                     raise BadInput(f"{kept.parent} is damaged; restore {self.live} by hand") from None
                 if "undoes" in note:
                     happened = states == note["before"]
