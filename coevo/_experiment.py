@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from coevo._documents import parse_toml
 from coevo._errors import BadInput
 from coevo._files import read_text, suggestion
 from coevo._layers import ONE_CHOICE, Layer, Part, anchor, merge, nested, table
@@ -64,7 +65,7 @@ def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Ex
     path, peer = locate(os.fspath(experiment))
     folder = path if path.is_dir() else path.parent
     try:
-        written = peer.layer if peer else tomllib.loads(read_text(path, "the experiment"))
+        written = peer.layer if peer else parse_toml(read_text(path, "the experiment"), str(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
     if "sweep" in written:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from coevo import _copies
 from coevo._api.reading import Run
+from coevo._documents import parse_json
 from coevo._errors import BadInput
 from coevo._files import read_text
 from coevo._records import Row
@@ -49,8 +50,8 @@ def load(path: Path) -> Row:
         reading.check(path)
         return dict(json.loads(json.dumps(record_of(Run(path)))))
     try:
-        record = json.loads(read_text(path, "the run or record"))
-    except (json.JSONDecodeError, RecursionError) as error:
+        record = parse_json(read_text(path, "the run or record"), str(path))
+    except json.JSONDecodeError as error:
         raise BadInput(f"{path} is not a record, or is damaged: {error}") from None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise BadInput(f"{path} is not a record; make one with coevo export RUN --record")

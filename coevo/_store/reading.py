@@ -179,5 +179,5 @@ def _reading(folder: Path) -> Iterator[sqlite3.Connection]:
             yield db
     except BadInput:
         raise
-    except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:
+    except (sqlite3.DatabaseError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise BadInput(f"cannot read {path}, which may be damaged: {error}") from None
