@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from coevo._documents import parse_toml
 from coevo._errors import BadInput
 from coevo._files import read_text, suggestion
 from coevo._layers import ONE_CHOICE, Layer, Part, anchor, merge, nested, table
-from coevo._peer_settings import Peer, recognise
+from coevo._peer_settings import Peer, recognise, seed_advice
 from coevo._presets import PRESETS
 from coevo._records import ROLES
 from coevo._settings import (
@@ -45,6 +45,7 @@ class Experiment:
     settings: AnySettings
     notes: list[str]  # on settings that do not apply
     file: Path | None = None  # that the settings came from
+    keys: list[str] = field(default_factory=list, repr=False)  # that stand in a peer's config
 
 
 def shipped() -> dict[str, Path]:
@@ -62,10 +63,10 @@ def shipped_records() -> dict[str, Path]:
 
 def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Experiment:
     """Lowest first: the method's preset, the file, its [offline] table when there is no model, the overrides."""
-    path, peer = locate(os.fspath(experiment))
+    path, peer = locate(os.fspath(experiment), overrides.get("task.seed"))
     folder = path if path.is_dir() else path.parent
     try:
-        written = peer.layer if peer else parse_toml(read_text(path, "the experiment"), str(path))
+        written = peer.layer_under(nested(overrides)) if peer else parse_toml(read_text(path, "the experiment"), str(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
     if "sweep" in written:
@@ -82,7 +83,10 @@ def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Ex
         replaced = ["model"] * settings.model.offline + ["search.proposals"] * ("search.generations" in overrides)
         notes = peer.notes([*overrides, *replaced])
     name = folder.resolve().name if peer or path.name == FILE_NAME else path.stem
-    return Experiment(name, _with_memory(settings, name), notes + _idle(settings, given), None if peer else path)
+    notes += _idle(settings, given)
+    if peer:
+        return Experiment(name, _with_memory(settings, name), notes, folder / peer.config, peer.keys)
+    return Experiment(name, _with_memory(settings, name), notes, path)
 
 
 def _with_memory(settings: AnySettings, name: str) -> AnySettings:
@@ -164,21 +168,25 @@ def _leaves(layer: Layer, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from _leaves(value, f"{prefix}{key}.")
 
 
-def locate(name: str) -> tuple[Path, Peer | None]:
+def locate(name: str, seed: object = None) -> tuple[Path, Peer | None]:
     """A TOML file; or a peer's folder or YAML file, with what it says."""
     path, known = Path(name), shipped()
     if (path / FILE_NAME).is_file():
         return path / FILE_NAME, None
-    if (path.is_dir() or (path.is_file() and path.suffix in (".yaml", ".yml"))) and (peer := recognise(path)):
+    tomls = [file for file in path.glob("*.toml") if file.name != "pyproject.toml"] if path.is_dir() else []
+    is_yaml = path.is_file() and path.suffix in (".yaml", ".yml")
+    if (path.is_dir() or is_yaml) and (peer := recognise(path, None if len(tomls) == 1 else seed)):
         return path, peer
+    if is_yaml and (advice := seed_advice(path.parent)):
+        raise BadInput(f"there is no initial_program.EXT or initial.EXT beside {path}{advice}")
     if path.is_file() or name in known:
         return path if path.is_file() else known[name], None
     if path.is_dir():
-        if len(found := [file for file in path.glob("*.toml") if file.name != "pyproject.toml"]) == 1:
-            return found[0], None
+        if len(tomls) == 1:
+            return tomls[0], None
         raise BadInput(
             f"the folder {path} holds no {FILE_NAME}, nor initial_program.EXT with evaluator.py (OpenEvolve), nor "
-            "initial.EXT with evaluate.py (ShinkaEvolve)"
+            f"initial.EXT with evaluate.py (ShinkaEvolve){seed_advice(path)}"
         )
     if name in shipped_sweeps():
         raise BadInput(f"{name} is a shipped sweep; start it with coevo sweep")
@@ -269,8 +277,8 @@ def _check(layer: Layer) -> AnySettings:
 
 def _keys(table: type[BaseModel]) -> list[str]:
     keys = []
-    for name, field in table.model_fields.items():
+    for name, setting in table.model_fields.items():
         keys.append(name)
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            keys += [f"{name}.{key}" for key in _keys(field.annotation)]
+        if isinstance(setting.annotation, type) and issubclass(setting.annotation, BaseModel):
+            keys += [f"{name}.{key}" for key in _keys(setting.annotation)]
     return keys

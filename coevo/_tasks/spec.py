@@ -42,7 +42,10 @@ class TaskSpec:
         if task.imports is not None and not (brief.python or brief.folder):
             raise BadInput(f"task.imports applies only to Python, and the seed is {seed.file}")
         if brief.folder and task.format != "coevo":
-            raise BadInput(f"a seed that is a folder needs an evaluator of ours, and task.format is {task.format}")
+            raise BadInput(
+                f"a task in the format {task.format} evolves one file, so name one in the folder, as in --set "
+                f"task.seed={path / (brief.main or 'FILE')}. A whole folder needs an evaluator of ours"
+            )
         files = {} if task.format == "coevo" else {path.name: str(path) for path in companions(evaluator.parent)}
         taken = [*unpack(seed.source), *seed.fixed] if brief.folder else [seed.file]
         files |= linked([Path(file) for file in task.files], evaluator.parent, "task.files", taken) | dict(seed.fixed)

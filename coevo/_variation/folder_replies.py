@@ -7,12 +7,15 @@ from itertools import pairwise
 from coevo._bundles import HEADING, pack, unpack
 from coevo._errors import Invalid
 from coevo._records import UNREADABLE
-from coevo._variation.brief import Brief
-from coevo._variation.languages import is_prose
-from coevo._variation.replies import applied, blocks_in, edits_in, resemblance, without_reasoning
+from coevo._variation import fences
+from coevo._variation.brief import Brief, naming
+from coevo._variation.edits import applied, check_whole, edits_in
+from coevo._variation.fences import TEXT_TAGS, Original, blocks_in
+from coevo._variation.languages import is_document, is_prose
+from coevo._variation.replies import resemblance, without_reasoning
 
 _DELETE = re.compile(r"=== DELETE: (.+) ===")
-_LOOSE_HEADING = re.compile(r"^[ #*`]*={3,} *(FILE|DELETE): *(.+?) *={3,}[ *`]*$", re.MULTILINE)
+_LOOSE_HEADING = re.compile(r"^(?=.{,400}$)[ #*`]*={3,} *(FILE|DELETE): *(.+?) *={3,}[ *`]*$", re.MULTILINE)
 _TITLE = re.compile(r"[\s#*`\d.]*(?i:(?:new )?file\W+)?([\w/-]+\.[a-z]{1,5})[\s*`:]*(?:\(new.*)?")
 _PLACEHOLDER = re.compile(r"(?i)\W*|\W*(\w+ ){0,3}(unchanged|omitted|no changes?|same as (before|above))\b.{0,60}")
 _FENCE = re.compile(r"(`{3,}) ?([\w+#-]*) *")
@@ -20,9 +23,11 @@ _FENCE = re.compile(r"(`{3,}) ?([\w+#-]*) *")
 
 def folder_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -> str:
     """The child that a reply describes, by edits, by whole files or by both. Files that it leaves out stay."""
-    lines = _LOOSE_HEADING.sub(r"=== \1: \2 ===", without_reasoning(reply, base)).split("\n")
-    before, edits = unpack(base), edits_in(lines)
+    lines = _LOOSE_HEADING.sub(r"=== \1: \2 ===", without_reasoning(reply, brief, base)).split("\n")
+    fences.check_count(lines)
+    before, edits = unpack(base), edits_in(lines, base)
     for edit in edits:
+        check_whole(edit)
         try:
             base = applied(base, edit.search, edit.replace, any(name.endswith(".py") for name in before))
         except Invalid:  # it may stand in several files, and the reply may have said which
@@ -34,7 +39,7 @@ def folder_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) ->
         del lines[edit.start : edit.end]
     if not any(map(HEADING.match, lines)):
         lines = _with_headings(lines, brief, before, guess=not edits)
-    files, given, versions = unpack(base), list(_sections(lines)), [unpack(source) for source in shown]
+    files, given, versions = unpack(base), list(_sections(lines, before)), [unpack(source) for source in shown]
     edited = {name for name in files if files[name] != before.get(name)}
     # A quote of another parent's file counts, since that is a crossover; but any new text wins over it.
     for name, text in sorted(given, key=lambda pair: not any(_same(own.get(pair[0]), pair[1]) for own in versions)):
@@ -47,7 +52,7 @@ def folder_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) ->
     return pack({name: text for name, text in files.items() if name not in doomed})
 
 
-def _sections(lines: list[str]) -> Iterator[tuple[str, str]]:
+def _sections(lines: list[str], parents: dict[str, str]) -> Iterator[tuple[str, str]]:
     """Each heading's file. A heading may stand inside a code block, before one, or in the open."""
     starts = [at for at, line in enumerate(lines) if HEADING.match(line) or _DELETE.fullmatch(line)]
     outer, closed = "", -1  # the fence that is open, and the line of the last that closed
@@ -60,7 +65,10 @@ def _sections(lines: list[str]) -> Iterator[tuple[str, str]]:
         own = own if own and (own[2] in ("markdown", "md", "text") or not (outer and (prose or not own[2]))) else None
         fence = own[1] if own else outer or "```" * (not prose)
         body = lines[first + bool(own) : end]
-        if fence and (cut := _closing(body, fence, prose)) is not None:
+        with naming(name):
+            original = Original(name or "program.py", parents.get(name, ""))
+            cut = _closing(body, fence, original, bool(own or outer), end == len(lines)) if fence else None
+        if cut is not None:
             body, closed = body[:cut], first + bool(own) + cut - (not (own or outer))
             outer = outer if own and not any(line.strip() == outer for line in lines[closed + 1 : end]) else ""
         elif not fence and sum(map(bool, map(_FENCE.fullmatch, body))) % 2 and _FENCE.fullmatch(body[-1]):
@@ -71,22 +79,38 @@ def _sections(lines: list[str]) -> Iterator[tuple[str, str]]:
             yield name, unpack("\n".join([lines[start], *body, ""]))[name].strip("\n")
 
 
-def _closing(body: list[str], fence: str, prose: bool) -> int | None:
-    """The line that ends a file's block. A document may have blocks of its own, with fences as long."""
-    marks = [(at, bool(own[2])) for at, line in enumerate(body) if (own := _FENCE.fullmatch(line)) and own[1] >= fence]
-    while prose and len(marks) > 1:
-        (at, tagged), (later, opens) = marks[:2]
-        if opens or not (tagged or "".join(body[at + 1 : later]).strip()):
-            break
-        del marks[:2]
-    return marks[0][0] if marks else None
+def _closing(body: list[str], fence: str, original: Original, fenced: bool, last: bool) -> int | None:
+    """The line that ends a file's block. Unless the file is the reply's `last`, the next heading may end it."""
+    marks = [at for at in fences.fence_lines(body, fence, original.name) if _FENCE.fullmatch(body[at])]
+    if not (fenced and is_document(original.name)):
+        cut = marks[0] if marks else None
+    elif (cut := fences.closing(body, fence, original)) is not None:
+        if body[cut].strip("` \t"):
+            raise Invalid("the fence that closes its block must stand on a line of its own", UNREADABLE)
+        after = body[cut + 1 :]
+        fences.check_nothing_left_out("\n".join(body[:cut]), fences.outside(blocks_in(after), after), original.text)
+    elif not last and marks and marks[-1] == len(body) - 1 and body[-1].strip("` "):
+        cut = marks[-1]  # it opens the next file's block
+    if cut is None and fenced and last:
+        fences.check_ending("\n".join(body), original.name)
+    return cut
 
 
 def _with_headings(lines: list[str], brief: Brief, files: dict[str, str], guess: bool) -> list[str]:
     """A block is named by the line before it. If none is, each goes to the file that it resembles."""
+
+    def lead_of(start: int) -> str:
+        return next((line for line in reversed(lines[:start]) if line.strip()), "")
+
+    def original_of(start: int, tag: str) -> Original:
+        name = _named(lead_of(start), files) or ""
+        if name and tag in ("", *TEXT_TAGS, *brief.part(name).fences):
+            return Original(name, files[name])
+        return Original("document.md") if tag in ("markdown", "md") else Original()
+
     names, guesses = {}, {}
-    for at, tag, text in blocks_in(lines):
-        lead = next((line for line in lines[:at][::-1] if line.strip()), "")
+    for at, _, tag, text, _ in blocks_in(lines, original_of):
+        lead = lead_of(at)
         title = _TITLE.fullmatch(lead)
         if (named := _named(lead, files) or (title and title[1])) and _fits(brief.part(named), tag, text, bool(title)):
             names[at] = named

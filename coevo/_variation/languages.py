@@ -3,11 +3,13 @@
 import json
 import re
 import tomllib
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from pygments.lexers import TextLexer, get_lexer_for_filename
+from pygments.lexers import TextLexer, get_all_lexers, get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, String
 from pygments.util import ClassNotFound
 
@@ -16,6 +18,7 @@ from coevo._records import UNREADABLE, digest
 from coevo._variation.syntax import Shape, check_length
 
 _PROSE = ("text", "markdown", "restructuredtext")
+_MARKUP = ("html", "xml", "tex", "django", "jinja", "handlebars", "mako", "liquid", "twig", "org", "orgmode")
 _FREE_LAYOUT = ("c", "cpp", "cuda", "csharp", "java", "rust", "zig", "glsl", "json")  # line breaks mean nothing
 _DIRECTIVE = re.compile(r"!\$|/\*[+!]|//go:|#!")  # comments that mean something
 _PARSERS = {".json": json.loads, ".toml": tomllib.loads}
@@ -36,6 +39,45 @@ def names(file: str) -> list[str]:
 
 def is_prose(file: str) -> bool:
     return names(file)[0] in _PROSE
+
+
+def is_document(file: str) -> bool:
+    """Whether a fence can stand anywhere in it, and not only in a string or a comment."""
+    return not file.endswith(".py") and (is_prose(file) or names(file)[0].partition("+")[0] in _MARKUP)
+
+
+def is_known(tag: str) -> bool:
+    """Whether a fence's tag names a language."""
+    return any(tag in aliases for _, aliases, _, _ in get_all_lexers(plugins=False))
+
+
+def would_show_a_cut(source: str, file: str) -> bool:
+    """Whether a program that was cut short would fail to parse, or would end otherwise than this one."""
+    if file.endswith(".py") or names(file)[0] in _FREE_LAYOUT:
+        return True
+    last = source.rstrip().rpartition("\n")[2]
+    return not is_document(file) and last in ("}", "};", "});", "end")
+
+
+def are_quoted(lines: Sequence[str], asked: Sequence[int], file: str) -> Iterator[bool]:
+    """For each of the lines `asked`, in order, whether it begins inside a string, a comment or a YAML text."""
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    found = _lexer(file).get_tokens_unprocessed("\n".join(lines) + "\n")
+    end, kind = 0, None
+
+    def kind_at(position: int) -> Any:
+        nonlocal end, kind
+        while end <= position and (token := next(found, None)):
+            end, kind = token[0] + len(token[2]), token[1]
+        return kind
+
+    for at in asked:
+        above = kind_at(starts[at] - 1)
+        own = kind_at(starts[at + 1] - 1 - len(lines[at].lstrip()))
+        if names(file)[0] == "yaml":
+            yield own is Name.Constant
+        else:
+            yield own is above and (own in String or own in Comment.Multiline)
 
 
 def tokens(source: str, file: str) -> list[tuple[int, Any, str]]:

@@ -3,26 +3,69 @@
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from coevo._errors import Invalid
 from coevo._records import UNREADABLE
+from coevo._variation import fences, languages
 from coevo._variation.brief import Brief
+from coevo._variation.edits import applied, check_whole, edits_in
+from coevo._variation.fences import TEXT_TAGS, Block, Original, blocks_in
 from coevo._variation.markers import free_lines, marker, split
 
-_SEARCH, _DIVIDER, _REPLACE = (re.compile(mark) for mark in (r"<{5,9} ?SEARCH", r"={5,9}", r">{5,9} ?REPLACE"))
-_FENCE = re.compile(r"(?:(?!```).)*?(`{3,}|^~{3,}) ?([\w+#-]*)(?: [^`]*)?")
+_THINK = re.compile(r"</?think>")
+_PROGRAM_STARTS = re.compile(r"(?m)^ *(?:```|~~~|=== FILE: |<{5,9} ?SEARCH)")
 _MARKED = "# EVOLVE-BLOCK-START\n{}# EVOLVE-BLOCK-END\n"
 _ABRIDGED = re.compile(r"(^|:) *\.\.\. *(#.*)?$", re.MULTILINE)
 
 
 def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -> str:
     """The child that a reply describes. Edits apply to `base`; `shown` are the programs that it may merely quote."""
-    lines = (answer := without_reasoning(reply, base)).split("\n")
-    if edits := edits_in(lines):
+    answer = without_reasoning(reply, brief, base)
+    lines = answer.split("\n")
+    document = languages.is_document(brief.file)
+    if edits := edits_in(lines, base):
         for edit in edits:
+            if document:
+                check_whole(edit)
             base = applied(base, edit.search, edit.replace, brief.python)
         return base
+
+    def original_of(start: int, tag: str) -> Original:
+        return Original(brief.file, base) if _may_hold(tag, brief) else Original()
+
+    blocks = blocks_in(lines, original_of)
+    for block in blocks:
+        if not block.closed and (document or _may_hold(block.tag, brief)):
+            fences.check_ending(block.text, brief.file)
+    child = _chosen(blocks, answer, brief, base, shown)
+    if document and blocks:
+        _check_is_no_example(child, blocks, lines, brief, base)
+    return child
+
+
+def _may_hold(tag: str, brief: Brief) -> bool:
+    """Whether a block with this tag can be the program. A document may go by any word that names no language."""
+    if tag in ("", *brief.fences):
+        return True
+    return languages.is_document(brief.file) and (tag in TEXT_TAGS or not languages.is_known(tag))
+
+
+def _check_is_no_example(child: str, blocks: list[Block], lines: list[str], brief: Brief, base: str) -> None:
+    """A document that is given with no fence around it may hold a block, which is not the document."""
+    if _has_marker(child):
+        return
+    outside = fences.outside(blocks, lines)
+    fences.check_nothing_left_out(child, outside, base)
+    tag = next((block.tag for block in blocks if block.text == child), "")
+    likeness = resemblance(child, base)
+    if tag in brief.fences or likeness >= resemblance("\n".join(outside), base):
+        return
+    if likeness < 0.2 or not _may_hold(tag, brief):
+        raise fences.partly_outside()
+
+
+def _chosen(found: list[Block], answer: str, brief: Brief, base: str, shown: Sequence[str]) -> str:
+    """The child, from among drafts, quotes and examples."""
     parts = split(brief.seed)
     free = brief.defined("\n".join(line for block in parts.blocks for line in block) if parts.blocks else brief.seed)
     wanted = {brief.entry} if brief.entry else free & brief.interface or free
@@ -30,7 +73,7 @@ def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -
     def is_program(text: str) -> bool:
         return bool(wanted & brief.defined(text)) or _has_marker(text)
 
-    tagged = [(tag, text) for _, tag, text in blocks_in(lines)]
+    tagged = [(block.tag, block.text) for block in found]
     tagged = tagged or ([("", answer.strip("\n").rstrip() + "\n")] if is_program(answer) else [])
     if not tagged:
         raise Invalid("the reply holds neither a code block nor SEARCH/REPLACE edits", UNREADABLE)
@@ -57,11 +100,28 @@ def program_in(reply: str, brief: Brief, base: str, shown: Sequence[str] = ()) -
     return child
 
 
-def without_reasoning(reply: str, base: str) -> str:
-    if "think>" not in base:
+def without_reasoning(reply: str, brief: Brief, base: str) -> str:
+    """A program may have <think> tags of its own. Python that is cut at a new one fails the syntax gate."""
+    reply = reply.replace("\r\n", "\n")
+    if "think>" in base:
+        return reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
+    if brief.python:
         return spoken(reply)
-    reply = reply.replace("\r\n", "\n")  # the program has such tags of its own
-    return reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
+    start = 0
+    while tag := _THINK.search(reply, start):
+        before = reply[start : tag.start()]
+        openings = len(_PROGRAM_STARTS.findall(before))
+        if tag[0] == "</think>":  # the server's template may have opened the reasoning
+            if openings % 2 and not before.endswith("\n"):
+                break
+            start = tag.end()
+        elif openings:
+            break
+        elif (end := reply.find("</think>", tag.end())) >= 0:
+            start = end + len("</think>")
+        else:
+            return before
+    return reply[start:]
 
 
 def spoken(reply: str) -> str:
@@ -80,7 +140,7 @@ def prose_in(reply: str, longest: int) -> str:
 
 def code_in(reply: str) -> str:
     """Its last code block that defines a Python function."""
-    blocks = [block for *_, block in blocks_in(spoken(reply).split("\n")) if re.search(r"(?m)^def ", block)]
+    blocks = [block.text for block in blocks_in(spoken(reply).split("\n")) if re.search(r"(?m)^def ", block.text)]
     return (blocks[-1] if blocks else spoken(reply)).encode(errors="replace").decode()
 
 
@@ -109,93 +169,4 @@ def resemblance(block: str, base: str) -> float:
     lines = base.split("\n")
     free = "\n".join(lines[number - 1] for number in free_lines(base))
     ours, theirs = (set(re.findall(r"\w+|\S", text)) for text in (free, block))
-    return len(ours & theirs) / len(ours | theirs)
-
-
-def blocks_in(lines: list[str]) -> list[tuple[int, str, str]]:
-    """Each code block, after its first line's index and its language."""
-    blocks: list[tuple[int, str, list[str]]] = []
-    fence, depth = "", 0
-    for at, line in enumerate(lines):
-        bare = line.strip()
-        if not fence:
-            if opening := _FENCE.fullmatch(bare):
-                fence, depth = opening[1], 0
-                blocks.append((at, opening[2].lower(), []))
-        elif not depth and bare.endswith(fence) and (not bare.strip(fence[0]) or _pair_up(lines[at + 1 :], fence)):
-            blocks[-1][2].append(line.rstrip().rstrip(fence[0]))
-            fence = ""
-        else:  # a program may hold code blocks of its own
-            depth += bool(re.fullmatch(rf"{fence}\w+", bare)) - (bare == fence)
-            blocks[-1][2].append(line)
-    texts = [(at, tag, textwrap.dedent("\n".join(block)).strip("\n")) for at, tag, block in blocks]
-    return [(at, tag, text + "\n") for at, tag, text in texts if text]
-
-
-def _pair_up(lines: list[str], fence: str) -> bool:
-    """Whether the remaining fences close each other, so that one at the end of a line of code closes this block."""
-    return sum(line.strip().startswith(fence) for line in lines) % 2 == 0
-
-
-@dataclass
-class Edit:
-    start: int  # its lines in the reply
-    end: int = 0
-    search: list[str] = field(default_factory=list)
-    replace: list[str] = field(default_factory=list)
-
-
-def edits_in(lines: list[str]) -> list[Edit]:
-    edits: list[Edit] = []
-    part = None  # 0 inside SEARCH, 1 inside REPLACE
-    for at, line in enumerate(lines):
-        if part is None:
-            if _SEARCH.fullmatch(line.strip()):
-                edits.append(Edit(at))
-                part = 0
-        elif (_DIVIDER, _REPLACE)[part].fullmatch(line.strip()):
-            part, edits[-1].end = 1 if part == 0 else None, at + 1
-        else:
-            (edits[-1].search, edits[-1].replace)[part].append(line.rstrip())
-    if part is not None:
-        raise Invalid(f"an edit lacks its {('=======', '>>>>>>> REPLACE')[part]} line", UNREADABLE)
-    return edits
-
-
-def applied(source: str, search: list[str], replace: list[str], python: bool) -> str:
-    """Match whole lines as they are, then at another indent, then as part of a line. In `python`, // is no comment."""
-    lines, needle = [line.rstrip() for line in source.split("\n")], "\n".join(search).strip("\n")
-    if not needle:
-        raise Invalid("an edit's SEARCH part is empty; quote the lines to replace", UNREADABLE)
-    count = needle.count("\n") + 1
-    first = needle.split("\n", 1)[0].strip()
-    windows = {i: "\n".join(lines[i : i + count]) for i, line in enumerate(lines) if line.strip().startswith(first)}
-    bare, flush = textwrap.dedent(needle), {i: textwrap.dedent(window) for i, window in windows.items()}
-    rests = {i: window.removeprefix(bare) for i, window in flush.items() if window.startswith(bare)}
-    hits = [i for i, window in windows.items() if window == needle] or [i for i, rest in rests.items() if not rest]
-    if needle[0].isspace():  # an indent says that the text begins a line, so no more than a comment may follow it
-        hits = hits or [i for i, rest in rests.items() if rest.lstrip().startswith("#" if python else ("#", "//"))]
-        hits = [i for i in hits if windows[i].startswith(needle)] or hits
-    if len(hits) == 1:
-        [at], original = hits, source.split("\n")
-        moved = _moved(replace, _indent(needle), _indent(windows[at]))
-        if comment := rests.get(at):
-            moved[-1:] = ["".join(moved[-1:]) + comment]
-        return "\n".join(original[:at] + moved + original[at + count :])
-    words = [] if needle[0].isspace() else list(re.finditer(rf"(?<![\w.]){re.escape(needle)}(?![\w.])", source))
-    if not hits and len(words) == 1:
-        return source[: words[0].start()] + "\n".join(replace).strip() + source[words[0].end() :]
-    found = len(hits or words)
-    problem = f"is ambiguous: it matches {found} places" if found else "is not in the program"
-    raise Invalid(f"the SEARCH text that starts with {first[:80]!r} {problem}", UNREADABLE)
-
-
-def _moved(replace: list[str], theirs: str, ours: str) -> list[str]:
-    """From the reply's indent to the program's. A line may stand further left than what it replaces."""
-    if theirs.startswith(ours):
-        return [line.removeprefix(theirs[len(ours) :]) for line in replace]
-    return [line and ours + line.removeprefix(theirs) if line.startswith(theirs) else line for line in replace]
-
-
-def _indent(text: str) -> str:
-    return min((line[: len(line) - len(line.lstrip())] for line in text.split("\n") if line), key=len)
+    return len(ours & theirs) / (len(ours | theirs) or 1)

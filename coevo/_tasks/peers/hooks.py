@@ -69,8 +69,8 @@ class _Hooks:
 
         def exec_module(loader: Any, module: ModuleType) -> None:
             real_exec(loader, module)
-            if bridge := sys.modules.get("coevo._tasks.peers.bridge"):
-                bridge.adopt(module)
+            if "__program__" in vars(module):
+                sys.modules["coevo._tasks.peers.bridge"].adopt(module)
 
         def compile_for_runpy(data: Any, path: str, mode: str) -> Any:
             if self._is_program(data, path):
