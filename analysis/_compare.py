@@ -15,7 +15,7 @@ from ._output import writing
 from ._pool import EPISODES, POOL
 from ._runs import Named, caption, gather, is_game, names_of, require_alike
 from ._seeds import seeds
-from ._settings import by_setting, contents
+from ._settings import by_setting, files_differ
 from ._spend import fair_unit, total
 from ._statistics import ENOUGH, FEWEST, holm, improvement, interval, iqm, p_value
 from ._tables import tabulate
@@ -144,7 +144,7 @@ def _cautions(groups: Mapping[str, Sequence[Run]], names: Mapping[Run, str]) -> 
             + (" whether settings differ" if fewest < FEWEST else " any but large differences")
             + f", and intervals cover less than 95%. Run {ENOUGH} or more."
         )
-    if len({contents(run.files, run.experiment) for run in runs}) > 1:
+    if files_differ(runs):
         yield "The runs' files differ. If their evaluators do, their scores cannot be compared."
     for label, group in groups.items():
         if twice := [seed for seed, count in Counter(run.settings["seed"] for run in group).items() if count > 1]:

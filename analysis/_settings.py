@@ -11,7 +11,7 @@ from coevo import Run
 from ._text import Row
 
 # They say how a model is reached or what is written, and not what a run does.
-INCIDENTAL = re.compile(r"output\..*|model\.(base_url|key_variable|concurrency|timeout|retries)")
+INCIDENTAL = re.compile(r"output\..*|model\.(base_url|key_variable|headers\..*|concurrency|timeout|retries)")
 WHOLE = ("operators", "objectives", "weights", "prices")  # tables that are one choice
 _TELLING = ("game.method", "model.name", "search.methods")  # choices that bring many others along
 
@@ -27,10 +27,21 @@ def flat(settings: Row, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield prefix + key, json.loads(text) if isinstance(value, str) else text
 
 
-def contents(files: dict[str, str], experiment: str) -> str:
-    """A short hash of an experiment's files, apart from the one that holds its settings."""
-    own = [digest for name, digest in files.items() if Path(name).name not in ("experiment.toml", f"{experiment}.toml")]
-    return f"{sum(int(digest[:6], 16) for digest in own) % 16**6:06x}"
+def named_files(run: Run) -> dict[str, str]:
+    """The hashes of the files that its settings lead to. Which others its evaluator reads may depend on the seed."""
+    settings_files = ("experiment.toml", f"{run.experiment}.toml")  # which the settings themselves stand for
+    read = set(run.files_read.values())
+    return {name: own for name, own in run.files.items() if Path(name).name not in settings_files and own not in read}
+
+
+def contents(run: Run) -> str:
+    """A short hash of those."""
+    return f"{sum(int(digest[:6], 16) for digest in named_files(run).values()) % 16**6:06x}"
+
+
+def files_differ(runs: Sequence[Run]) -> bool:
+    read = {pair for run in runs for pair in run.files.items() - named_files(run).items() if run.files_read}
+    return len(set(map(contents, runs))) > 1 or len(read) > len(dict(read))
 
 
 def by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -56,7 +67,7 @@ def by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:
 def _facts(run: Run) -> dict[str, str]:
     return dict(flat(run.settings)) | {
         "from": "a run" if any(program["origin"] for program in run.programs) else "the seed",
-        "files": contents(run.files, run.experiment),
+        "files": contents(run),
         "experiment": run.experiment,
         "folder": os.path.relpath(run.path.resolve().parent),
     }

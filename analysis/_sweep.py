@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ from ._sweep_file import described
 from ._sweep_plan import Arm, arms, as_toml, require_same
 from ._text import Row, counted
 
-_PATIENCE = 10  # seconds that a run gets to store its work and stop
+_PATIENCE = 10  # seconds to wait for the runs of a killed sweep to stop
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def sweep(
         raise BadInput(f"parallel must be 1 or more, not {parallel}")
     flags = {"seed": seed, "model.name": model, "model.base_url": base_url}
     common = dict(set or {}) | {key: value for key, value in flags.items() if value is not None}
-    name, experiment, seeds, vary, common = described(experiment, seeds, vary or {}, common)
+    name, experiment, seeds, vary, common, from_file = described(experiment, seeds, vary or {}, common)
     own = arms(experiment, seeds, vary, common, workers=workers, cluster=cluster, sandbox=sandbox)
     if base_url and not _models(*own):
         raise BadInput("--base-url needs --model NAME; without one the sweep would be offline")
@@ -90,7 +90,8 @@ def sweep(
         for line in _announcement(name, own, seeds, len(waiting), parallel, folder):
             say(line, quiet)
         commands = {job.path: [*_command(experiment, job), *where] for job in waiting}
-        failures = _carry_out(waiting, commands, parallel, lock, quiet)
+        variables = {"COEVO_OVERRIDES_FROM_A_FILE": "1"} if from_file else {}  # then they approve no server
+        failures = _carry_out(waiting, lambda job: _start(job, commands[job.path], variables, lock), parallel, quiet)
     if failures:
         raise RunFailed(f"{counted(len(failures), 'run')} failed, and the same command tries again. {failures[0]}")
     return [_row(job) for arm in own for job in jobs if job.arm is arm]
@@ -167,7 +168,7 @@ def _command(experiment: str | os.PathLike[str], job: _Job) -> list[str]:
 
 
 def _carry_out(
-    jobs: Sequence[_Job], commands: Mapping[Path, list[str]], parallel: int, lock: int, quiet: bool
+    jobs: Sequence[_Job], start: Callable[[_Job], "subprocess.Popen[bytes]"], parallel: int, quiet: bool
 ) -> list[str]:
     """A run that fails leaves the others going. Bad input would meet them all, so it ends the sweep."""
     waiting, failures = deque(jobs), []
@@ -176,7 +177,7 @@ def _carry_out(
         while waiting or running:
             while waiting and len(running) < parallel:
                 job = waiting.popleft()
-                running[_start(job, commands[job.path], lock)] = job
+                running[start(job)] = job
                 if "manual" in _models(job.arm):
                     say(f"{job.name}: answer the prompts in {job.path / 'prompts'}", quiet)
             time.sleep(0.05)
@@ -190,26 +191,34 @@ def _carry_out(
                 done = len(jobs) - len(waiting) - len(running)
                 say(f"[{done}/{len(jobs)}] {job.name} {'failed: ' * bool(code)}{news.removesuffix(': None')}", quiet)
     except KeyboardInterrupt:
-        say("Stopping. All work is kept, and the same command goes on with it.", quiet)
+        say("Stopping, once the replies in flight are stored. Ctrl-C leaves at once.", quiet)
+        say("All work is kept, and the same command goes on with it.", quiet)
         raise
     finally:
-        for process in running:
-            process.terminate()
-        for process in running:
-            try:
-                process.wait(_PATIENCE)
-            except subprocess.TimeoutExpired:
-                process.kill()
-            process.communicate()
+        _stop(list(running))
     return failures
 
 
-def _start(job: _Job, command: list[str], lock: int) -> "subprocess.Popen[bytes]":
+def _stop(processes: Sequence["subprocess.Popen[bytes]"]) -> None:
+    """Each run waits for the replies that it has paid for, unless the user interrupts this too."""
+    try:
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.wait()
+    finally:
+        for process in processes:
+            process.kill()
+            process.communicate()
+
+
+def _start(job: _Job, command: list[str], variables: Mapping[str, str], lock: int) -> "subprocess.Popen[bytes]":
     with writing():
         job.path.parent.mkdir(exist_ok=True)
         with job.log.open("ab") as log:
             return subprocess.Popen(
                 [sys.executable, "-P", Path(__file__).with_name("_sweep_run.py"), *command],
+                env=os.environ | variables,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

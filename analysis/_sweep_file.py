@@ -14,6 +14,7 @@ from ._settings import WHOLE
 from ._text import Row
 
 _KINDS = {"experiment": str, "seeds": int, "set": dict, "vary": dict}
+_OF_A_SERVER = re.compile(r"model($|\.(base_url|key_variable|headers|ensemble))")
 _LONG_KEY = re.compile(r"(?m)^[ \t\[]*+(?:[\w\"' -]++\.){100}")  # tomllib's memory grows with the square of its length
 
 
@@ -23,6 +24,7 @@ class Description(NamedTuple):
     seeds: int
     vary: Mapping[str, Sequence[Any]]
     common: Row
+    names_a_server: bool = False  # whether the file, and not the user, says where a key goes
 
 
 def described(
@@ -50,9 +52,9 @@ def described(
     except RecursionError:
         raise BadInput(f"{path} is nested too deeply") from None
     beside = path.parent / experiment
-    return Description(
-        path.stem, beside if beside.exists() else experiment, seeds, own_vary | dict(vary), own_set | common
-    )
+    experiment = beside if beside.exists() else experiment
+    names_a_server = any(_OF_A_SERVER.match(key) for key in own_set | own_vary)
+    return Description(path.stem, experiment, seeds, own_vary | dict(vary), own_set | common, names_a_server)
 
 
 def _tables(path: Path) -> Row:

@@ -1,9 +1,11 @@
 """The runs that a sweep is made of, each with its settings and its share of the budget."""
 
+import hashlib
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,7 +14,7 @@ from typing import Any
 import coevo
 from coevo import BadInput, Run
 
-from ._settings import INCIDENTAL, contents, flat
+from ._settings import INCIDENTAL, flat, named_files
 from ._text import Row, counted, file_name
 
 _MOST = 10_000  # runs
@@ -97,9 +99,7 @@ def require_same(run: Run, arm: Arm, count: int) -> None:
     for key in sorted(then.keys() & now.keys()):
         if then[key] != now[key] and not (key == "seed" or key.startswith("budget.") or INCIDENTAL.fullmatch(key)):
             raise BadInput(f"{run.path} was run with {key} = {then[key]}, not {now[key]}; choose another --out")
-    same = contents(run.files, run.experiment) == contents(arm.preview["files"], arm.preview["experiment"])
-    if not same or ("game" in run.settings) != ("game.domain" in now):
-        edited = [name for name, digest in run.files.items() if arm.preview["files"].get(name) != digest]
+    if (edited := _edited(run, arm)) or ("game" in run.settings) != ("game.domain" in now):
         raise BadInput(f"{', '.join(edited) or 'a file'} has changed since {run.path} was run; choose another --out")
     for unit, share in arm.budget.items():
         spent = run.seconds / 60 if unit == "minutes" else run.usage[unit]
@@ -108,6 +108,18 @@ def require_same(run: Run, arm: Arm, count: int) -> None:
                 f"{run.path} has spent {spent:.6g} {unit}, which is more than its share of {share:.6g}; "
                 f"raise budget.{unit} to {spent * count:.6g} or more"
             )
+
+
+def _edited(run: Run, arm: Arm) -> list[str]:
+    """The files that are not as the run had them."""
+    now, then = arm.preview["files"], named_files(run)
+    edited = [name for name, digest in now.items() if digest not in run.files.values()]
+    if run.settings.get("task", {}).get("format", "coevo") == "coevo":  # a peer's run may hold more than it names
+        edited += [name for name, digest in then.items() if digest not in now.values()]
+    for path, digest in run.files_read.items():
+        with suppress(OSError), Path(path).open("rb") as file:
+            edited += [path] * (hashlib.file_digest(file, "sha256").hexdigest() != digest)
+    return list(dict.fromkeys(edited))
 
 
 def as_toml(value: Any) -> str:

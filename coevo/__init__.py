@@ -20,6 +20,7 @@ if _TYPE_CHECKING:
     from coevo._api.replaying import replay
     from coevo._api.resuming import resume
     from coevo._api.running import run
+    from coevo._api.trusting import trust
     from coevo._errors import BadInput, Invalid, RunFailed
     from coevo._learning.buffer import ReplayBuffer, Trajectory
 
@@ -37,6 +38,7 @@ _HOMES = {
     "_api.replaying": ("replay",),
     "_api.resuming": ("resume",),
     "_api.running": ("run",),
+    "_api.trusting": ("trust",),
     "_errors": ("BadInput", "Invalid", "RunFailed"),
     "_learning.buffer": ("ReplayBuffer", "Trajectory"),
 }
@@ -65,6 +67,7 @@ __all__ = [
     "show",
     "solve",
     "sweep",
+    "trust",
 ]
 
 

@@ -12,7 +12,7 @@ MAX_DEPTH = 50  # lists and tables inside each other, in settings
 MAX_JSON_DEPTH = 2 * MAX_DEPTH  # a record holds settings, so it needs more
 MAX_VALUES = 1_000_000  # counting a shared part, such as a YAML alias, each time that it is used
 _MAX_INTEGER_BITS = 10_000  # Python refuses to print much more
-_LONG_KEY = re.compile(rf"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{1000}}""")
+_LONG_KEY = re.compile(r"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){1000}""")
 
 
 def parse_toml(text: str, what: str) -> dict[str, Any]:

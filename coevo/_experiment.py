@@ -66,7 +66,9 @@ def load(experiment: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Ex
     path, peer = locate(os.fspath(experiment), overrides.get("task.seed"))
     folder = path if path.is_dir() else path.parent
     try:
-        written = peer.layer_under(nested(overrides)) if peer else parse_toml(read_text(path, "the experiment"), str(path))
+        written = (
+            peer.layer_under(nested(overrides)) if peer else parse_toml(read_text(path, "the experiment"), str(path))
+        )
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
     if "sweep" in written:

@@ -93,7 +93,10 @@ class Peer:
 def recognise(path: Path, seed: object = None) -> Peer | None:
     """`path` is a folder, or one of several YAML files in it. `seed` is the user's choice of one, if any."""
     folder, config = (path, None) if path.is_dir() else (path.parent, path)
-    for evaluator, stem, read in (("evaluator.py", "initial_program", _openevolve), ("evaluate.py", "initial", _shinka)):
+    for evaluator, stem, read in (
+        ("evaluator.py", "initial_program", _openevolve),
+        ("evaluate.py", "initial", _shinka),
+    ):
         if (folder / evaluator).is_file() and (own := _seed(folder, stem) or seed):
             return read(folder, str(own), config)
     return None

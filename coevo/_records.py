@@ -1,6 +1,7 @@
 """Plain records that every layer shares."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -33,8 +34,17 @@ def stream(*key: object) -> np.random.Generator:
 
 
 def name_of(key: CallKey) -> str:
+    """It can name a file, and no other call has the same."""
     slot, purpose, n = key
-    return slot if (purpose, n) == ("propose", 0) else f"{slot}-{''.join(filter(str.isalnum, purpose))}-{n}"
+    if (purpose, n) == ("propose", 0):
+        return slot
+    plain = re.sub(r"[^a-z0-9]", "", purpose.lower())[:40]
+    return f"{slot}-{plain}-{n}" if plain == purpose else f"{slot}-{plain}_{digest(purpose)[:12]}-{n}"
+
+
+def is_lost(key: CallKey) -> bool:
+    """Calls that may have been billed, and gave no reply to use, are numbered from -1 down."""
+    return key[2] < 0
 
 
 def estimate_tokens(text: str) -> int:
@@ -119,6 +129,7 @@ class Request:
     key: CallKey
     seed: int
     temperature: float | None = None
+    max_tokens: int | None = None
 
 
 @dataclass(frozen=True)

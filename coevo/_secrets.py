@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 from urllib.parse import unquote, urlsplit, urlunsplit
 
@@ -10,6 +11,7 @@ from coevo._records import Row, digest
 from coevo._settings import Model
 
 SHORTEST = 8  # characters. A shorter text is a word or a placeholder, such as "none".
+_TELLING = 12
 _WITHHELD = re.compile(r"\(withheld-[0-9a-f]{4}\)")
 _PLAIN_PATH = re.compile(r"(/[\w.-]{0,15})*")
 # The parameters of `extra` whose texts are known to be no keys.
@@ -18,7 +20,7 @@ _CHOICES = ("effort", "reasoning_effort", "service_tier", "sort", "stop", "summa
 
 def public(settings: Row) -> Row:
     """Settings in which a mark stands for each such part. Different values get different marks."""
-    return settings | {"model": _with(settings["model"], _mark)}
+    return settings | {"model": _with(settings["model"], _mark)} if "model" in settings else settings
 
 
 def withheld(settings: Row) -> list[str]:
@@ -36,19 +38,27 @@ def variables(model: Model) -> set[str]:
 def values(model: Model) -> list[str]:
     """All that may be a secret of these models', longest first."""
     found = [os.environ.get(name, "").strip() for name in variables(model)]
-
-    def collect(text: str) -> str:
-        found.extend(_parts(text))
-        return text
-
-    _with(model.model_dump(), collect)
-    _address(os.environ.get("OPENAI_BASE_URL", ""), collect)
+    found += in_address(os.environ.get("OPENAI_BASE_URL", ""))
+    _with(model.model_dump(), partial(_collect, found))
     return sorted({text for text in found if len(text) >= SHORTEST}, key=len, reverse=True)
 
 
-def _parts(text: str) -> Iterator[str]:
+def in_address(address: str) -> list[str]:
+    found: list[str] = []
+    _address(address, partial(_collect, found))
+    return found
+
+
+def telling(secrets: Iterable[str]) -> list[str]:
+    """Those long enough that a file or a reply would not hold one by chance."""
+    return [secret for secret in secrets if len(secret) >= _TELLING]
+
+
+def _collect(found: list[str], text: str) -> str:
+    """The text, and the values in it if it is a query or a user and password."""
     for part in (text, *(pair.rpartition("=")[2] for pair in text.split("&")), text.rpartition(":")[2]):
-        yield from (part, unquote(part))
+        found += [part, unquote(part)]
+    return text
 
 
 def _mark(text: str) -> str:

@@ -328,6 +328,12 @@ class Model(Table):
         """The context window in tokens: a guess unless it is set."""
         return self.context or (8192 if self.name.partition(":")[0] == "local" else 32768)
 
+    @property
+    def cap(self) -> int | None:
+        """The limit on a reply's tokens, wherever it is set."""
+        given = [self.max_tokens, self.extra.get("max_tokens"), self.extra.get("max_completion_tokens")]
+        return min((limit for limit in given if isinstance(limit, int) and limit > 0), default=None)
+
     def members(self) -> list[tuple["Model", Member]]:
         """Each model with its full settings. One that [model] itself names is a member of weight 1."""
         members = self.ensemble if self.name == "offline" else [Member(name=self.name), *self.ensemble]

@@ -1,5 +1,9 @@
-"""Whether a run's or record's code may be executed unconfined: only if the user made it, or has said so."""
+"""Whether a run's or record's code may be executed unconfined: only if the user made it, or has said so.
 
+The functions here take the run's facts, or the record: anything with its `settings` and `files`.
+"""
+
+import json
 import os
 import shlex
 from collections.abc import Iterator
@@ -8,62 +12,82 @@ from pathlib import Path
 from coevo import _home
 from coevo._copies import named_paths, plug_ins
 from coevo._errors import BadInput
-from coevo._records import Row
+from coevo._plugins import file_of, is_plugin
+from coevo._records import ROLES, Row
 
 _INCIDENTAL = ("budget", "model", "output")
 
 
 class Untrusted(BadInput):
-    def __init__(self, path: Path, what: str) -> None:
-        super().__init__(f"{path} {what}. {advice(path)}")
+    """Someone else's run or record needs something that cannot be done confined."""
+
+
+def refusal(path: Path, what: str) -> Untrusted:
+    return Untrusted(f"{path} {what}, and is not known to be yours. {advice(path)}")
 
 
 def advice(path: Path) -> str:
-    return f"coevo does not know it as yours. If you trust it, run this once: coevo trust {shlex.quote(str(path))}"
+    return f"If you trust it, run this once: coevo trust {shlex.quote(str(path))}"
 
 
-def remember(settings: Row, files: list[Row], surely: bool = False) -> None:
+def remember(facts: Row, surely: bool = False) -> None:
     """Trust goes by content, so it follows a run that is moved, and ends for one that is altered."""
-    _home.mark("runs", *_identity(settings, files), surely=surely)
+    _home.mark("runs", _identity(facts), surely=surely)
 
 
-def forget(settings: Row, files: list[Row]) -> None:
-    _home.unmark("runs", *_identity(settings, files))
+def forget(facts: Row) -> None:
+    _home.unmark("runs", _identity(facts))
 
 
-def is_known(settings: Row, files: list[Row]) -> bool:
-    return _home.is_marked("runs", *_identity(settings, files))
+def is_known(facts: Row) -> bool:
+    return _home.is_marked("runs", _identity(facts))
 
 
 def check_paths(settings: Row, root: Path, path: Path) -> None:
     """A stranger's settings may lead only to their own files, which are under `root`."""
     for named in named_paths(settings):
         if not Path(os.path.realpath(named)).is_relative_to(root):
-            raise Untrusted(path, f"would read {named}, of which it holds no copy")
+            raise refusal(path, f"would read {named}, of which it holds no copy")
 
 
-def check_code(settings: Row, confine: bool, path: Path) -> None:
-    """Refuse what cannot be done confined."""
-    if "task" in settings and not confine:
-        raise Untrusted(path, "has an evaluator, which would run unconfined with the sandbox off")
-    for what in _unconfined(settings):
-        raise Untrusted(path, what)
+def check_playing(settings: Row, confine: bool, path: Path) -> None:
+    """Refuse to execute its programs, if that cannot be done confined."""
+    if not confine:
+        raise refusal(path, "has code that would run unconfined with the sandbox off")
+    _refuse_any(_code_of_playing(settings), path)
 
 
-def _unconfined(settings: Row) -> Iterator[str]:
-    game, task = settings.get("game", {}), settings.get("task", {})
-    sides = [game[role] for role in ("environment", "policy") if role in game]
-    searches = [settings["search"], *(side["search"] for side in sides)]
-    names = [*plug_ins(settings), *filter(None, (search["prompts"] for search in searches))]
-    # A gymnasium id with a colon imports a module.
-    options = [*game.get("options", {}).values(), *(game.get("held_out") or ())]
-    names += [name for name in options if isinstance(name, str) and (name.endswith(".py") or ":" in name)]
-    preloading = [*sides, *([task] if task.get("format") != "coevo" else [])]
-    names += [module for own in preloading for module in own.get("preload", ())]
-    yield from (f"would execute {Path(name).name} unconfined" for name in names)
-    files = [settings["memory"]["file"], *(search["elitist"]["ratings"] for search in searches)]
-    yield from (f"would use the file {file}" for file in files if file)
+def check_searching(settings: Row, confine: bool, path: Path) -> None:
+    """The same, for its whole search."""
+    check_playing(settings, confine, path)
+    searches = [settings["search"], *(side["search"] for side in _sides(settings))]
+    _refuse_any(iter([*plug_ins(settings), *(search["prompts"] for search in searches if search["prompts"])]), path)
+    for file in filter(None, [settings["memory"]["file"], *(search["elitist"]["ratings"] for search in searches)]):
+        raise refusal(path, f"would use the file {file}")
 
 
-def _identity(settings: Row, files: list[Row]) -> tuple[Row, list[Row]]:
-    return {key: value for key, value in settings.items() if key not in _INCIDENTAL}, files
+def _refuse_any(code: Iterator[str], path: Path) -> None:
+    for name in code:
+        raise refusal(path, f"would execute {Path(name).name} unconfined")
+
+
+def _code_of_playing(settings: Row) -> Iterator[str]:
+    game = settings.get("game", {})
+    if is_plugin(game.get("domain", "")):
+        yield game["domain"]
+    for name in (*game.get("options", {}).values(), *(game.get("held_out") or ())):
+        if file_of(name) or (isinstance(name, str) and ":" in name):  # a gymnasium id with a colon imports a module
+            yield name
+    for side in _sides(settings):
+        yield from side["preload"]
+    if "task" in settings and settings["task"]["format"] != "coevo":  # for ours, the worker itself is confined
+        yield from settings["task"]["preload"]
+
+
+def _sides(settings: Row) -> list[Row]:
+    return [settings["game"][role] for role in ROLES] if "game" in settings else []
+
+
+def _identity(facts: Row) -> str:
+    settings = {key: value for key, value in facts["settings"].items() if key not in _INCIDENTAL}
+    return json.dumps([settings, facts["files"]], sort_keys=True)

@@ -1,18 +1,9 @@
 import errno
-import json
 
 import pytest
 
 import coevo
-from coevo._copies import scrubbed
 from coevo._files import writing
-
-
-def test_json_loses_its_keys_and_stays_the_same_data_otherwise():
-    data = [{"api_key": None}, {"text": "https://bob@example.org/x"}]
-    config = {"api_key": 'se"cret', "api_base": "https://me:secret@example.org"}
-    kept = json.loads(scrubbed("cases.json", json.dumps([*data, config]).encode()))
-    assert kept == [*data, {"api_key": "", "api_base": "https://example.org"}]
 
 
 def test_new_copies_every_input_but_neither_keys_nor_runs(tmp_path):

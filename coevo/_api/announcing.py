@@ -1,17 +1,15 @@
 """What a run says and stores about itself as it begins."""
 
 import platform
-import re
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from coevo._api.plans import Plan
 from coevo._records import ROLES
-from coevo._settings import AnySettings, GameSettings, LearnerSettings, Search, Settings, TaskSettings
+from coevo._settings import AnySettings, GameSettings, LearnerSettings, Search, TaskSettings
 
 _PACKAGES = (
     "coevo numpy scipy pymoo moocore nashpy gymnasium minigrid highway-env mujoco openai pygments pycparser nono-py"
@@ -43,14 +41,6 @@ def extra_calls(settings: AnySettings, work: Plan) -> int:
         batch = 1 if method.search.strategy == "memetic" else method.search.offspring
         count += method.most_calls(proposals, sum(-(-search.planned // batch) for search in own))
     return count
-
-
-def without_passwords(settings: Settings) -> dict[str, Any]:
-    """A server's address may hold one."""
-    plain = settings.model_dump()
-    for model in (plain["model"], *plain["model"]["ensemble"]):
-        model["base_url"] = model["base_url"] and re.sub(r"//[^/]*@", "//", model["base_url"])
-    return plain
 
 
 def announcement(name: str, settings: AnySettings, folder: Path | None, work: Plan) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from coevo._api.reading import Run
+from coevo._copies import is_plain
 from coevo._errors import BadInput
 from coevo._records import Row
 from coevo._tasks.seeds import Seed
@@ -39,7 +40,7 @@ def packed(run: Run, id: str) -> bytes:
     if not (row := run.program(id))["valid"]:
         raise BadInput(f"{id} is not valid: {row['reason']}")
     files = {f"program/{name}": data for name, data in sorted(contents(run, id).items())}
-    models = {call["program"]: call["model"] for call in run.calls if not call["method"]}
+    models = {call["program"]: call["model"] for call in run.calls if not call["method"] and call["n"] >= 0}
     about = {
         "format": FORMAT,
         "version": VERSION,
@@ -54,7 +55,7 @@ def packed(run: Run, id: str) -> bytes:
             for own in _ancestors(run, id)
         ],
         "settings": _placeless({key: value for key, value in run.settings.items() if key != "output"}),
-        "experiment_files": run.files,
+        "experiment_files": {name: digest for name, digest in run.files.items() if is_plain(name)},
         "packages": run._state.facts["packages"],
     }
     text = json.dumps(about, indent=1, sort_keys=True, allow_nan=False) + "\n"

@@ -12,7 +12,7 @@ from coevo._api.preparing import Where
 from coevo._api.progress import Display
 from coevo._api.reading import Run
 from coevo._errors import RunFailed
-from coevo._models.budget import Purse
+from coevo._models.budget import Cost, Purse
 from coevo._models.calls import Calls
 from coevo._models.ensemble import Seat
 from coevo._records import CallKey, Program, Reply
@@ -30,6 +30,7 @@ class Start:
     past: Past = field(default_factory=Past)
     paid: Mapping[CallKey, Reply] = field(default_factory=dict)
     seconds: float = 0.0
+    unanswered: Cost | None = None
     lasting: bool = True
 
 
@@ -42,8 +43,8 @@ def conduct(
     display: Display,
     verify: Callable[[], None] = lambda: None,
 ) -> None:
-    purse = display.purse = Purse(settings.budget, start.paid, start.seconds)
-    calls = Calls(seats, store, settings, purse, start.paid)
+    purse = display.purse = Purse(settings.budget, start.paid, start.seconds, start.unanswered)
+    calls = Calls(seats, store, settings, purse, start.paid, display.say)
     engine = Engine(settings.seed, store, calls, start.past, display, work.proposals, start.lasting)
     status, reason = "failed", None
     resume = f"coevo resume {shlex.quote(str(store.folder))}"
@@ -63,10 +64,9 @@ def conduct(
         raise
     except Exception as error:
         reason = str(error)
-        calls.close(wait=True)
         raise
     finally:
-        calls.close()
+        left_early = _close(calls)
         if status != "finished" and start.past.open:
             raised = f" --set {engine.refusal.partition(' ')[0]}=..." if engine.refusal else ""
             raised += " (--base-url and --set model.KEY=... change the server's settings)" * (
@@ -79,6 +79,17 @@ def conduct(
             display.say(f"Note: {reason}.")
         with suppress(RunFailed) if status == "failed" else ExitStack():  # the first error is the one to report
             store.set(status=status, reason=reason, seconds=purse.seconds)
+        if left_early:
+            raise KeyboardInterrupt
+
+
+def _close(calls: Calls) -> bool:
+    """Returns whether the user has cut the wait for replies short."""
+    try:
+        calls.close()
+    except KeyboardInterrupt:
+        return True
+    return False
 
 
 def conclude(run: Run, where: Where) -> Run:

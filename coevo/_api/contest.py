@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from coevo._api.preparing import secrets
+from coevo import _secrets
+from coevo._api.keeping import require_whole
 from coevo._api.progress import Display
 from coevo._api.reading import Run
 from coevo._errors import BadInput, OutOfBudget
@@ -48,14 +49,16 @@ def of_task(
     of_the_seed = Seed.read(Path(settings.task.seed), "the seed", settings.task.fixed).fixed
     spec = replace(spec, files={k: v for k, v in spec.files.items() if k not in of_the_seed} | dict(live.fixed))
     with ExitStack() as stack:
-        pool, engine = stack.enter_context(Workers(workers, secrets(settings))), None
+        pool, engine = stack.enter_context(Workers(workers, _secrets.variables(settings.model))), None
         if "split" not in (takes := pool.submit(survey, spec).result().takes):
             raise BadInput("promotion needs held-out cases, and the task's `evaluate` has no parameter `split`")
         if "ask" in takes:
+            require_whole(settings, run.path)
             store, paid = stack.enter_context(closing(Store(run.path))), read_replies(run.path)
             seats = stack.enter_context(connect(settings.model, run.path, display.say))
             store.reopen()
-            calls = stack.enter_context(closing(Calls(seats, store, settings, Purse(settings.budget, paid, 0), paid)))
+            purse = Purse(settings.budget, paid, 0, run._state.facts.get("unanswered"))
+            calls = stack.enter_context(closing(Calls(seats, store, settings, purse, paid, display.say)))
             engine = Engine(settings.seed, store, calls, Past(), display, 1)
         submit, sides = submitter(pool, engine), [("program-seed", live.source), challenger]
         seeds = range(max(_FEWEST, settings.task.retests))
@@ -71,7 +74,7 @@ def of_game(settings: GameSettings, sources: Sequence[str], confine: bool, worke
     if not (suite := evaluation.held_out(spec, settings.game.held_out)):
         raise BadInput("promotion needs held-out cases, and this game has no held-out suite")
     levels = [evaluation.levels_of(spec.load(), name, source, seeds) for name, source in suite.items()]
-    with Workers(workers, secrets(settings)) as pool:
+    with Workers(workers, _secrets.variables(settings.model)) as pool:
         sides = [
             [pool.submit(jobs.play, spec, s, list(zip(seeds, own, strict=True))) for own in levels] for s in sources
         ]

@@ -6,6 +6,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from coevo._api.arguments import PathLike
@@ -17,6 +18,7 @@ from coevo._api.standalone import standalone
 from coevo._errors import BadInput
 from coevo._files import writing
 from coevo._records import Row
+from coevo._trust import Untrusted
 
 
 def export(
@@ -169,12 +171,20 @@ def _game(run: Run) -> Mapping[str, str | bytes]:
     heading = ["id", "role", "weight", "on_front", "scored_in", *names]
     payoff = [[id, *row] for id, row in zip(game["policies"], game["payoff"], strict=True)]
     return {
-        **({"meta_policy.py": standalone(run)} if run._spec(sandbox=True).load().controls else {}),
+        **_meta_policy(run),
         "front.csv": _csv([heading, *(row for row in rows if row[0] in front)]),
         "payoff.csv": _csv([["policy", *game["environments"]], *payoff]),
         "programs.csv": _csv([heading, *rows]),
         **_files(run, *(program["id"] for program in programs)),
     }
+
+
+def _meta_policy(run: Run) -> dict[str, str]:
+    """Making it loads the domain. Someone else's run is exported without it, if that would run their code."""
+    with suppress(Untrusted):
+        if run._spec(sandbox=True).load().controls:
+            return {"meta_policy.py": standalone(run)}
+    return {}
 
 
 def _learner(run: Run) -> dict[str, str]:

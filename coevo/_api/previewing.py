@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from coevo import _copies
-from coevo._api.announcing import announcement, extra_calls, searches, without_passwords
+from coevo import _copies, _secrets
+from coevo._api.announcing import announcement, extra_calls, searches
 from coevo._api.conducting import Start, conduct
 from coevo._api.preparing import Where, prepared
 from coevo._api.progress import Display
@@ -34,11 +34,11 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
     brief = _first_generation(settings)
     facts = {
         "experiment": experiment.name,
-        "settings": without_passwords(settings),
-        "files": _copies.hashes(_copies.files_of(settings.model_dump(), experiment.file)),
+        "settings": _secrets.public(settings.model_dump()),
+        "files": _copies.hashes(_copies.files_of(settings.model_dump())),
         "notes": experiment.notes,
     }
-    with prepared(brief, where) as (work, display), tempfile.TemporaryDirectory(prefix="coevo-") as scratch:
+    with prepared(brief, where) as (work, display, _), tempfile.TemporaryDirectory(prefix="coevo-") as scratch:
         work.proposals = proposals = sum(search.planned for search in searches(settings))
         display.say("\n".join([*experiment.notes, announcement(experiment.name, settings, None, work)]))
         if settings.model.offline:

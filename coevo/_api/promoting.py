@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from coevo import _experiment
+from coevo import _experiment, _trust
 from coevo._api import contest
 from coevo._api.arguments import PathLike, confinement, overrides
 from coevo._api.capsule import seed_of
@@ -14,6 +14,8 @@ from coevo._api.reading import Run, open
 from coevo._api.versions import Versions, fingerprint
 from coevo._bundles import pack, unpack
 from coevo._errors import BadInput
+from coevo._layers import nested
+from coevo._models.credentials import approve_named
 from coevo._records import Row
 from coevo._sandbox.workers import worker_count
 from coevo._settings import GameSettings, TaskSettings, timings_of
@@ -41,6 +43,8 @@ def promote(
         raise BadInput("--undo takes the last promotion back; leave out --program and --dry-run")
     if undo and to is None and not isinstance(run, Run) and not Path(run, FILE_NAME).exists():
         to = run
+    if (to is None or not undo) and not (run := open(run))._trusted:
+        raise _trust.refusal(run.path, "would have its evaluator run unconfined, and your files replaced")
     versions = Versions(_live(run, to))
     versions.recover()
     if Path.cwd().is_relative_to(versions.live) and not dry_run:
@@ -108,6 +112,7 @@ def _verdict(
     display: Display,
 ) -> Row:
     settings, count = _experiment.revise(run._as_begun, overrides(given, {})), worker_count(workers)
+    approve_named(settings.model, nested(overrides(given, {})))
     if isinstance(settings, GameSettings):
         scores = contest.of_game(settings, [live.source, challenger[1]], confine, count)
         return contest.verdict(scores, {"success": "max"}, {}, ())

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo import _copies
+from coevo import _copies, _home, _secrets, _trust
 from coevo._api.arguments import PathLike, confinement
+from coevo._api.reopening import Origin, on_run_copies
 from coevo._bundles import unpack
 from coevo._errors import BadInput, gist
 from coevo._files import suggestion
@@ -24,7 +25,7 @@ from coevo._learning.summary import summarise
 from coevo._records import Directions, Program, Role, Row
 from coevo._search.front import costs, front
 from coevo._search.statistics import generations
-from coevo._settings import OBJECTIVES, AnySettings, GameSettings, LearnerSettings, TaskSettings, kind_of
+from coevo._settings import OBJECTIVES, AnySettings, GameSettings, LearnerSettings, Model, TaskSettings, kind_of
 from coevo._store import FACTS, reading
 
 Policies = Mapping[str, Callable[[Any], Any]]
@@ -45,12 +46,15 @@ class Run:
                 f"cannot read the settings of the run in {self.path}; if a later coevo wrote it, upgrade"
             ) from None
         self._programs = {program.id: program for program in state.programs}
-        self.settings: Row = state.facts["settings"]
+        self.settings: Row = _secrets.public(state.facts["settings"])
         self.experiment: str = state.facts["experiment"]
         self.status: str = state.facts["status"]
         self.reason: str | None = state.facts.get("reason")  # why it stopped or failed
         self.seconds: float = state.facts.get("seconds", 0)
-        self.files: dict[str, str] = {entry["name"]: entry["sha256"] for entry in state.facts["files"]}
+        files = [entry for entry in state.facts["files"] if not entry.get("written")]
+        self.files: dict[str, str] = {entry["name"]: entry["sha256"] for entry in files}
+        # Those of them that no setting names, by their paths: the evaluator was seen to read them.
+        self.files_read = {entry["path"]: entry["sha256"] for entry in files if entry.get("read")}
         self.usage: Row = state.usage
         self.calls: list[Row] = state.calls  # what each model call cost, and for which `program`
         self.learned: dict[str, Row] = state.under("learned")  # by role and method
@@ -185,17 +189,30 @@ class Run:
 
     def _spec(self, sandbox: bool) -> DomainSpec:
         self._game_settings()
+        if not self._trusted:
+            _trust.check_playing(self._settings.model_dump(), confinement(sandbox), self.path)
         assert isinstance(self._as_begun, GameSettings)
         return DomainSpec.of(self._as_begun, confinement(sandbox))
 
+    @property
+    def _trusted(self) -> bool:
+        return _trust.is_known(self._state.facts)
+
+    @cached_property
+    def _unsealed(self) -> AnySettings:
+        """The settings with their secrets, if the run was made on this account."""
+        key = self._state.facts.get("sealed")
+        model = _home.unseal(key) if isinstance(key, str) else None
+        return self._settings.model_copy(update={"model": Model.model_validate(model)}) if model else self._settings
+
     @cached_property
     def _as_begun(self) -> AnySettings:
-        """The settings, pointing to the run's own copies if the experiment's files have changed or gone."""
-        settings, files = self._settings, self._state.facts["files"]
-        if not _copies.changed(files, settings):
-            return settings
-        atexit.register(shutil.rmtree, root := Path(tempfile.mkdtemp(prefix="coevo-")), ignore_errors=True)
-        return _copies.restored(settings, files, self.path, root)
+        """The settings, pointing to the run's own copies unless it is trusted and its files are as they were."""
+        if self._trusted and not _copies.changed(self._state.facts):
+            return self._unsealed
+        root = Path(tempfile.mkdtemp(prefix="coevo-")).resolve()
+        atexit.register(shutil.rmtree, root, ignore_errors=True)
+        return on_run_copies(self._unsealed, self._state.facts, Origin(self.path, self._trusted, root))
 
     def _game_settings(self) -> GameSettings:
         if not isinstance(self._settings, GameSettings):
@@ -252,10 +269,8 @@ def show(run: PathLike | Run) -> Row:
     """All that `coevo show --json` prints."""
     run = open(run)
     return {
-        **{
-            key: run._state.facts[key]
-            for key in ("experiment", "status", "reason", "version", "packages", "sandbox", "settings")
-        },
+        **{key: run._state.facts[key] for key in ("experiment", "status", "reason", "version", "packages", "sandbox")},
+        "settings": run.settings,
         "usage": run.usage,
         "front": [program["id"] for program in run.front],
         "game": run.game if run.history else None,

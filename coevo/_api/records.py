@@ -1,16 +1,19 @@
 """A record: all that a replay needs of a run, as one JSON file. It has no prompts, and of programs only hashes."""
 
 import base64
+import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from coevo import _copies
+from coevo import _copies, _layout, _secrets, _trust
 from coevo._api.reading import Run
 from coevo._documents import parse_json
 from coevo._errors import BadInput
 from coevo._files import read_text
-from coevo._records import Row
+from coevo._records import Row, is_lost
 from coevo._search.past import expectation
 from coevo._store import reading
 
@@ -24,17 +27,28 @@ def results(run: Run) -> Row:
 
 
 def record_of(run: Run) -> Row:
+    """It is trusted from now on if the run is."""
+    record = _record(run)
+    if run._trusted:
+        _trust.remember(record)
+    return record
+
+
+def _record(run: Run) -> Row:
     state, facts = run._state, run._state.facts
-    copies = _copies.contents(facts["files"], run.path)
+    replies = reading.read_replies(run.path)
+    files, copies = _without_secrets(run)
     # A record is for others, so the experiment's files are given one neutral place; but for any that it has no copy of.
-    moved = _copies.places(facts["files"], Path("/experiment")) if len(copies) == len(facts["files"]) else {}
+    moved = _layout.places(files, Path("/experiment")) if len(copies) == len(files) else {}
     return {
         "format": FORMAT,
         "version": VERSION,
         **{key: facts[key] for key in ("experiment", "packages", "inherited", "origins")},
-        **{key: _copies.relocated(facts[key], moved) for key in ("settings", "files")},
+        "settings": _layout.relocated(run.settings, moved),
+        "files": _layout.relocated(files, moved),
+        "listings": facts.get("listings", {}),
         "copies": {name: _packed(data) for name, data in copies.items()},
-        "replies": [{"call": key, **asdict(reply)} for key, reply in reading.read_replies(run.path).items()],
+        "replies": [{"call": key, **asdict(reply)} for key, reply in replies.items() if not is_lost(key)],
         "inputs": state.under("input"),
         "expected": {
             str(round): {id: expectation(run._programs[id], score) for id, score in scores.items()}
@@ -45,7 +59,20 @@ def record_of(run: Run) -> Row:
     }
 
 
+def _without_secrets(run: Run) -> tuple[list[Row], dict[str, bytes]]:
+    """Its files and copies. A run of an earlier release may have copied keys, with files that no evaluation needs."""
+    files = run._state.facts["files"]
+    copies = _copies.contents(files, run.path)
+    secrets = [secret.encode() for secret in _secrets.telling(_secrets.values(run._settings.model))]
+    named = set(map(str, _copies.named_paths(run.settings)))
+    holding = {name for name, data in copies.items() if any(secret in data for secret in secrets)}
+    files = [entry for entry in files if entry["name"] not in holding or entry["path"] in named]
+    files = [entry | {"copy": None} if entry["name"] in holding else entry for entry in files]
+    return files, {name: data for name, data in copies.items() if name not in holding}
+
+
 def load(path: Path) -> Row:
+    """A record whose `files` give the true hashes of its copies, since trust goes by them."""
     if path.is_dir():
         reading.check(path)
         return dict(json.loads(json.dumps(record_of(Run(path)))))
@@ -57,10 +84,28 @@ def load(path: Path) -> Row:
         raise BadInput(f"{path} is not a record; make one with coevo export RUN --record")
     if record.get("version") != VERSION:
         raise BadInput(f"{path} has format {record.get('version')}, and this coevo reads up to {VERSION}; upgrade it")
-    return record
+    with undamaged(path):
+        hashes = {name: hashlib.sha256(data).hexdigest() for name, data in copies_in(record).items()}
+        files = [entry | {"copy": hashes.get(entry["name"])} for entry in record["files"]]
+        return record | {"files": files, "settings": _secrets.public(record["settings"])}
 
 
-def unpacked(copy: Row) -> bytes:
+@contextmanager
+def undamaged(path: Path) -> Iterator[None]:
+    """Around the reading of a record's parts."""
+    try:
+        yield
+    except BadInput:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise BadInput(f"{path} is damaged: {type(error).__name__}: {str(error)[:200]}") from None
+
+
+def copies_in(record: Row) -> dict[str, bytes]:
+    return {name: _unpacked(copy) for name, copy in record["copies"].items()}
+
+
+def _unpacked(copy: Row) -> bytes:
     return str(copy["text"]).encode() if "text" in copy else base64.b64decode(copy["base64"])
 
 

@@ -1,20 +1,21 @@
 """`coevo replay`: a run again, from its recorded replies, with everything executed afresh."""
 
-import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from coevo import _copies
+from coevo import _copies, _trust
 from coevo._api import records
 from coevo._api.announcing import packages
 from coevo._api.arguments import PathLike
 from coevo._api.conducting import Start, conclude, conduct
 from coevo._api.inheriting import restore
+from coevo._api.keeping import write_copies
 from coevo._api.preparing import Where, prepared
 from coevo._api.reading import Run
-from coevo._api.running import begin, new_folder
+from coevo._api.reopening import Origin, on_copies, scratch_root
+from coevo._api.running import beginning, new_folder
 from coevo._errors import BadInput, RunFailed, Unrepairable
 from coevo._experiment import shipped_records
 from coevo._files import suggestion
@@ -61,12 +62,14 @@ def replay(
         hint = suggestion(str(path), known)
         raise BadInput(f"{path} does not exist, and is no shipped record ({', '.join(known)}){hint}")
     record, where = records.load(path), Where(workers, cluster, sandbox, quiet)
+    if path.resolve() in (own.resolve() for own in shipped_records().values()):
+        _trust.remember(record)
     with ExitStack() as stack:
-        root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coevo-")))
-        try:
-            copies = {name: records.unpacked(copy) for name, copy in record["copies"].items()}
-            plain = _copies.relocated(record["settings"], moved := _copies.lay_out(record["files"], copies, root))
-            settings = kind_of(plain).model_validate(merge(plain, {"memory": {"file": None}}) | {"budget": {}})
+        origin = Origin(path, _trust.is_known(record), stack.enter_context(scratch_root()))
+        with records.undamaged(path):
+            copies = records.copies_in(record)
+            plain = merge(record["settings"], {"memory": {"file": None}}) | {"budget": {}}
+            settings = on_copies(kind_of(plain).model_validate(plain), record, copies, origin)
             asked = {reply["call"][0] for reply in record["replies"]}
             past = Replay(record["expected"], timings_of(settings), record.get("inputs", {}), asked)
             start = Start(restore(record["inherited"]), past, lasting=False)
@@ -74,22 +77,22 @@ def replay(
             others = [
                 f"{name} {then}" for name, then in record["packages"].items() if packages().get(name, then) != then
             ]
-            facts = {key: record[key] for key in ("experiment", "settings", "inherited", "origins")}
-        except BadInput:
-            raise
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise BadInput(f"{path} is damaged: {type(error).__name__}: {str(error)[:200]}") from None
+            facts = {key: record[key] for key in ("experiment", "settings", "files", "inherited", "origins")}
+            lost = [entry["path"] for entry in record["files"] if not entry["copy"] and _copies.has_changed(entry)]
         folder = new_folder(out, f"{Path(str(record['experiment'])).name}-{settings.seed}-replay")
-        work, display = stack.enter_context(prepared(settings, where))
+        work, display, _ = stack.enter_context(prepared(settings, where, origin))
         store = stack.enter_context(closing(Store(folder)))
-        files = [Path(moved[entry["path"]]) for entry in record["files"]]
-        begin(store, settings, files, work, **facts, replay_of=str(path.resolve()))
-        store.set(files=record["files"], **{f"input/{key}": value for key, value in past.inputs.items()})
+        with beginning(store, work):
+            write_copies({entry["name"]: copies[entry["name"]] for entry in record["files"] if entry["copy"]}, folder)
+            store.set(**facts, listings=record.get("listings", {}), replay_of=str(path.resolve()))
+            store.set(**{f"input/{key}": value for key, value in past.inputs.items()})
         display.say(f"Replaying {path}, with no model calls. Writing to {folder}")
         if about := record.get("about"):
             display.say(str(about))
         if others:
             display.say(f"Note: it was recorded with {', '.join(others)}.")
+        if lost:
+            display.say(f"Note: changed or gone, and the record has no copy: {', '.join(lost)}.")
 
         def verify() -> None:
             past.finish()

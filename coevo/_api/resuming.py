@@ -1,20 +1,25 @@
 """`coevo resume`: going on with a run, whatever stopped it."""
 
-import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coevo import _copies, _experiment
-from coevo._api.announcing import announcement, packages, without_passwords
+from coevo import _copies, _experiment, _secrets, _trust
+from coevo._api.announcing import announcement, packages
 from coevo._api.arguments import PathLike, overrides
 from coevo._api.conducting import Start, conclude, conduct
 from coevo._api.inheriting import restore
+from coevo._api.keeping import Keeper, require_whole, settings_facts
 from coevo._api.preparing import Where, prepared
 from coevo._api.reading import Run
+from coevo._api.reopening import Origin, on_run_copies, scratch_root
 from coevo._errors import BadInput
+from coevo._layers import nested
+from coevo._models.credentials import approve_named
 from coevo._models.ensemble import connect
+from coevo._records import Row
 from coevo._search.past import Past
 from coevo._store import reading
 from coevo._store.writing import Store
@@ -40,28 +45,53 @@ def resume(
         state, facts = earlier._state, earlier._state.facts
         if facts.get("replay_of"):
             raise BadInput(f"the run in {folder} is a replay; resume the run that it replays")
-        stored = settings = _experiment.revise(earlier._settings, overrides(set, {"model.base_url": base_url}))
-        if earlier.status == "finished" and settings == earlier._settings:
+        given = overrides(set, {"model.base_url": base_url})
+        stored = settings = _experiment.revise(earlier._unsealed, given)
+        if earlier.status == "finished" and settings == earlier._unsealed:
             return conclude(earlier, where)
+        require_whole(settings, folder)
+        approve_named(settings.model, nested(given))
         notes = [
             f"Note: {name} was {then} when the run began, and is {now}."
             for name, now in packages().items()
             if (then := facts["packages"].get(name, now)) != now
         ]
-        if edited := _copies.changed(facts["files"], stored):
-            root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coevo-")))
-            settings = _copies.restored(stored, facts["files"], folder, root)
-            names = ", ".join(edited)
-            notes.append(f"Note: changed or gone since the run began: {names}. It goes on with its own copies.")
-        work, display = stack.enter_context(prepared(settings, where))
+        if unanswered := facts.get("unanswered", {}).get("calls"):
+            notes.append(
+                f"Note: {unanswered:.0f} calls were left in flight. The budget counts the most they could cost."
+            )
+        origin = Origin(folder, earlier._trusted)
+        edited = _copies.changed(facts) if origin.trusted else []
+        if edited or not origin.trusted:
+            origin = replace(origin, root=stack.enter_context(scratch_root()))
+            settings = on_run_copies(stored, facts, origin)
+        notes += _edits(edited if origin.trusted else _edited_here(facts))
+        work, display, watcher = stack.enter_context(prepared(settings, where, origin))
         seats = stack.enter_context(connect(settings.model, folder, display.say))
         cells = {key: cell["success"] for key, cell in reading.read_cells(folder).items()}
         past = Past(state.programs, state.scores, cells, state.under("input"))
-        start = Start(restore(facts["inherited"]), past, reading.read_replies(folder), facts["seconds"])
+        paid = reading.read_replies(folder)
+        start = Start(restore(facts["inherited"]), past, paid, facts["seconds"], facts.get("unanswered"))
         store.reopen()
         weakest = {name: holds and facts["sandbox"][name] for name, holds in work.protections.items()}
-        store.set(settings=without_passwords(stored), sandbox=weakest)
+        revised = settings_facts(stored)
+        if origin.trusted:
+            _trust.remember(facts | revised)
+        store.set(**revised, sandbox=weakest)
+        if watcher:
+            secrets = _secrets.telling(_secrets.values(settings.model))
+            Keeper(store, facts | revised, secrets, display.say, origin.root).follow(watcher)
         kept = f"Resuming with {len(state.programs):,} programs and {len(start.paid):,} replies stored."
         display.say("\n".join([announcement(earlier.experiment, settings, folder, work), kept, *notes]))
         conduct(settings, work, start, seats, store, display)
     return conclude(Run(folder), where)
+
+
+def _edited_here(facts: Row) -> list[str]:
+    """Of a run that may come from another machine, where it is no news that a file is missing."""
+    return [entry["path"] for entry in facts["files"] if Path(entry["path"]).is_file() and _copies.has_changed(entry)]
+
+
+def _edits(paths: list[str]) -> list[str]:
+    names = ", ".join(paths[:10]) + f" and {len(paths) - 10} more" * (len(paths) > 10)
+    return [f"Note: changed or gone since the run began: {names}. It goes on with its own copies."] if paths else []

@@ -1,24 +1,27 @@
 """`coevo run`: from an experiment to a finished run."""
 
 import itertools
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from coevo import _copies, _experiment
-from coevo._api.announcing import announcement, packages, without_passwords
+from coevo import _copies, _experiment, _secrets
+from coevo._api.announcing import announcement, packages
 from coevo._api.arguments import PathLike, overrides
 from coevo._api.conducting import Start, conclude, conduct
 from coevo._api.inheriting import inherit, restore
+from coevo._api.keeping import Keeper, refuse_keys_in_seed, settings_facts
 from coevo._api.plans import Plan
-from coevo._api.preparing import Where, prepared, secrets
+from coevo._api.preparing import Where, prepared
 from coevo._api.previewing import preview
 from coevo._api.reading import Run
 from coevo._errors import BadInput
+from coevo._layers import nested
+from coevo._models.credentials import approve_named
 from coevo._models.ensemble import connect
 from coevo._records import Row
-from coevo._settings import Settings
 from coevo._store import FILE_NAME
 from coevo._store.writing import DRAFT, Store
 
@@ -49,9 +52,8 @@ def run(  # type: ignore[misc]
     `set` overrides settings, as in `{"search.generations": 3}`. `from_` is an earlier run whose front to start from.
     With `dry_run` nothing is run, and the result is the first `prompts` and an `estimate`.
     """
-    loaded = _experiment.load(
-        experiment, overrides(set, {"seed": seed, "model.name": model, "model.base_url": base_url})
-    )
+    given = overrides(set, {"seed": seed, "model.name": model, "model.base_url": base_url})
+    loaded = _experiment.load(experiment, given)
     settings, where = loaded.settings, Where(workers, cluster, sandbox, quiet)
     folder = new_folder(out, f"{loaded.name}-{settings.seed}")
     if base_url and settings.model.offline:
@@ -60,31 +62,36 @@ def run(  # type: ignore[misc]
     start = Start(restore(inherited))
     if dry_run:
         return preview(loaded, start, where)
-    files = _copies.files_of(settings.model_dump(), loaded.file)  # before the evaluator has left any of its own
+    files = _copies.files_of(settings.model_dump())  # before the evaluator has left any of its own
+    secrets = _secrets.telling([*_secrets.values(settings.model), *loaded.keys])
+    refuse_keys_in_seed(settings.model_dump(), files, secrets)
+    approve_named(settings.model, nested(given))
     with ExitStack() as stack:
-        work, display = stack.enter_context(prepared(settings, where))
+        work, display, watcher = stack.enter_context(prepared(settings, where))
         for note in loaded.notes:
             display.say(note)
         seats = stack.enter_context(connect(settings.model, folder, display.say))
         store = stack.enter_context(closing(Store(folder)))
-        facts = {
-            "experiment": loaded.name,
-            "settings": without_passwords(settings),
-            "inherited": inherited,
-            "origins": origins,
-        }
-        begin(store, settings, files, work, **facts)
+        facts = settings_facts(settings)
+        with beginning(store, work):
+            store.set(**facts, experiment=loaded.name, inherited=inherited, origins=origins)
+            keeper = Keeper(store, facts, secrets, display.say)
+            keeper.begin(files, private=loaded.file if loaded.keys or facts["sealed"] else None)
+            assert watcher
+            keeper.follow(watcher)
         display.say(announcement(loaded.name, settings, folder, work))
         conduct(settings, work, start, seats, store, display)
     return conclude(Run(folder), where)
 
 
-def begin(store: Store, own: Settings, files: list[Path], work: Plan, /, **facts: object) -> None:
+@contextmanager
+def beginning(store: Store, work: Plan) -> Iterator[None]:
+    """The run exists once its own facts and files have been written inside this."""
     with store.creating():
-        keys = [key for key in secrets(own).values() if len(key) >= 12]
-        manifest = _copies.keep(files, store.folder, keys, _copies.seed_folder(own))
-        store.set(**facts, files=manifest, version=packages()["coevo"], packages=packages(), sandbox=work.protections)
+        shutil.rmtree(store.folder / _copies.FOLDER, ignore_errors=True)  # of one that was killed before it began
+        store.set(version=packages()["coevo"], packages=packages(), sandbox=work.protections)
         store.set(status="running", reason=None, seconds=0, held_out=[], reported=False)
+        yield
 
 
 def new_folder(out: PathLike | None, name: str) -> Path:

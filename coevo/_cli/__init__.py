@@ -65,11 +65,17 @@ def resume(run: str, **options: Any) -> None:
 @shared.cluster
 @shared.sandbox
 def replay(run: str, **options: Any) -> None:
-    """Execute a run afresh from its stored replies, and name the first difference.
-
-    Its evaluator and plug-ins run unconfined, so replay only what you trust.
-    """
+    """Execute a run afresh from its stored replies, and name the first difference."""
     _conclude(coevo.replay(run, **options))
+
+
+@commands.command()
+@click.argument("target", metavar="RUN_OR_RECORD_OR_URL")
+@click.option("--key", multiple=True, metavar="VARIABLE", help="What a server may be sent. Default: OPENAI_API_KEY.")
+@click.option("--revoke", is_flag=True, help="Take the trust back.")
+def trust(target: str, **options: Any) -> None:
+    """Let someone else's run or record execute its code unconfined, or let a server be sent a key."""
+    emit("line", coevo.trust(target, **options))
 
 
 def _conclude(run: "coevo.Run") -> None:

@@ -7,16 +7,19 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from coevo._errors import BadInput, Invalid, RunFailed, Unrepairable
-from coevo._models.budget import Purse
+from coevo._models.budget import Purse, Reservation
 from coevo._models.ensemble import Seat, draw
-from coevo._records import UNREADABLE, CallKey, Reply, Request, estimate_tokens, name_of, stream
+from coevo._models.retrying import Wasted, persist
+from coevo._records import UNREADABLE, CallKey, Reply, Request, estimate_tokens, is_lost, name_of, stream
 from coevo._settings import Settings
 from coevo._store.writing import Store
 
 MAX_REPLY = 1_000_000  # characters
+_QUIETLY, _TO_STORE = 0.5, 10  # seconds: of waiting for replies before saying so, and beyond their timeout
 _LAST_SECTION = "\n# Your turn\n"
 T = TypeVar("T")
 
@@ -25,14 +28,24 @@ class Calls:
     """`stored` are the replies that a resumed run has already paid for."""
 
     def __init__(
-        self, seats: list[Seat], store: Store, settings: Settings, purse: Purse, stored: Mapping[CallKey, Reply]
+        self,
+        seats: list[Seat],
+        store: Store,
+        settings: Settings,
+        purse: Purse,
+        stored: Mapping[CallKey, Reply],
+        say: Callable[[str], None],
     ) -> None:
         self.offline, self.purse, self.concurrency = not seats, purse, settings.model.concurrency
-        self._seats, self._store, self._settings, self._stored = seats, store, settings, stored
+        self._seats, self._store, self._settings, self._stored, self._say = seats, store, settings, stored, say
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
+        self._job = threading.local()  # its turn at the purse
+        self._lost = Counter(key[:2] for key in stored if is_lost(key))
+        self._answered = 0
         self._stop = threading.Event()
         self._failure: Exception = RunFailed("the run has stopped")
+        purse.on_change = lambda cost: store.set(unanswered=cost)
 
     @property
     def room(self) -> int:
@@ -40,12 +53,7 @@ class Calls:
         return min((seat.room for seat in self._seats), default=0)
 
     def allow(self, slots: Sequence[str], need: int = 1) -> list[float]:
-        longest = [(seat.model.max_tokens or 0, seat.model) for seat in self._seats]
-        ceiling = {
-            "tokens": max((tokens for tokens, _ in longest), default=0),
-            "usd": max((model.cost(0, tokens) for tokens, model in longest), default=0),
-        }
-        return self.purse.allow(slots, self.offline, ceiling, need)
+        return self.purse.allow(slots, self.offline, need)
 
     def asker(self, slot: str, allowed: float, operator: str, progress: float, advice: Sequence[str] = ()) -> "Ask":
         """`progress` is how far the run has got, from 0 to 1."""
@@ -56,14 +64,18 @@ class Calls:
         return Ask(self, seat, slot, allowed, progress, advice)
 
     def start(self, job: Callable[[], T]) -> "Future[T]":
-        """Run a job that asks the model, in turn. An executor's threads would make Ctrl-C wait for replies."""
+        """Run a job that asks the model, in turn. An executor's threads could not be left behind at a second Ctrl-C."""
         future: Future[T] = Future()
+        turn = self.purse.join()
 
         def work() -> None:
+            self._job.turn = turn
             try:
                 future.set_result(job())
             except BaseException as error:  # noqa: BLE001 (raised again where the result is taken)
                 future.set_exception(error)
+            finally:
+                self.purse.leave(turn)
 
         self._jobs.put(work)
         if len(self._threads) < self.concurrency:
@@ -71,38 +83,76 @@ class Calls:
             self._threads[-1].start()
         return future
 
-    def close(self, wait: bool = False) -> None:
-        """Start no more calls. With `wait`, those in flight get time to be stored, since they are paid for."""
+    def close(self) -> None:
+        """Start no more calls, and wait for those in flight to be stored, since they are paid for."""
         self._stop.set()
-        deadline = time.monotonic() + self._settings.model.timeout * wait
         for _ in self._threads:
             self._jobs.put(None)
-        for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
+        deadline = time.monotonic() + self._settings.model.timeout + _TO_STORE
+        self._wait(time.monotonic() + _QUIETLY)
+        if count := self.purse.in_flight:
+            self._say(f"Waiting for the replies to {count} call{'s' * (count != 1)} in flight. Ctrl-C leaves at once.")
+            self._wait(deadline)
 
-    def make(self, seat: Seat, slot: str, purpose: str, n: int, prompt: str, progress: float) -> Reply:
-        if stored := self._stored.get((slot, purpose, n)):
+    def make(self, seat: Seat, key: CallKey, prompt: str, progress: float) -> Reply:
+        if stored := self._stored.get(key):
             return stored
-        if self._stop.is_set():
-            raise self._failure
-        self.purse.check({"tokens": (tokens := estimate_tokens(prompt)), "usd": seat.model.cost(tokens, 0)})
-        seed = int(stream(self._settings.seed, name_of((slot, purpose, n))).integers(2**31))
-        request = Request(prompt, (slot, purpose, n), seed, seat.temperature(progress))
+        seed = int(stream(self._settings.seed, name_of(key)).integers(2**31))
+        attempt = partial(self._attempt, seat, Request(prompt, key, seed, seat.temperature(progress)))
         try:
-            reply = seat.source.complete(request, self._stop)
-            usd = reply.usd or seat.model.cost(reply.prompt_tokens, reply.completion_tokens)
-            self._store.add_call(request, reply := replace(reply, text=reply.text[: MAX_REPLY + 1], usd=usd))
+            return persist(attempt, seat.model.retries, self._stop, lambda: self._answered)
         except RunFailed as failure:
             if not self._stop.is_set():
                 self._failure = failure
                 self._stop.set()
             raise self._failure from None
-        self.purse.pay(slot, reply)
+
+    def _attempt(self, seat: Seat, request: Request) -> Reply:
+        if self._stop.is_set():
+            raise self._failure
+        reservation = self.purse.reserve(getattr(self._job, "turn", -1), request.prompt, seat.model)
+        try:
+            if self._stop.is_set():  # meanwhile
+                raise self._failure
+            reply = seat.source.complete(replace(request, max_tokens=reservation.cap), self._stop)
+            if reservation.short and _has_filled(reply, reservation):  # with a higher budget it is asked again
+                raise Wasted(self.purse.spend_out(reservation.short), reply)
+            self._answered += 1
+            return self._keep(seat, request, reply, reservation)
+        except Wasted as wasted:
+            slot, purpose, _ = request.key
+            self._lost[slot, purpose] += 1
+            lost = replace(request, key=(slot, purpose, -self._lost[slot, purpose]))
+            self._keep(seat, lost, _billed(wasted.usage, seat, request, reservation), reservation)
+            raise wasted.trouble from None
+        finally:
+            self.purse.release(reservation)
+
+    def _keep(self, seat: Seat, request: Request, reply: Reply, reservation: Reservation) -> Reply:
+        usd = reply.usd or seat.model.cost(reply.prompt_tokens, reply.completion_tokens)
+        reply = replace(reply, text=reply.text[: MAX_REPLY + 1], usd=usd)
+        self._store.add_call(request, reply)
+        self.purse.pay(request.key, reply, reservation)
         return reply
+
+    def _wait(self, deadline: float) -> None:
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
 
     def _serve(self) -> None:
         while job := self._jobs.get():
             job()
+
+
+def _has_filled(reply: Reply, reservation: Reservation) -> bool:
+    """Whether it was cut off by the reservation's cap, and not by a lower one of the server's."""
+    return reply.cut_off and (reply.estimated or reply.completion_tokens >= 0.9 * (reservation.cap or 0))
+
+
+def _billed(usage: Reply | None, seat: Seat, request: Request, reservation: Reservation) -> Reply:
+    """Where the server has said nothing, the most that a call could have cost."""
+    prompt_tokens = reservation.prompt_tokens or estimate_tokens(request.prompt)
+    return usage or Reply("", seat.model.name, prompt_tokens, reservation.cap or 0, estimated=True)
 
 
 class Ask:
@@ -114,11 +164,13 @@ class Ask:
     def __init__(
         self, calls: Calls, seat: Seat | None, slot: str, allowed: float, progress: float, advice: Sequence[str]
     ) -> None:
-        room = seat.room if seat else 0
-        self._advice = _within(advice, room // 3)
-        self.room = room - len(self._advice)
+        self._advice = _within(advice, seat.room // 3 if seat else 0)
         self._calls, self._seat, self._slot, self._allowed, self._progress = calls, seat, slot, allowed, progress
         self._asked = Counter[str]()
+
+    @property
+    def room(self) -> int:
+        return (self._seat.room if self._seat else 0) - len(self._advice)
 
     def __call__(self, prompt: str, purpose: str = "propose") -> str:
         """The model's reply. Raises Invalid if it is empty or cut off."""
@@ -132,7 +184,7 @@ class Ask:
         if self._advice and not self._asked.total():
             before, heading, after = prompt.rpartition(_LAST_SECTION)
             prompt = f"{before}\n{self._advice}{heading.lstrip()}{after}" if heading else f"{prompt}\n\n{self._advice}"
-        reply = self._calls.make(self._seat, self._slot, purpose, self._asked[purpose], prompt, self._progress)
+        reply = self._calls.make(self._seat, (self._slot, purpose, self._asked[purpose]), prompt, self._progress)
         self._asked[purpose] += 1
         return reply
 

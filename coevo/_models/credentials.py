@@ -24,6 +24,13 @@ class Credentials:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     advice: str = ""  # what to do if the server refuses them
     secrets: Sequence[str] = field(default=(), repr=False)
+    usual: bool = False  # whether it is the server that the environment's other OPENAI_ variables are for
+
+    def hide_in_reply(self, text: str) -> str:
+        """A reply is data, so only what is surely a key goes."""
+        for secret in _secrets.telling([self.key, *self.headers.values(), *_secrets.in_address(self.base_url)]):
+            text = text.replace(secret, "[key]")
+        return text
 
     def hide(self, text: str) -> str:
         """Servers quote a wrong key back."""
@@ -58,7 +65,7 @@ def credentials_for(model: Model, say: Callable[[str], None]) -> Credentials:
         say(f"Note: {advice}")
     allowed = given | dict.fromkeys(refused, "")
     headers = {header: allowed[name] for header, name in model.headers.items() if allowed[name]}
-    return Credentials(address, allowed[model.key_variable], headers, advice, secrets)
+    return Credentials(address, allowed[model.key_variable], headers, advice, secrets, _is_usual(host))
 
 
 def approve(address: str, variable: str, surely: bool = False) -> None:
@@ -110,10 +117,12 @@ def _value(variable: str) -> str:
 
 
 def _is_approved(host: str, variable: str) -> bool:
+    return (variable == _USUAL_KEY and _is_usual(host)) or _home.is_marked("hosts", host, variable)
+
+
+def _is_usual(host: str) -> bool:
     """OPENAI_API_KEY is for the server in OPENAI_BASE_URL, or without that for OpenAI's."""
-    if variable == _USUAL_KEY and host == origin(_address_of(Model())):
-        return True
-    return _home.is_marked("hosts", host, variable)
+    return host == origin(_address_of(Model()))
 
 
 def _is_loopback(host: str) -> bool:

@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from coevo._errors import BadInput
 from coevo._files import suggestion
+from coevo._models.credentials import credentials_for
 from coevo._plugins import label
 from coevo._records import Reply, Request
 from coevo._settings import Member, Model
@@ -20,6 +21,8 @@ _CHARACTERS_A_TOKEN = 3  # code is denser in tokens than prose
 
 
 class Source(Protocol):
+    """It may also have a `window`: the tokens of a prompt that the model has turned out to read."""
+
     def complete(self, request: Request, stop: threading.Event) -> Reply:
         """Answer a prompt. A source that waits gives up once `stop` is set."""
 
@@ -33,8 +36,8 @@ class Seat:
     @property
     def room(self) -> int:
         """The characters of a prompt that leave enough of the context window for the reply."""
-        window = self.model.window
-        return _CHARACTERS_A_TOKEN * (window - min(self.model.max_tokens or window // 4, window // 2))
+        window = min(self.model.window, getattr(self.source, "window", None) or self.model.window)
+        return _CHARACTERS_A_TOKEN * (window - min(self.model.cap or window // 4, window // 2))
 
     def temperature(self, progress: float) -> float | None:
         first, last = self.model.temperature, self.model.final_temperature
@@ -82,4 +85,4 @@ def _source(model: Model, folder: Path, say: Callable[[str], None], stack: ExitS
         return stack.enter_context(serve(model, say))
     from coevo._models.server import Server
 
-    return Server(model, say)
+    return Server(model, credentials_for(model, say), say)

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from coevo._errors import BadInput, RunFailed
+from coevo._models.credentials import Credentials
+from coevo._models.retrying import Passing, Wasted
 from coevo._models.server import Server
 from coevo._records import Reply, Request
 from coevo._sandbox.client import python_command
@@ -48,8 +50,8 @@ def serve(model: Model, say: Callable[[str], None]) -> Iterator[Server]:
                 log.seek(0)
                 cause = next((line for line in log if re.search("error|failed", line, re.IGNORECASE)), "no message")
                 raise BadInput(f"llama.cpp cannot load {path}: {cause.strip()}")
-            own = {"base_url": f"{address}/v1", "max_tokens": model.max_tokens or _MAX_TOKENS, "retries": 0}
-            yield _OneAtATime(model.model_copy(update={**own, "name": path.name}), say, key)
+            own = model.model_copy(update={"max_tokens": model.cap or _MAX_TOKENS, "name": path.name})
+            yield _OneAtATime(own, Credentials(f"{address}/v1", key), say, proxy=False)
         finally:
             process.kill()
 
@@ -61,7 +63,13 @@ class _OneAtATime(Server):
 
     def complete(self, request: Request, stop: threading.Event) -> Reply:
         with self._turn:
-            return super().complete(request, stop)
+            if stop.is_set():
+                raise RunFailed("the run has stopped")
+            try:
+                return super().complete(request, stop)
+            except (Passing, Wasted) as failure:  # here another try would meet the same, and nothing is billed
+                trouble = failure.trouble if isinstance(failure, Wasted) else failure
+                raise RunFailed(str(trouble)) if isinstance(trouble, Passing) else trouble from None
 
 
 def locate(name: str, say: Callable[[str], None]) -> Path:

@@ -1,202 +1,219 @@
-"""An OpenAI-compatible server, through the `openai` client.
+"""An OpenAI-compatible server, through the `openai` client. `complaints` says what its errors mean.
 
-The retries are ours: the client's own would also repeat a request whose quota is used up, and cannot be interrupted.
+The client's own retries are off: they would repeat a request whose quota is used up, hide the tries that a budget must
+count, and could not be interrupted.
 """
 
-import contextlib
 import json
-import os
-import random
 import re
 import threading
-import time
 from collections.abc import Callable
-from email.utils import parsedate_to_datetime
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import openai
 
-from coevo._errors import BadInput, RunFailed, TooLong, Unrepairable
-from coevo._records import UNREADABLE, Reply, Request, estimate_tokens
+from coevo._errors import RunFailed, TooLong, Unrepairable
+from coevo._models.complaints import CAPS, DISPENSABLE, Action, Complaint
+from coevo._models.completions import Completion
+from coevo._models.credentials import Credentials, origin
+from coevo._models.retrying import Passing, Wasted
+from coevo._records import UNREADABLE, Reply, Request, Row, estimate_tokens
 from coevo._settings import Model
 
-# What to send instead when a server refuses a parameter. Servers say what they take; model names do not.
-_FALLBACKS = {"max_tokens": "max_completion_tokens", "temperature": "", "seed": ""}
-# llama.cpp has reported this with the status 500 as well as 400.
-_OVERFLOW = re.compile(
-    r"(?i)context[ _](length|size|window)|maximum model length|prompt is too long|too many tokens in"
-)
-_QUOTA = re.compile(
-    r"(?i)insufficient[ _](quota|credit|balance|funds)|exceeded your current quota|quota (is )?exhausted"
-)
-_FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
-_LONGEST_WAIT = 300  # seconds; a server that asks for more is better come back to
+_LOWEST_CAP = 256  # tokens, below which a limit on the reply is not lowered for the server's sake
+_ROOMY_CAP = 2048  # above this, a cap that the user has not set may be what overflows the window
+_UNSENT = ("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError")
+_OWN_HEADERS = ("accept", "content-type", "user-agent")
 
 
-class _Passing(Exception):
-    """A failure that another try may not meet."""
+class _Again(Exception):
+    """The request has been adapted, at no cost."""
 
-    def __init__(self, explanation: str, wait: float | None = None) -> None:
-        super().__init__(explanation)
-        self.wait = wait
+    def __init__(self, cap: int | None) -> None:
+        self.cap = cap
 
 
 class Server:
-    def __init__(self, model: Model, say: Callable[[str], None], key: str | None = None) -> None:
-        """`key` is given for a server of our own, which no proxy should come between."""
-        address = model.base_url or os.environ.get("OPENAI_BASE_URL") or None
-        self._key = key or os.environ.get(model.key_variable, "").strip()
-        if not (address or self._key):
-            raise BadInput(
-                f"the model {model.name!r} needs {model.key_variable}, or --base-url for a server of your own "
-                "(offline, manual and local need neither)"
-            )
-        if address and not _is_web_address(address):
-            raise BadInput(f"the base URL {address!r} should look like http://localhost:8000/v1")
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise BadInput(f"{model.key_variable} holds a character that no key has; copy it again")
+    def __init__(self, model: Model, credentials: Credentials, say: Callable[[str], None], proxy: bool = True) -> None:
+        self.window: int | None = None  # tokens of a prompt, once it has been seen to cut one
+        self._model, self._credentials, self._say = model, credentials, say
         self._client = openai.OpenAI(
-            api_key=self._key or "none",
-            base_url=address,
+            api_key="none",
+            base_url=credentials.base_url,
             timeout=model.timeout,
             max_retries=0,
-            http_client=openai.DefaultHttpxClient(trust_env=False) if key else None,
+            http_client=openai.DefaultHttpxClient(trust_env=proxy, event_hooks={"request": [self._stay_at_host]}),
         )
-        self._model, self._say = model, say
         base = self._client.base_url
-        self._where, self._url = (
-            base.netloc.decode(),
-            str(base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")),
-        )
-        self._refused: set[str] = set()
+        self._where, self._host = base.netloc.decode(), origin(str(base))
+        address, question, query = credentials.base_url.partition("#")[0].partition("?")
+        self._url = f"{address.rstrip('/')}/chat/completions{question}{query}"
+        self._headers = self._allowed_headers()
+        self._dropped: set[str] = set()
+        self._cap_name = next((name for name in CAPS if name in model.extra), CAPS[0])
+        self._highest_cap: int | None = None
+        self._shortest_cut: int | None = None  # characters
         self._said_once: set[str] = set()
         self._has_answered = False
 
     def complete(self, request: Request, stop: threading.Event) -> Reply:
-        failures = 0
+        """One try. Raises Passing if another is worth making, and Wasted if this one may have cost something."""
+        if self._shortest_cut and len(request.prompt) >= self._shortest_cut:
+            raise self._cut()
+        cap = min(filter(None, (request.max_tokens, self._model.cap, self._highest_cap)), default=None)
         while True:
             try:
-                if reply := self._try(request):
-                    return reply
-            except _Passing as failure:
-                failures += 1
-                backoff = min(30, 2**failures / 4) * random.SystemRandom().uniform(0.75, 1)
-                wait = backoff if failure.wait is None else failure.wait
-                if failures > self._model.retries or wait > _LONGEST_WAIT or stop.wait(wait):
-                    raise RunFailed(str(failure)) from None
+                return self._try(request, cap)
+            except _Again as again:
+                cap = again.cap
 
-    def _try(self, request: Request) -> Reply | None:
-        """None if the server refused a parameter, which the next try does without."""
-        wanted = {"max_tokens": self._model.max_tokens, "temperature": request.temperature, "seed": request.seed}
-        names = {name: _FALLBACKS[name] if name in self._refused else name for name in wanted}
-        sent = {names[name]: value for name, value in wanted.items() if value is not None and names[name]}
-        body = {"model": self._model.name, "messages": [{"role": "user", "content": request.prompt}]}
+    def _try(self, request: Request, cap: int | None) -> Reply:
+        sent = self._parameters(request, cap)
+        body = {"model": self._model.name, "messages": [{"role": "user", "content": request.prompt}]} | sent
         try:
-            answer = self._client.post(self._url, body=body | sent | self._model.extra, cast_to=bytes)
-        except openai.APITimeoutError:
-            raise _Passing(
-                f"{self._where} did not answer within {self._model.timeout:g} s; raise model.timeout"
-            ) from None
+            answer = self._client.post(self._url, body=body, cast_to=bytes, options={"headers": self._headers})
         except openai.APIStatusError as error:
             self._has_answered = True
-            if not (refused := self._refused_parameter(error, [name for name in wanted if name in sent])):
-                raise RunFailed(self._explain(error)) from None
-            self._refused.add(refused)
-            other = _FALLBACKS[refused]
-            self._once(
-                f"The server refuses {refused}; {f'sending {other}' if other else 'leaving it out'} from now on."
-            )
-            return None
+            complaint = Complaint.of(error.status_code, error.response.text, error.response.headers, sent)
+            return self._act_on(complaint, request, cap)
         except openai.APIError as error:
-            # A server that has answered may be restarting. One that never has is at another address.
-            absent = type(error.__cause__).__name__ in ("ConnectError", "ProxyError") and not self._has_answered
-            cause = self._hide(str(error.__cause__ or error))
-            raise (RunFailed if absent else _Passing)(
-                f"cannot reach {self._where} ({cause}); check --base-url or OPENAI_BASE_URL"
-            ) from None
+            raise self._unanswered(error) from None
         self._has_answered = True
-        return self._reply(answer.decode(errors="replace"), request.prompt)
+        completion = self._read(answer.decode(errors="replace"), request.prompt)
+        reply = replace(
+            completion.reply,
+            text=self._credentials.hide_in_reply(completion.reply.text),
+            model=self._credentials.hide_in_reply(completion.reply.model)[:200],
+        )
+        if completion.error and reply.estimated and not reply.text:
+            return self._act_on(_inside(completion.error, sent), request, cap)
+        if trouble := self._trouble(completion, request.prompt, sent):
+            raise Wasted(trouble, reply)
+        return reply
 
-    def _refused_parameter(self, error: openai.APIStatusError, sent: list[str]) -> str | None:
-        """The parameter that it refuses, if any. Raises if the error passes, or concerns this prompt alone."""
-        status = error.status_code
-        if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(error.message)):
-            self._once("Warning: a prompt did not fit the model, so shorter ones are tried. Set model.context.")
-            raise TooLong(f"the prompt does not fit the model: {self._said(error)}", UNREADABLE)
-        if error.code in _FILTERED:
-            raise Unrepairable(f"the server refused the prompt: {self._said(error)}", UNREADABLE)
-        if (status in (408, 409, 429) or status >= 500) and not _QUOTA.search(error.message):
-            raise _Passing(self._explain(error), _retry_after(error.response.headers))
-        named = [name for name in sent if re.search(rf"\b{name}\b", error.param or error.message)]
-        return named[0] if named and status in (400, 422) else None
+    def _parameters(self, request: Request, cap: int | None) -> Row:
+        ours = {self._cap_name: cap, "temperature": request.temperature, "seed": request.seed}
+        given = {name: value for name, value in ours.items() if value is not None}
+        given |= {name: value for name, value in self._model.extra.items() if name not in CAPS}
+        return {name: value for name, value in given.items() if name not in self._dropped}
 
-    def _reply(self, body: str, prompt: str) -> Reply:
-        # Read by hand, since compatible servers leave out what the client's types take for granted.
+    def _read(self, body: str, prompt: str) -> Completion:
         try:
-            answer = json.loads(body)
-            if answer.get("error"):  # gateways report a provider's failure inside a 200
-                said = self._hide(str(answer["error"]))[:300]
-                raise _Passing(f"{self._where} reported an error ({said}); try again later")
-            choice = (answer["choices"] or [{}])[0]
-            content = (choice.get("message") or {}).get("content") or ""
-            text = content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
-            usage = answer.get("usage") or {}
-            counts: list[Any] = [usage.get("prompt_tokens"), usage.get("completion_tokens")]
-            reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-        except (ValueError, LookupError, TypeError, AttributeError):
-            trouble = (
-                f"{self._where} did not answer with a chat completion; check --base-url: {self._hide(body)[:200]!r}"
-            )
-            raise (_Passing if body.lstrip()[:1] in "{" else RunFailed)(trouble) from None  # it may have been cut short
-        text = self._hide(text).encode(errors="replace").decode()
-        if estimated := not (all(type(count) is int and 0 <= count < 2**40 for count in counts) and counts[0]):
-            counts = [estimate_tokens(prompt), estimate_tokens(text)]
-        elif len(prompt) > 2000 and counts[0] < len(prompt) / 8:  # Ollama cuts a long prompt and says nothing
+            return Completion.of(body, prompt, self._model.name)
+        except ValueError as error:
+            start = self._credentials.hide(body[:2000])[:200]
+            trouble = f"{self._where} did not answer with a chat completion ({error}); check --base-url: {start!r}"
+            if isinstance(error, json.JSONDecodeError) and body.lstrip()[:1] in "{":  # it may have been cut short
+                raise Wasted(Passing(trouble)) from None
+            raise RunFailed(trouble) from None
+
+    def _trouble(self, completion: Completion, prompt: str, sent: Row) -> Exception | None:
+        """Why a reply that has been paid for cannot be used."""
+        if completion.filtered:
+            cause = self._credentials.hide(completion.refusal or completion.finish)[:300]
+            return Unrepairable(f"the server's filter withheld the reply: {cause}", UNREADABLE)
+        if completion.error:
+            complaint = _inside(completion.error, sent)
+            return self._loss(complaint) or Passing(self._explain(complaint))
+        if completion.broke_off:
+            return Passing(f"{self._where} broke off its reply ({completion.finish}); try again later")
+        if completion.cut_prompt(prompt):
+            self.window = min(self.window or 2**40, completion.reply.prompt_tokens)
+            self._shortest_cut = min(self._shortest_cut or 2**40, len(prompt))
             self._once(
-                "Warning: the server counts far fewer prompt tokens than were sent, so it may be cutting them short. "
-                "Raise its context window (Ollama: OLLAMA_CONTEXT_LENGTH), or set model.context to its size."
+                f"Note: the server cuts prompts at about {self.window:,} tokens, so that reply is not used, and "
+                "prompts are made to fit. Raise its context window if you can (Ollama: OLLAMA_CONTEXT_LENGTH)."
             )
-        version = " ".join(
-            str(part) for part in (answer.get("model") or self._model.name, answer.get("system_fingerprint")) if part
-        )
-        thought = reasoning if type(reasoning) is int and 0 <= reasoning < 2**40 else 0
-        return Reply(
-            text,
-            self._hide(version)[:200],
-            counts[0],
-            counts[1],
-            estimated,
-            choice.get("finish_reason") == "length",
-            thought,
-        )
+            return self._cut()
+        return None
 
-    def _explain(self, error: openai.APIStatusError) -> str:
-        status, variable = error.status_code, self._model.key_variable
-        advice = {
-            401: f"check {variable}",
-            403: f"check {variable} and its access to the model",
-            404: f"check --model ({self._model.name}) and that --base-url ends in /v1",
-            429: "lower model.concurrency, or raise model.retries",
-        }.get(
-            status,
-            "try again later" if status >= 500 else f"check --model ({self._model.name}) and the [model] settings",
-        )
-        if status == 404 and not re.search(r"(?i)\bmodel\b", self._said(error)):
-            advice += f", since the request went to {self._hide(error.request.url.path)}"
+    def _act_on(self, complaint: Complaint, request: Request, cap: int | None) -> Reply:
+        match complaint.action:
+            case Action.DROP_PARAMETER:
+                self._dropped.add(name := str(complaint.named(DISPENSABLE)))
+                self._once(f"The server refuses {name}; leaving it out from now on. It said: {self._said(complaint)}")
+                raise _Again(cap)
+            case Action.RENAME_CAP:
+                self._cap_name = CAPS[1]
+                self._once(f"The server refuses {CAPS[0]}; sending {CAPS[1]} from now on.")
+                raise _Again(cap)
+            case Action.LOWER_CAP if cap and cap > _LOWEST_CAP:
+                self._highest_cap = lower = complaint.highest_cap(cap)
+                self._once(f"The server refuses so high a limit on a reply; sending {lower:,} tokens from now on.")
+                raise _Again(lower)
+            case Action.SHORTEN_PROMPT if cap and cap > _ROOMY_CAP and not self._model.cap:
+                raise _Again(cap // 2)
+            case Action.LOSE_TO_CAP:
+                return Reply("", self._model.name, estimate_tokens(request.prompt), cap or 0, True, cut_off=True)
+            case Action.WAIT:
+                self._once("Note: the server has a rate limit, so calls wait for their turn.")
+                raise Passing(self._explain(complaint), complaint.wait, limited=True)
+            case Action.RETRY:
+                raise Passing(self._explain(complaint), complaint.wait)
+            case Action.RETRY_PAID:
+                raise Wasted(Passing(self._explain(complaint), complaint.wait))
+        raise self._loss(complaint) or RunFailed(self._explain(complaint))
+
+    def _loss(self, complaint: Complaint) -> Unrepairable | None:
+        """If it concerns this prompt alone."""
+        if complaint.action is Action.SHORTEN_PROMPT:
+            self._once("Note: a prompt did not fit the model, so shorter ones are tried. Set model.context.")
+            return TooLong(f"the prompt does not fit the model: {self._said(complaint)}", UNREADABLE)
+        if complaint.action is Action.LOSE_TO_FILTER:
+            return Unrepairable(f"the server refused the prompt: {self._said(complaint)}", UNREADABLE)
+        return None
+
+    def _cut(self) -> TooLong:
+        return TooLong(f"the prompt does not fit the model: the server cuts it at {self.window:,} tokens", UNREADABLE)
+
+    def _unanswered(self, error: openai.APIError) -> Exception:
+        if isinstance(error.__cause__, RunFailed):
+            return error.__cause__
+        unsent = type(error.__cause__).__name__ in _UNSENT
+        if isinstance(error, openai.APITimeoutError) and not unsent:
+            return Wasted(
+                Passing(f"{self._where} did not answer within {self._model.timeout:g} s; raise model.timeout")
+            )
+        cause = self._credentials.hide(str(error.__cause__ or error))
+        trouble = f"cannot reach {self._where} ({cause}); check --base-url or OPENAI_BASE_URL"
+        if not unsent:
+            return Wasted(Passing(trouble))
+        # A server that has answered may be restarting. One that never has is at another address.
+        return Passing(trouble) if self._has_answered else RunFailed(trouble)
+
+    def _explain(self, complaint: Complaint) -> str:
+        status, name = complaint.status, self._model.name
+        if complaint.action is Action.STOP_FOR_CREDIT:
+            advice = f"the quota or credit of the account behind {self._model.key_variable} is used up"
+        elif complaint.action is Action.WAIT:
+            advice = "lower model.concurrency, or raise model.retries"
+        elif status in (401, 403) or complaint.says(r"api[ _]key"):
+            advice = self._credentials.advice + ", and its access to the model" * (status == 403)
+        elif status == 404 and complaint.says(r"\b(model|deployment)\b"):
+            advice = f"check --model ({name})"
         elif status == 404:
-            advice = f"check --model ({self._model.name})"
-        if status == 402 or _QUOTA.search(error.message):
-            advice = f"the quota or credit of the account behind {variable} is used up"
-        return f"{self._where} answered {status} ({self._said(error)}); {advice}"
+            path = self._credentials.hide(re.sub(r"^\w+://[^/]*|\?.*", "", self._url))
+            advice = f"check --model ({name}) and that --base-url ends in /v1, since the request went to {path}"
+        else:
+            advice = "try again later" if status >= 500 else f"check --model ({name}) and the [model] settings"
+        return f"{self._where} answered {status} ({self._said(complaint)}); {advice}"
 
-    def _said(self, error: openai.APIError) -> str:
-        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.message
-        return " ".join(self._hide(str(said)).split())[:300]
+    def _said(self, complaint: Complaint) -> str:
+        return self._credentials.hide(complaint.said)[:400]
 
-    def _hide(self, text: str) -> str:
-        """Servers quote a wrong key back. Short keys are placeholders such as "none", and are common words."""
-        return text.replace(self._key, "[key]") if len(self._key) >= 12 else text
+    def _allowed_headers(self) -> dict[str, Any]:
+        """The client adds headers from the environment, which are meant for the user's usual server alone."""
+        credentials = self._credentials
+        added = [name for name in self._client.default_headers if name.lower() not in _OWN_HEADERS]
+        headers: dict[str, Any] = dict.fromkeys([] if credentials.usual else added, openai.Omit())
+        if not any(name.lower() == "authorization" for name in credentials.headers):
+            headers["Authorization"] = f"Bearer {credentials.key}" if credentials.key else openai.Omit()
+        return headers | dict(credentials.headers)
+
+    def _stay_at_host(self, request: Any) -> None:
+        if (host := origin(str(request.url))) != self._host:
+            raise RunFailed(f"{self._where} redirects to {host}; if the request is to go there, name it in --base-url")
 
     def _once(self, text: str) -> None:
         with _SAYING:
@@ -208,19 +225,13 @@ class Server:
 _SAYING = threading.Lock()
 
 
-def _retry_after(headers: Any) -> float | None:
-    """In milliseconds, in seconds or as a date."""
-    for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with contextlib.suppress(KeyError, ValueError):
-            return max(0.0, float(headers[name]) / unit)
-    with contextlib.suppress(KeyError, ValueError):
-        return max(0.0, float(parsedate_to_datetime(headers["retry-after"]).timestamp()) - time.time())
-    return None
-
-
-def _is_web_address(address: str) -> bool:
+def _inside(error: Any, sent: Row) -> Complaint:
+    """An error that came with the status 200. Without a status of its own, it is taken for the provider's fault."""
+    code = error.get("code") if isinstance(error, dict) else None
+    status = int(code) if re.fullmatch(r"[45]\d\d", str(code)) and code else 0
     try:
-        parts = urlsplit(address)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
+        body = json.dumps(error)
+    except RecursionError:
+        body = "an error that is nested too deeply"
+    refusal = Complaint.of(status or 400, body, {}, sent)
+    return replace(refusal, status=502) if not status and refusal.action is Action.STOP else refusal

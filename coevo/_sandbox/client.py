@@ -27,6 +27,7 @@ from coevo._sandbox.watching import Account, Watch
 MAX_MESSAGE_MB = 64
 GARBLED = "wrote to the sandbox's own channel"
 _NOTHING = Grant()
+_PASSED_ON = ("LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR")  # to the fork server
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -148,9 +149,7 @@ class Sandbox:
                 self._owner = os.getpid()
                 ours, theirs = socket.socketpair()
                 command, variables = python_command("coevo._sandbox.server")
-                variables |= {
-                    name: os.environ[name] for name in ("LD_LIBRARY_PATH", "PYTHONHOME") if name in os.environ
-                }
+                variables |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
                 self._scratch_root = str(Path(tempfile.mkdtemp(prefix="coevo-")).resolve())
                 options = [self._scratch_root, self.confine, self.memory_mb, self._preload]
                 with theirs:

@@ -13,8 +13,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from coevo._copies import lay_out, relocated
 from coevo._errors import BadInput, CoevoError, RunFailed
+from coevo._layout import lay_out, relocated
 from coevo._records import Row
 from coevo._sandbox.workers import Worker
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from coevo._errors import RunFailed
 from coevo._sandbox import syscalls
 
 _LIBRARIES = "/usr/lib /usr/lib64 /lib /lib64 /System/Library /dev/urandom"
@@ -74,6 +75,17 @@ class Confinement:
         if layer and os.geteuid() == 0:
             _drop_capabilities()
         return layer() if layer else None
+
+    def apply_to_worker(self, grant: Grant) -> None:
+        """Confine a worker, which then confines its own children further."""
+        if not (self._calls and self._files and _succeeds(_signal_is_refused)):
+            raise RunFailed("this system cannot confine an evaluator, which needs Linux 6.12 or later")
+        layer = syscalls.for_commands(signals=True, listen=False, worker=True)
+        self._enter(grant, True)
+        if os.geteuid() == 0:
+            _drop_capabilities()
+        layer()
+        _library_rules.cache_clear()  # the grant has been added to them
 
     @cached_property
     def command_filters(self) -> dict[bool, syscalls.Layer | None]:

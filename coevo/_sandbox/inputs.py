@@ -2,85 +2,115 @@
 
 import contextlib
 import importlib.util
+import math
 import os
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
+from coevo._sandbox.cage import own_folders
 from coevo._sandbox.confinement import PYTHON_LIBRARIES
 
 T = TypeVar("T")
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr", "/Library", "/System")
 _CHANGING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_CREAT
 
-_opened: set[tuple[str, bool]] = set()  # in the job under way: a path, and whether it was opened for changing
+_Way = Literal["read", "written", "listed"]
+_used: set[tuple[str, _Way]] = set()  # since the last report
+_since = math.inf  # when the first job began that has not been reported on
 
 
 class Use(NamedTuple):
     homes: Sequence[str]  # where the worker has the folders of the user's code
-    read: list[str]
+    read: list[str]  # or looked for in vain
     written: list[str]
+    listed: list[str]  # folders
     fresh: list[str]  # those read that are younger than the job, so that some command of it may have made them
 
 
 def noting(homes: Sequence[str], job: Callable[..., T], *arguments: object) -> tuple[T, Use]:
     """A job's result, and the user's files that it used."""
-    _listen()
-    _opened.clear()
-    began = time.time() - 0.02  # a file's time comes from a coarser clock
-    result = job(*arguments)
-    use = Use(homes, [], [], [])
-    for path, changing in list(_opened):
-        if _is_users(path, tuple(homes)) and os.path.isfile(path):  # noqa: PTH113 (it never raises)
-            (use.written if changing else use.read).append(path)
-    use.fresh.extend(path for path in use.read if Path(path).stat().st_mtime >= began)
+    global _since
+    result = listening(job, *arguments)
+    use = Use(homes, [], [], [], [])
+    for path, way in list(_used):
+        if _is_users(path, tuple(homes)):
+            getattr(use, way).append(path)
+    for path in use.read:
+        with contextlib.suppress(OSError):
+            use.fresh.extend([path] if Path(path).stat().st_mtime >= _since else [])
+    _used.clear()
+    _since = math.inf
     return result, use
 
 
-def note(paths: Iterable[Path]) -> None:
-    """For files that another process has read. Of a folder, all that is in it."""
-    for path in paths:
-        _opened.update((str(file), False) for file in (path.rglob("*") if path.is_dir() else [path]))
+def listening(job: Callable[..., T], *arguments: object) -> T:
+    """Run a job, and leave what it uses for the next one to report."""
+    global _since
+    _listen()
+    _since = min(_since, time.time() - 0.02)  # a file's time comes from a coarser clock
+    return job(*arguments)
+
+
+@contextlib.contextmanager
+def unnoted() -> Iterator[None]:
+    """For what coevo itself opens."""
+    before = set(_used)
+    yield
+    _used.intersection_update(before)
+
+
+def note(path: Path) -> None:
+    """For what another process has opened. Python opens the folders that it imports from, which says nothing."""
+    if not path.is_dir():
+        _add(path, "read")
+    elif not any(path.glob("*.py")):
+        _add(path, "listed")
 
 
 @cache
 def _listen() -> None:
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
-            _add(arguments[0], bool(arguments[2] & _CHANGING))
+        if event == "open":
+            _add(arguments[0], "written" if arguments[2] & _CHANGING else "read")
+        elif event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename:
+            _add(arguments[0] or ".", "listed")
         elif event == "sqlite3.connect":
-            _add(arguments[0], False)
+            _add(arguments[0], "read")
         elif event == "os.rename":
-            _add(arguments[1], True)
+            _add(arguments[1], "written")
+        elif event == "os.remove":
+            _add(arguments[0], "written")
 
     sys.addaudithook(audit)
 
 
-def _add(name: Any, changing: bool) -> None:
-    with contextlib.suppress(OSError, TypeError, ValueError):
+def _add(name: Any, way: _Way) -> None:
+    with contextlib.suppress(OSError, TypeError, ValueError):  # it may be a descriptor
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (links stay as they are)
-        if path.endswith(".pyc"):
+        if path.endswith(".pyc") and way == "read":
             path = importlib.util.source_from_cache(path)
-        _opened.add((path, changing))
+        _used.add((path, way))
 
 
 def _is_users(path: str, homes: tuple[str, ...]) -> bool:
-    """Not if it is hidden, which is where keys live, or part of a library or the system."""
+    """Not if it is hidden, which is where keys live, or part of a library, the system or a sandbox."""
     home = max((home for home in homes if _is_in(path, home)), key=len, default="")
-    if "/." in path[len(home) :] or path.endswith(".env"):
+    if "/." in path[len(home) :] or path.endswith(".env") or "/__pycache__" in path:
         return False
-    return not any(_is_in(path, folder) and len(folder) > len(home) for folder in _not_users())
+    return not any(path.startswith(start) and len(start) > len(home) + 1 for start in _not_users())
 
 
 @cache
 def _not_users() -> tuple[str, ...]:
-    packages = [importlib.util.find_spec(f"coevo{part}") for part in ("", ".environments", ".experiments")]
-    ours = [folder for package in packages if package for folder in package.submodule_search_locations or ()]
-    return (*_SYSTEM, *PYTHON_LIBRARIES, *ours)
+    """How such paths begin."""
+    folders = [f"{folder.rstrip('/')}/" for folder in (*_SYSTEM, *PYTHON_LIBRARIES, *own_folders())]
+    return (*folders, f"{os.path.realpath(tempfile.gettempdir())}/coevo-")
 
 
 def _is_in(path: str, folder: str) -> bool:
-    return path.startswith(folder.rstrip("/") + "/")
+    return path == folder or path.startswith(folder.rstrip("/") + "/")

@@ -55,18 +55,18 @@ def for_programs(files: bool) -> Layer:
     return _compiled(rules, listen=False)
 
 
-def for_commands(signals: bool, listen: bool, watch: bool = False) -> Layer:
+def for_commands(signals: bool, listen: bool, watch: bool = False, worker: bool = False) -> Layer:
     """For a tree of processes.
 
     `signals`: Landlock keeps them inside it. `listen`: a supervisor answers `chmod`. `watch`: that supervisor is also
-    told of each file that they open or execute.
+    told of each file that they open or execute. `worker`: they can set up a sandbox of their own.
     """
     import pyseccomp as seccomp
 
     opening = seccomp.NOTIFY if listen and watch else seccomp.ALLOW
     rules = _common(files=True, opening=opening)
     _add(rules, opening, "execve")
-    _add(rules, seccomp.ALLOW, _PROCESSES + " kill tkill tgkill" * signals)
+    _add(rules, seccomp.ALLOW, _PROCESSES + " kill tkill tgkill" * signals + " seccomp symlink symlinkat" * worker)
     _add(rules, seccomp.ERRNO(0), _IGNORED)
     _add(rules, seccomp.ERRNO(errno.ENOTSUP), _UNSUPPORTED)
     _add(rules, seccomp.NOTIFY if listen else seccomp.ERRNO(0), _CHMOD)

@@ -18,10 +18,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol, Self, TypeVar, cast
 
 from coevo._errors import BadInput, CoevoError, RunFailed
+from coevo._sandbox import cage
+from coevo._sandbox.cage import Cage
 from coevo._sandbox.channel import Channel
 from coevo._sandbox.client import python_command
 
 T = TypeVar("T")
+_CAGED_VARIABLES = ("LANG", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME")
 
 
 def worker_count(asked: int | None) -> int:
@@ -44,8 +47,9 @@ class Pool(Protocol):
 class Worker:
     """One process. If it dies, its job is tried once more in another."""
 
-    def __init__(self, secrets: Collection[str] = ()) -> None:
-        self._secrets, self._closed, self._lock = {"OPENAI_API_KEY", *secrets}, False, threading.Lock()
+    def __init__(self, secrets: Collection[str] = (), cage: Cage | None = None) -> None:
+        self._secrets, self._cage = {"OPENAI_API_KEY", "OPENAI_BASE_URL", *secrets}, cage
+        self._closed, self._lock = False, threading.Lock()
         self._start()
 
     def call(self, function: Callable[..., T], arguments: Sequence[object]) -> T:
@@ -53,7 +57,7 @@ class Worker:
         for _ in range(2):
             try:
                 self._channel.send(message)
-                result, error = pickle.loads(self._channel.receive())
+                result, error = (cage.loads if self._cage else pickle.loads)(self._channel.receive())
                 break
             except EOFError:
                 with self._lock:
@@ -78,11 +82,13 @@ class Worker:
     def _start(self) -> None:
         command, variables = python_command("coevo._sandbox.workers")
         (they_read, we_write), (we_read, they_write) = os.pipe(), os.pipe()
+        passed_on = _CAGED_VARIABLES if self._cage else os.environ.keys() - self._secrets
         self._process = subprocess.Popen(
-            [*command, str(they_read), str(they_write)],
-            env={name: value for name, value in os.environ.items() if name not in self._secrets} | variables,
+            [*command, str(they_read), str(they_write), *map(str, self._cage or ())],
+            env={name: value for name, value in os.environ.items() if name in passed_on} | variables,
             stdin=subprocess.PIPE,
-            stdout=2,  # what an evaluator prints is no result
+            stdout=subprocess.DEVNULL if self._cage else 2,  # what an evaluator prints is no result
+            stderr=subprocess.DEVNULL if self._cage else None,
             pass_fds=(they_read, they_write),
             start_new_session=True,  # Ctrl-C is for the run to handle
         )
@@ -101,9 +107,9 @@ class Worker:
 class Workers:
     """A pool on this machine. `secrets` are environment variables that it does not pass on."""
 
-    def __init__(self, count: int, secrets: Collection[str] = ()) -> None:
+    def __init__(self, count: int, secrets: Collection[str] = (), cage: Cage | None = None) -> None:
         self._threads = ThreadPoolExecutor(count)
-        self._all = [Worker(secrets) for _ in range(count)]
+        self._all = [Worker(secrets, cage) for _ in range(count)]
         self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
         for worker in self._all:
             self._idle.put(worker)
@@ -132,10 +138,20 @@ class Workers:
             self._idle.put(worker)
 
 
-def _work(channel: Channel) -> None:
+def _work(channel: Channel, folders: Sequence[str]) -> None:
+    """`folders` are those of its cage, if it has one."""
+    refusal = None
+    try:
+        if folders:
+            cage.enter(*folders)  # before any thread starts, which would stay outside
+    except (RunFailed, OSError) as error:
+        refusal = RunFailed(str(error))
+    threading.Thread(target=_die_with_the_run, daemon=True).start()
     while True:
         function, arguments = pickle.loads(channel.receive())
         try:
+            if refusal:
+                raise refusal
             answer: tuple[object, Exception | None] = function(*arguments), None
         except CoevoError as error:
             answer = None, error
@@ -143,7 +159,7 @@ def _work(channel: Channel) -> None:
             answer = None, RunFailed(f"a worker failed: {error}")
         except Exception:  # noqa: BLE001 (raised again in the run)
             answer = None, RunFailed(f"a worker failed:\n{traceback.format_exc()}")
-        channel.send(pickle.dumps(answer))
+        channel.send(cage.dumps(answer) if folders else pickle.dumps(answer))
 
 
 def _die_with_the_run() -> None:
@@ -153,8 +169,7 @@ def _die_with_the_run() -> None:
 
 if __name__ == "__main__":
     gc.set_threshold(50_000, 20, 100)  # collecting would take a third of the time that the first job's imports do
-    threading.Thread(target=_die_with_the_run, daemon=True).start()
     try:
-        _work(Channel(int(sys.argv[1]), int(sys.argv[2])))
+        _work(Channel(int(sys.argv[1]), int(sys.argv[2])), sys.argv[3:])
     except EOFError:
         os._exit(0)

@@ -83,6 +83,8 @@ def read(folder: Path) -> Snapshot:
             Program(Slot(*slot), json.loads(files), tuple(json.loads(parents)), operator, scores[scored_in[id]][id])
             for id, *slot, operator, parents, files in db.execute("SELECT * FROM programs ORDER BY 2, 3, 4, 5, 6")
         ]
+        if not all(map(_has_plain_names, programs)):
+            raise ValueError("a program's id or file has a name that leads out of its folder")
         calls = [
             dict(zip(_CALL, row, strict=True))
             for row in db.execute(f"SELECT slot, {', '.join(_CALL[1:])} FROM calls ORDER BY 1, 2, 3")
@@ -95,6 +97,12 @@ def read(folder: Path) -> Snapshot:
         generations = {(r, role, g): json.loads(notes) for r, role, g, notes in db.execute("SELECT * FROM generations")}
         equilibria = [json.loads(game) for (game,) in db.execute("SELECT game FROM equilibria ORDER BY step")]
         return Snapshot(facts, programs, scored_in, scores, generations, calls, _usage(calls), equilibria)
+
+
+def _has_plain_names(program: Program) -> bool:
+    """They become the names of exported files."""
+    names = (program.id, *program.files, *program.score.artifacts)
+    return not any(name.startswith("/") or "//" in name or ".." in name.split("/") for name in names)
 
 
 def _usage(calls: list[Row]) -> Row:
@@ -112,8 +120,8 @@ def _usage(calls: list[Row]) -> Row:
 def read_transcripts(folder: Path, slots: Iterable[str]) -> dict[str, list[Row]]:
     keys = ("purpose", "model", "prompt", "reply")
     with _reading(folder) as db:
-        query = f"SELECT {', '.join(keys)} FROM calls WHERE slot = ?1 OR (slot > ?1 || '+' AND slot < ?1 || ',')"
-        query += " ORDER BY slot, rowid"
+        query = f"SELECT {', '.join(keys)} FROM calls WHERE n >= 0"
+        query += " AND (slot = ?1 OR (slot > ?1 || '+' AND slot < ?1 || ',')) ORDER BY slot, rowid"
         return {slot: [dict(zip(keys, row, strict=True)) for row in db.execute(query, (slot,))] for slot in slots}
 
 

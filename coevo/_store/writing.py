@@ -140,6 +140,7 @@ class Store:
             self._db.close()
             self._db = sqlite3.connect(self.folder / name, timeout=60, check_same_thread=False)
             self._db.executescript(f"PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL")
+            self._db.execute("PRAGMA secure_delete = FAST")  # a replaced value may have held a key
         except sqlite3.Error as error:
             raise RunFailed(f"cannot write to the run: {error}") from error
 

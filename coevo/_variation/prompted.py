@@ -108,6 +108,6 @@ class Prompted:
                 try:
                     return ask(prompt, purpose), examples[:count]
                 except TooLong as error:
-                    room, refusal = len(prompt) * 2 // 3, (len(prompt), error)
+                    room, refusal = min(len(prompt) * 2 // 3, ask.room), (len(prompt), error)
         assert refusal
         raise refusal[1]

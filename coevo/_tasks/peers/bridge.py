@@ -167,7 +167,7 @@ class Program:
         ours = self._lent_error
         if ours and (type(ours).__name__, str(ours)) == (name, message):
             raise ours
-        raise _exception_class(kind, name)(message)
+        raise _exception_class(family, name)(message)
 
     def _crashed(self, how: str) -> NoReturn:
         self._note("crashed", how)
@@ -282,7 +282,7 @@ class Remote:
     def __reduce__(self) -> NoReturn:
         raise TypeError("an object of the program's cannot leave its process")
 
-    @property  # type: ignore[misc]
+    @property
     def __class__(self) -> type:  # type: ignore[override]
         return type if "_is_class" in vars(self) else type(self)
 
@@ -304,7 +304,8 @@ def _remote_class(name: str, protocols: tuple[str, ...]) -> type:
 
 
 @cache
-def _exception_class(family: type[Exception], name: str) -> type[Exception]:
+def _exception_class(built_in: str, name: str) -> type[Exception]:
+    family: type[Exception] = getattr(builtins, built_in)
     if issubclass(family, UnicodeError | ExceptionGroup):  # their constructors take other things
         family = ValueError
     if name == family.__name__ and family is not KeyError:

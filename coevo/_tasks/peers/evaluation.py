@@ -8,8 +8,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
+from coevo._copies import MAX_FILES, walk
 from coevo._errors import Invalid
 from coevo._records import CRASHED, Row
 from coevo._sandbox import inputs
@@ -35,11 +37,12 @@ class Peer:
         self._spec, self._task = spec, spec.task
         self._originals = {name: Path(path) for name, path in spec.files.items()}
         # Folders and large files are linked. The others are copied, so that the evaluator may write to them.
-        self._small = {
-            name: path
-            for name, path in self._originals.items()
-            if path.is_file() and path.stat().st_size <= _COPIED_BYTES
-        }
+        with inputs.unnoted():
+            self._small = {
+                name: path.read_bytes()
+                for name, path in self._originals.items()
+                if path.is_file() and path.stat().st_size <= _COPIED_BYTES and os.access(path, os.R_OK)
+            }
         self._linked = {name: str(path.resolve()) for name, path in self._originals.items() if name not in self._small}
         self._habits = Habits(list(spec.files))
         self._interpreter: Interpreter | None = None
@@ -88,7 +91,9 @@ class Peer:
                 name for name, path in self._originals.items() if str(path) in map(os.path.normpath, self._task.files)
             ]
             self._habits = Habits.of([*named, *by_candidate], notes)
-            inputs.note([self._original(name) for name in self._habits.reach])
+            for path in map(self._original, self._habits.reach):
+                for file in islice(walk(path), MAX_FILES) if path.is_dir() else [path]:
+                    inputs.note(file)
 
     def _lay_out(self, trial: Trial, rehearsal: bool) -> Site:
         python = trial.path.suffix == ".py"
@@ -108,9 +113,9 @@ class Peer:
         )
         for folder in (site.task, site.results, site.candidate):
             folder.mkdir(parents=True)
-        for name, path in self._small.items():
+        for name, data in self._small.items():
             (task / name).parent.mkdir(parents=True, exist_ok=True)
-            (task / name).write_bytes(path.read_bytes())
+            (task / name).write_bytes(data)
         link(self._linked, task)
         link({name: str(task / name) for name in self._originals if name != site.file}, site.work)
         reach = _outermost(self._habits.reach)
@@ -125,7 +130,7 @@ class Peer:
         return site._replace(reach=[*readable, *shared, *([str(task)] if rehearsal else [])])
 
     def _run(self, trial: Trial, site: Site) -> Finished:
-        task, python = self._task, self._interpreter and self._interpreter.python
+        task, python = self._task, self._interpreter.python if self._interpreter else None
         if self._interpreter:
             self._interpreter.point_to(site.own)
         job = host.Job(task.format, Path(task.evaluator).name, task.cascade, python, search_path(), site.confine)
@@ -143,7 +148,8 @@ class Peer:
             for place, start in places.items():
                 if Path(path).is_relative_to(place) and path != str(site.task):
                     names[by_candidate].append(str(start / Path(path).relative_to(place)))
-        inputs.note([path for path in map(self._original, names[False]) if path.is_file()])
+        for name in names[False]:
+            inputs.note(self._original(name))
         return names[False], [name for name in names[True] if self._original(name).exists()]
 
     def _original(self, name: str) -> Path:

@@ -65,7 +65,7 @@ class _Hooks:
         def source_to_code(loader: Any, data: Any, path: Any, *rest: Any, **options: Any) -> CodeType:
             if self._is_program(data, path):
                 return compile(_STAND_IN.format(eager=False), "<candidate>", "exec")
-            return real_code(loader, data, path, *rest, **options)  # type: ignore[arg-type]
+            return real_code(loader, data, path, *rest, **options)
 
         def exec_module(loader: Any, module: ModuleType) -> None:
             real_exec(loader, module)
@@ -94,7 +94,7 @@ class _Hooks:
 
     def _confine_commands(self) -> None:
         """Any command may be the candidate, or something built from it."""
-        real = subprocess.Popen.__init__
+        real: Callable[..., None] = subprocess.Popen.__init__
 
         def start(process: Any, *arguments: Any, preexec_fn: Callable[[], object] | None = None, **rest: Any) -> None:
             def prepare() -> None:
@@ -102,7 +102,7 @@ class _Hooks:
                     preexec_fn()
                 self._become_candidate()
 
-            real(process, *arguments, preexec_fn=prepare, **rest)  # type: ignore[misc]
+            real(process, *arguments, preexec_fn=prepare, **rest)
 
         def system(command: str) -> int:
             code = subprocess.call(command, shell=True)
