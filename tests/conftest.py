@@ -38,6 +38,12 @@ def no_real_server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
+@pytest.fixture
+def become_someone_else(monkeypatch, tmp_path_factory):
+    """After a call, nothing that was made or approved before it is known."""
+    return lambda: monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
 @pytest.fixture(scope="session")
 def maze():
     return DomainSpec("maze").load()

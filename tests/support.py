@@ -170,6 +170,23 @@ def completion(text, finish="stop", **changes):
     } | changes
 
 
+def error(message, **fields):
+    return {"error": {"message": message, **fields}}
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(textwrap.dedent(text))
+    return folder
+
+
+def holding(secret, *places):
+    """The files in these places that hold the text."""
+    files = [path for place in places for path in (place, *place.rglob("*")) if path.is_file()]
+    return [path for path in files if secret.encode() in path.read_bytes()]
+
+
 def by_role(prompt):
     return fenced(DOORS if "def build(rng)" in prompt else OPENER)
 
@@ -201,6 +218,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request |= {"prompt": request["messages"][-1]["content"], "authorization": self.headers["Authorization"]}
+        request |= {"path": self.path, "headers": {name.lower(): value for name, value in self.headers.items()}}
         self.server.requests.append(request)
         answer = self.server.script(request)
         if answer is None:

@@ -35,8 +35,6 @@ def require_whole(settings: Settings, run: Path) -> None:
 
 def write_copies(copies: Mapping[str, bytes], run: Path) -> None:
     for name, data in copies.items():
-        if not _copies.is_plain(name):
-            raise BadInput(f"{name!r} is no name for a file of an experiment")
         with writing(copy := run / _copies.FOLDER / name):
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(data)

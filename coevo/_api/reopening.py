@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from coevo import _copies, _layout, _trust
+from coevo._errors import BadInput
 from coevo._records import Row
 from coevo._settings import Settings
 
@@ -42,6 +43,9 @@ def on_copies(settings: S, facts: Row, copies: Mapping[str, bytes], origin: Orig
     """Settings that point to the copies. With `beside`, what lies beside the originals can be read there too."""
     assert origin.root
     manifest = facts["files"]
+    for entry in manifest:
+        if not (_copies.is_plain(entry["name"]) or (entry.get("read") and entry["name"] not in copies)):
+            raise BadInput(f"{entry['name']!r} is no name for a file of an experiment")
     if not origin.trusted:
         for entry in manifest:
             if entry["name"] not in copies and not entry.get("read"):

@@ -12,7 +12,11 @@ from typing import Any
 
 CAPS = ("max_tokens", "max_completion_tokens")  # two names for the limit on a reply
 # They steer sampling. Any other parameter may say who is to see the prompt, and is never left out.
-DISPENSABLE = ["seed", "top_p", "top_k", "min_p", "typical_p", "frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty", "logit_bias", "stop", "reasoning_effort", "verbosity", "temperature"]
+_SAMPLING = """
+    seed top_p top_k min_p typical_p frequency_penalty presence_penalty repetition_penalty repeat_penalty logit_bias
+    stop reasoning_effort verbosity temperature
+"""
+DISPENSABLE = _SAMPLING.split()
 _QUOTING = ("input", "flagged_input")  # keys under which servers repeat the request
 _SAYING = ("message", "msg", "error", "detail", "raw", "loc")
 

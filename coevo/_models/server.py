@@ -94,7 +94,7 @@ class Server:
 
     def _parameters(self, request: Request, cap: int | None) -> Row:
         ours = {self._cap_name: cap, "temperature": request.temperature, "seed": request.seed}
-        given = {name: value for name, value in ours.items() if value is not None}
+        given: Row = {name: value for name, value in ours.items() if value is not None}
         given |= {name: value for name, value in self._model.extra.items() if name not in CAPS}
         return {name: value for name, value in given.items() if name not in self._dropped}
 

@@ -19,7 +19,7 @@ from coevo._search.method import MethodsOf
 from coevo._search.retest import retest
 from coevo._search.stalls import rejections, stall
 from coevo._settings import BUILT_IN, TaskSettings, timings_of
-from coevo._tasks import probes
+from coevo._tasks import apart, probes
 from coevo._tasks.asking import attempt
 from coevo._tasks.diversity import Diversity
 from coevo._tasks.measuring import measure, survey
@@ -59,7 +59,13 @@ class TaskRun:
             raise BadInput("task.baselines: two files have the same name")
         if any(Path(file).is_dir() != spec.brief.folder for file in task.baselines):
             raise BadInput("task.baselines must be folders if the seed is one, and files if it is not")
-        self._seed_score = self._tried(spec.brief.seed, f"the seed {task.seed}")
+        self._seed_score: Score | None
+        if task.format != "coevo" and task.isolate:
+            self._seed_score = workers.submit(apart.seed_score, spec, self._seeds).result()
+            if self._seed_score.reason:
+                raise _refusal(self._seed_score, f"the seed {task.seed}")
+        else:
+            self._seed_score = self._tried(spec.brief.seed, f"the seed {task.seed}")
         for name, source in self._baselines.items():
             self._tried(source, f"the baseline {name}")
 

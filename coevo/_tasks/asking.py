@@ -5,7 +5,8 @@ run makes the calls and starts it again. So a slow reply holds no worker and cou
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import ClassVar, TypeVar
 
 from coevo._errors import Invalid
@@ -26,6 +27,15 @@ def attempt(replies: Mapping[str, str], job: Callable[..., T], *arguments: objec
         return job(*arguments)
     except Wanted as wanted:
         return Wanted(*wanted.args)
+
+
+@contextmanager
+def unanswered() -> Iterator[None]:
+    """What happens inside ends at the first prompt that has no reply, and leaves the job's replies as they were."""
+    unused, Asker.unused = Asker.unused, set()
+    with suppress(Wanted):
+        yield
+    Asker.unused = unused
 
 
 class Asker:

@@ -24,6 +24,7 @@ from coevo._sandbox.proxy import Candidate, Raised
 from coevo._sandbox.shell import Shell
 from coevo._sandbox.trial import Trial
 from coevo._sandbox.usage import wall_limit
+from coevo._tasks import faults
 from coevo._tasks.asking import Asker
 from coevo._tasks.spec import TaskSpec
 
@@ -81,7 +82,9 @@ class Evaluator:
         except CoevoError:
             raise
         except (Exception, SystemExit) as error:  # noqa: BLE001 (most often at a value that it did not expect)
-            raise _with_trace(Invalid(f"the evaluator raised {_named(error)}", CRASHED), error) from None
+            if faults.is_of_the_machine(error):
+                raise _with_trace(faults.stop(_named(error)), error) from None
+            raise _with_trace(faults.kind_for(error)(f"the evaluator raised {_named(error)}", CRASHED), error) from None
 
 
 class Overdue(BaseException):

@@ -22,6 +22,8 @@ from coevo._sandbox.client import Sandbox
 from coevo._sandbox.trial import Listener, Trial
 from coevo._sandbox.watching import TIMINGS
 from coevo._settings import BUILT_IN
+from coevo._tasks import faults
+from coevo._tasks.asking import unanswered
 from coevo._tasks.evaluator import Evaluator
 from coevo._tasks.peers.evaluation import Peer, file_name
 from coevo._tasks.spec import TaskSpec
@@ -49,13 +51,15 @@ def bench(spec: TaskSpec) -> _Bench:
     key = (task.evaluator, task.isolate)
     if key not in _benches:
         native = task.format == "coevo"
-        sys.path.append(str(Path(task.evaluator).parent))  # for a preloaded module of the user's own
+        before = list(sys.path)
+        if task.preload:  # it may be a module of the user's own. What else lies there must not be imported unconfined.
+            sys.path.append(str(Path(task.evaluator).parent))
         preload = ["coevo._sandbox.guest", "coevo._sandbox.shell"] if native else ["coevo._tasks.peers.host"]
         sandbox = Sandbox(spec.limits.seconds, spec.limits.memory_mb, spec.confine, preload + task.preload)
         sandbox.check()
         if spec.files and not sandbox.protections()["imports"]:
             raise BadInput("this system has no Landlock, so a confined program can read no file; pass --sandbox off")
-        sys.path.pop()
+        sys.path[:] = before
         _benches[key] = _Bench(sandbox, Evaluator(spec) if native else Peer(spec, sandbox))
     return _benches[key]
 
@@ -71,15 +75,15 @@ def measure(spec: TaskSpec, source: str, seeds: Sequence[int]) -> Score:
     scores: list[Score] = []
     timed = {name: way for name, way in spec.task.objectives.items() if name in ("cpu_seconds", *spec.task.timings)}
     for seed in seeds:
-        score, answers = _once(spec, source, seed, "train", seed)
+        score, answers, _ = _once(spec, source, seed, "train", seed)
         checked = spec.task.deterministic and not scores and score.violation < UNSTEADY
         # The evaluator gets the same seed, and the candidate's unseeded generators another.
-        if checked and answers != _once(spec, source, seed, "train", seed + 1)[1]:
+        if checked and answers != _once(spec, source, seed, "train", seed + 1).answers:
             reason = "it is not deterministic: two runs on the same input gave different results"
             return Score(reason=reason, violation=UNSTEADY)
         for _ in range(TIMINGS - 1 if timed else 0):
             if score.reason is None:
-                score = _quicker(score, _once(spec, source, seed, "train", seed)[0], timed)
+                score = _quicker(score, _once(spec, source, seed, "train", seed).score, timed)
         if score.reason is not None:
             return score
         scores.append(score)
@@ -96,13 +100,28 @@ def _quicker(first: Score, again: Score, timed: Directions) -> Score:
 
 
 def measure_once(spec: TaskSpec, source: str, seed: int, split: str, listener: Listener | None = None) -> Score:
-    return _once(spec, source, seed, split, seed, listener)[0]
+    return _once(spec, source, seed, split, seed, listener).score
 
 
-def _once(
-    spec: TaskSpec, source: str, seed: int, split: str, chance: int, listener: Listener | None = None
-) -> tuple[Score, object]:
-    """A score, and something that is equal if the candidate behaved the same."""
+class _Try(NamedTuple):
+    score: Score
+    answers: object  # equal if the candidate behaved the same
+    doubtful: bool  # whether it was rejected for what may be the machine's fault
+
+
+def _once(spec: TaskSpec, source: str, seed: int, split: str, chance: int, listener: Listener | None = None) -> _Try:
+    """After a doubtful rejection the seed program is the control. If it fails like that too, this raises RunFailed."""
+    first = _try(spec, source, seed, split, chance, listener)
+    if not first.doubtful or source == spec.brief.seed:
+        return first
+    with unanswered():  # an evaluator that asks the model gets as far as its first prompt
+        control = _try(spec, spec.brief.seed, seed, split, chance)
+        if control.doubtful:
+            raise faults.stop(f"{control.score.reason} (the seed fails too)")
+    return _try(spec, source, seed, split, chance, listener)
+
+
+def _try(spec: TaskSpec, source: str, seed: int, split: str, chance: int, listener: Listener | None = None) -> _Try:
     sandbox, evaluate = bench(spec)
     native, brief = spec.task.format == "coevo", spec.brief
     file, links = (brief.file, spec.files) if native else (file_name(brief.file), {})
@@ -115,9 +134,8 @@ def _once(
         except Invalid as error:
             rejection = error
     if rejection and "[Errno 28]" in rejection.reason and shutil.disk_usage(sandbox.scratch_root()).free < 2**26:
-        raise RunFailed(
-            "the disk that holds the scratch folders (TMPDIR) is full"
-        )  # which is not the candidate's fault
+        raise RunFailed("the disk that holds the scratch folders (TMPDIR) is full")
+    doubtful = False
     try:
         if failure := trial.failure or rejection:
             raise failure
@@ -129,9 +147,10 @@ def _once(
         trace = {"traceback": trial.tidy("\n".join(error.__notes__))} if hasattr(error, "__notes__") else {}
         reason = re.sub(r" at 0x[0-9a-f]+", "", trial.tidy(error.reason[:_MAX_REASON])) or "rejected by the evaluator"
         score = Score(reason=reason, violation=error.violation, metrics=trace)
+        doubtful = faults.is_doubtful(error)
     score = replace(score, log=trial.log, resources={"cpu_seconds": trial.cpu_seconds, "memory_mb": trial.memory_mb})
     steady = {name: value for name, value in score.objectives.items() if name != "cpu_seconds"}
-    return score, trial.answers.digest() if native else (score.reason, steady)
+    return _Try(score, trial.answers.digest() if native else (score.reason, steady), doubtful)
 
 
 def _read(result: Any, spec: TaskSpec, trial: Trial) -> Score:

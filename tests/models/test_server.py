@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 import pytest
-from support import OPENER, SMALL, SMALL_FLAGS, by_role, cli, completion, fenced
+from support import OPENER, SMALL, SMALL_FLAGS, by_role, cli, completion, error, fenced
 
 import coevo
 from coevo._records import stream
@@ -17,10 +17,6 @@ def run(server, folder, **settings):
 
 def proposals(run, role):
     return [program for program in run.programs if program["role"] == role and program["round"]]
-
-
-def error(message, **fields):
-    return {"error": {"message": message, **fields}}
 
 
 def test_replies_become_archived_programs_and_are_accounted_for(server, tmp_path):
@@ -138,7 +134,7 @@ def test_refused_parameters_are_adapted_once_and_remembered(server, tmp_path):
 def test_passing_errors_are_retried(server, tmp_path):
     failures = [(429, error("slow down")), (503, "busy"), (200, error("upstream failed", code=502)), None]
     server.script = lambda request: failures.pop() if failures else by_role(request["prompt"])
-    assert run(server, tmp_path, **{"model.concurrency": 1}).usage["calls"] == 4
+    assert run(server, tmp_path, **{"model.concurrency": 1}).usage["calls"] == 4 + 1  # the dropped one may be billed
 
 
 @pytest.mark.parametrize(

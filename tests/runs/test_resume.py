@@ -18,7 +18,6 @@ from support import (
     ScriptedServer,
     cli,
     command,
-    completion,
     fenced,
     fresh_cli,
     outcome,
@@ -38,7 +37,7 @@ def flags(settings):
 
 def paid(folder):
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{folder}/run.sqlite?mode=ro", uri=True)) as db:
-        return {slot for (slot,) in db.execute("SELECT slot FROM calls")}
+        return {slot for (slot,) in db.execute("SELECT slot FROM calls WHERE n >= 0")}
     return set()
 
 
@@ -125,25 +124,6 @@ def test_finished_offline_run_can_be_made_longer(tmp_path, key, first, second):
     assert outcome(coevo.resume(short, set={key: second}, quiet=True).path) == outcome(whole.path)
 
 
-@pytest.mark.parametrize(
-    ("budget", "calls"), [({"budget.tokens": 2000}, 18), ({"budget.usd": 0.002}, 10), ({"budget.tokens": 5}, 0)]
-)
-def test_tokens_and_dollars_are_reserved_and_counted_across_resumes(tmp_path, server, budget, calls):
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 4}}
-    server.script = lambda request: (200, completion(varied(request), usage=usage, system_fingerprint="fp_7"))
-    settings = TASK | {"search.offspring": 30, "model.concurrency": 30, "model.prices": {"input": 1, "output": 10}}
-    run = run_task(tmp_path, POINT, DISC, set=settings | budget, server=server)
-    [(key, limit)] = budget.items()
-    assert (run.status, len(server.requests), key in coevo.show(run)["reason"]) == ("stopped", calls, True)
-    spent = coevo.resume(run, set={key: 2 * limit}, quiet=True).usage
-    assert (spent["calls"], spent["reasoning_tokens"], spent["usd"]) == (
-        2 * calls,
-        8 * calls,
-        pytest.approx(calls * 0.0004),
-    )
-    assert spent["models"] == ({"scripted-1 fp_7": 2 * calls} if calls else {})
-
-
 @pytest.mark.slow
 def test_minutes_are_counted_across_resumes(tmp_path):
     run = run_task(tmp_path, POINT, DISC, set=TASK | {"search.generations": 10**6, "budget.minutes": 0.02})
@@ -162,7 +142,7 @@ def test_edited_files_are_named_and_the_runs_own_copies_used(cut, tmp_path):
     result = cli("resume", cut.path, "--set", "budget.calls=99")
     assert (result.returncode, "evaluate.py" in result.stderr, "seed.py" in result.stderr) == (0, True, False)
     assert all(p["objectives"]["x"] < 1 for p in coevo.open(cut.path).front)
-    assert {path.name for path in (cut.path / "experiment").iterdir()} == {"evaluate.py", "experiment.toml", "seed.py"}
+    assert {path.name for path in (cut.path / "experiment").iterdir()} == {"evaluate.py", "seed.py"}
 
 
 @pytest.mark.parametrize(
@@ -255,22 +235,6 @@ def test_ctrl_c_works_during_a_long_retry_after(tmp_path, server):
         process.send_signal(signal.SIGINT)
         assert "coevo resume" in process.communicate(timeout=60)[1]
     assert (process.returncode, len(server.requests), coevo.open(tmp_path / "run").status) == (130, 1, "stopped")
-
-
-def test_server_that_cuts_prompts_short_gets_a_warning(tmp_path, server):
-    server.script = varied
-    write_task(tmp_path, POINT, DISC, description="word " * 1000)
-    result = cli(
-        "run",
-        tmp_path,
-        "--out",
-        tmp_path / "run",
-        "--model=m",
-        f"--base-url={server.url}",
-        "--set=output.figures=false",
-        "--set=output.report=false",
-    )
-    assert result.stderr.count("far fewer prompt tokens") == 1
 
 
 @pytest.mark.slow

@@ -1,9 +1,8 @@
 import itertools
 import json
-import textwrap
 
 import pytest
-from support import cli, fenced, point, scorer, spec_of
+from support import cli, fenced, point, scorer, spec_of, write_files
 
 import coevo
 from coevo._experiment import load
@@ -69,14 +68,8 @@ if __name__ == "__main__":
 """
 
 
-def folder(path, files):
-    for name, text in files.items():
-        (path / name).write_text(textwrap.dedent(text))
-    return path
-
-
 def openevolve(path, evaluator=CASCADE, config=""):
-    return folder(
+    return write_files(
         path, {"initial_program.py": SEED, "evaluator.py": evaluator, "loader.py": LOADER, "config.yaml": config}
     )
 
@@ -165,7 +158,7 @@ def test_evaluator_may_start_processes_and_write_files(workers, tmp_path):
 
 
 def test_candidate_reaches_neither_the_host_nor_keys(workers, tmp_path):
-    task = folder(openevolve(tmp_path, config=CONFIG.format(url="unused")), {".env": "KEY=made-up"})
+    task = write_files(openevolve(tmp_path, config=CONFIG.format(url="unused")), {".env": "KEY=made-up"})
     score = scorer(workers, spec_of(task))
     for code in (
         f"open({str(task / '.env')!r})",
@@ -173,14 +166,15 @@ def test_candidate_reaches_neither_the_host_nor_keys(workers, tmp_path):
         f"open({str(task / 'evaluator.py')!r}, 'w')",
     ):
         assert "PermissionError" in score(f"{code}\n{SEED}").reason
-    assert score(f"assert 'made-up' not in open('config.yaml').read()\nopen('loader.py', 'w')\n{SEED}").reason is None
+    assert "task.files" in score(f"open('config.yaml')\n{SEED}").reason
+    assert score(f"open('loader.py', 'w')\n{SEED}").reason is None
     assert score().reason is None
 
 
 def test_shinka_task_runs_unchanged_and_keeps_private_metrics_from_prompts(tmp_path, server):
     launcher = "TEXT = 'Move the point outward.'\n1 / 0\n"
     launcher += "EvolutionConfig(task_sys_msg=TEXT, num_generations=12, llm_models=['a'])"
-    task = folder(tmp_path, {"initial.py": SEED, "evaluate.py": SHINKA, "run_evo.py": launcher})
+    task = write_files(tmp_path, {"initial.py": SEED, "evaluate.py": SHINKA, "run_evo.py": launcher})
     queue = itertools.chain([point(2, 0), point("1 / 0", 0)], (point(i / 20, 1 - i / 20) for i in itertools.count()))
     server.script = lambda request: fenced(next(queue))
     run = coevo.run(
@@ -202,7 +196,7 @@ def test_evaluator_may_compile_and_run_a_candidate_in_c(workers, tmp_path):
         json.dump({"combined_score": int(output)}, open(results + "/metrics.json", "w"))
         json.dump({"correct": True, "error": None}, open(results + "/correct.json", "w"))
     """
-    task = folder(
+    task = write_files(
         tmp_path, {"initial.c": '#include <stdio.h>\nint main(void) { printf("42"); }\n', "evaluate.py": evaluator}
     )
     assert scorer(workers, spec_of(task))().objectives == {"combined_score": 42}

@@ -282,8 +282,8 @@ class Remote:
     def __reduce__(self) -> NoReturn:
         raise TypeError("an object of the program's cannot leave its process")
 
-    @property
-    def __class__(self) -> type:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
         return type if "_is_class" in vars(self) else type(self)
 
 

@@ -11,7 +11,7 @@ import select
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import cache, reduce
 from types import ModuleType
@@ -229,7 +229,8 @@ class _Borrowed:
         raise AttributeError(f"`{name}` belongs to the evaluator, and a program cannot set it")
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._guest.ask(self._number, "__iter__"))
+        items: Iterable[Any] = self._guest.ask(self._number, "__iter__")
+        return iter(items)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Borrowed) and other._number == self._number

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterable, Mapping
@@ -18,6 +19,7 @@ from coevo._sandbox import inputs
 from coevo._sandbox.client import Sandbox, link
 from coevo._sandbox.shell import Finished, search_path, supervised
 from coevo._sandbox.trial import Trial
+from coevo._tasks import faults
 from coevo._tasks.peers import host, verdicts
 from coevo._tasks.peers.interpreter import PACKAGE, Interpreter
 from coevo._tasks.peers.rehearsal import CANARY, Habits, not_apart, with_canary
@@ -53,6 +55,15 @@ class Peer:
             self._rehearse(sandbox)
 
     def __call__(self, trial: Trial, seed: int, split: str) -> Row:
+        try:
+            return self._evaluate(trial)
+        except Invalid as rejection:
+            missed = re.search(r"No such file or directory: '([^'/]+)", rejection.reason)
+            if missed and missed[1] in self._originals and missed[1] not in self._habits.reach:
+                rejection.reason += "\nA program can read only the files that the seed reads, and those in task.files."
+            raise
+
+    def _evaluate(self, trial: Trial) -> Row:
         site = self._lay_out(trial, rehearsal=False)
         links = _identities(site.work, self._originals)
         try:
@@ -72,6 +83,8 @@ class Peer:
             return verdicts.of_openevolve(metrics, self._task.feature_dimensions, raised)
         if metrics is not None and verdict is not None:
             return verdicts.of_shinka(metrics, verdict)
+        if "failed" in notes and not raised and self._task.isolate and faults.names_the_machine(notes["failed"][0]):
+            raise faults.stop(notes["failed"][0])
         raise _without_result(done, notes)
 
     def _rehearse(self, sandbox: Sandbox) -> None:
@@ -180,7 +193,8 @@ def _without_result(done: Finished, notes: Mapping[str, list[str]]) -> Invalid:
     for raised in notes.get("raised", ()):
         if raised.startswith(reason):  # then it also says where
             reason = raised.strip()
-    failure = Invalid(reason, CRASHED)
+    own = "failed" in notes and "raised" not in notes and not faults.names_a_value(reason)
+    failure = (faults.Doubtful if own else Invalid)(reason, CRASHED)
     failure.add_note(done.stderr.strip()[-4000:])
     return failure
 

@@ -10,9 +10,7 @@ import tempfile
 import venv
 from pathlib import Path
 
-import coevo
-
-PACKAGE = Path(coevo.__file__).parent
+PACKAGE = Path(__file__).parents[2]
 
 # The folder above our package may be one that cannot be listed from the sandbox, so it is loaded by its place.
 _START = """\

@@ -52,7 +52,7 @@ class Loans:
         return getattr(lent, name)
 
     def _refer(self, value: Any) -> tuple[Any, ...] | None:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in _DATA:
             return None
         if reference := self._reference_of(value):
