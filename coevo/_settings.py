@@ -164,6 +164,7 @@ class Game(Table):
     solver: Name = "leximin"
     dense_progress: bool = True
     cut_stalls: bool = False
+    scoring: Literal[1, 2] = 2
     environment: EnvironmentSide = EnvironmentSide()
     policy: PolicySide = PolicySide()
 
@@ -418,3 +419,12 @@ def timings_of(settings: Settings) -> list[str]:
 
 def kind_of(layer: dict[str, Any]) -> type[AnySettings]:
     return next((kind for name, kind in KINDS.items() if name in layer), GameSettings)
+
+
+def from_storage(stored: dict[str, Any]) -> AnySettings:
+    """A run that was stored before a setting existed keeps the way that it ran, or its scores would not compare."""
+    if "game" in stored:
+        stored = stored | {"game": {"scoring": 1} | stored["game"]}
+    if "task" in stored and stored["task"].get("format", "coevo") != "coevo":
+        stored = stored | {"task": {"isolate": False} | stored["task"]}
+    return kind_of(stored).model_validate(stored)

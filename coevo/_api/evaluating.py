@@ -16,6 +16,7 @@ from coevo._game import evaluation, films
 from coevo._game.meta_policy import draw
 from coevo._game.spec import DomainSpec, installed
 from coevo._records import Row
+from coevo._sandbox.namespace import NO_FUNCTION
 from coevo._sandbox.workers import Workers, worker_count
 from coevo._settings import GameSettings
 
@@ -54,7 +55,8 @@ def evaluate(
         raise BadInput("the target and `on` take paths and ids; pass callables as policies={'name': callable}")
     own: dict[str, str] = {}
     home = Path()
-    if isinstance(target, Run) or Path(target).is_dir():
+    is_run = isinstance(target, Run) or Path(target).is_dir()
+    if isinstance(target, Run) or is_run:
         home = (run := open(target)).path
         spec, mixtures, held_out = (
             run._spec(sandbox),
@@ -71,6 +73,7 @@ def evaluate(
     if not (isinstance(trusted, Mapping) and all(map(callable, trusted.values()))) or mixtures.keys() & trusted:
         raise BadInput(f"policies must map names, other than {', '.join(mixtures)}, to callables")
     spec = spec.limited(_experiment.limits(set or {}))
+    spec = spec if is_run else spec.for_a_guest()
     suite = evaluation.suite_of(list(map(str, names)), own) if names else evaluation.held_out(spec, held_out)
     if not suite:
         raise BadInput("there is no held-out suite: set game.held_out, or name environments with --on")
@@ -78,6 +81,8 @@ def evaluate(
     with Workers(worker_count(workers)) as pool, Display(quiet) as display:
         seeds = range(seed, seed + episodes)
         rows = evaluation.evaluate(spec, pool, mixtures, trusted, suite, seeds, reference, display)
+        if not is_run and NO_FUNCTION in (fault := rows[0]["first_fault"] or ""):
+            raise BadInput(f"the policy {target} is invalid: {fault.partition(': ')[2]} at its top level")
         label, mixture = next(iter(mixtures.items()))
         shots = {n: pool.submit(films.shoot, spec, mixture[draw(mixture, seed)][0], n, suite[n], seed) for n in paths}
         frames = {name: shot.result() for name, shot in shots.items()}

@@ -17,6 +17,7 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|avg", re.IGNORECAS
 _MISSING = {"", "na", "n/a", "#n/a", "none", "null", "-", "?"}
 _NUMERIC = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?\s*%?")
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}\s*%?")
+_SPACED_THOUSANDS = re.compile(r"[-+]?\d{1,3}( \d{3})* 0\d\d( \d{3})*")
 _Lines = dict[int, list[str]]  # cells by line number
 
 
@@ -58,7 +59,7 @@ def read_table(path: Path) -> PayoffTable:
                 raise BadInput(f"{path}, line {number}, column {column}: {row[column - 1]!r} is not a finite number")
         matrix.append([value or 0.0 for value in values])
     if width == labelled:
-        raise BadInput(f"{path} holds no numbers; separate cells by commas, semicolons or tabs")
+        raise BadInput(f"{path} holds no numbers; separate cells by commas, semicolons, tabs or spaces")
     _check_commas(path, {number: row[labelled:] for number, row in lines.items()}, delimiter)
     rows = [row[0] for row in lines.values()] if labelled else None
     return PayoffTable(matrix, rows, columns and columns[labelled - width :])
@@ -70,6 +71,8 @@ def _cells(path: Path) -> tuple[_Lines, str]:
     text = re.sub(r"(?m)\Asep=.$|^```.*", "", text)  # Excel's hint, and a chat's code fence
     last = re.sub(r'"[^"]*"', "", text.rstrip("\n ").rpartition("\n")[2])
     delimiter = next((mark for mark in "\t;" if mark in last), ",")
+    if spaced := _spaced(text):
+        text, delimiter = spaced, " "
     lines: _Lines = {}
     try:
         for number, row in enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1):
@@ -83,6 +86,23 @@ def _cells(path: Path) -> tuple[_Lines, str]:
     used = [any(column) for column in zip_longest(*lines.values())]
     start, end = (used.index(True), len(used) - used[::-1].index(True)) if lines else (0, 0)
     return {number: row[start:end] for number, row in lines.items()}, delimiter
+
+
+def _spaced(text: str) -> str:
+    """A table whose cells stand between spaces, as `numpy.savetxt` writes it, without its comments; or else nothing."""
+    lines = [line.strip() for line in text.split("\n")]
+    rows = [line for line in lines if line and not line.startswith("#")]
+    last = rows[-1].split() if rows else []
+    if not last or re.search(r"[,;\t]", rows[-1]) or any(_number(cell) is None for cell in last[1:]):
+        return ""
+    if any(_SPACED_THOUSANDS.fullmatch(row) for row in rows):
+        return ""
+    above = lines.index(rows[0]) - 1
+    names = lines[above].lstrip("#").split() if above >= 0 else []
+    kept = ["" if line.startswith("#") else line for line in lines]
+    if len(names) == len(last) and all(map(_is_label, names)) and not _is_label(rows[0].split()[0]):
+        kept[above] = " ".join(names)  # its `header`
+    return "\n".join(kept) if len(last) > 1 or kept != lines else ""
 
 
 def _is_title(first: list[str], *below: list[str]) -> bool:

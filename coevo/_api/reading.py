@@ -25,7 +25,7 @@ from coevo._learning.summary import summarise
 from coevo._records import Directions, Program, Role, Row
 from coevo._search.front import costs, front
 from coevo._search.statistics import generations
-from coevo._settings import OBJECTIVES, AnySettings, GameSettings, LearnerSettings, Model, TaskSettings, kind_of
+from coevo._settings import OBJECTIVES, AnySettings, GameSettings, LearnerSettings, Model, TaskSettings, from_storage
 from coevo._store import FACTS, reading
 
 Policies = Mapping[str, Callable[[Any], Any]]
@@ -40,8 +40,8 @@ class Run:
         if lost := [key for key, kind in FACTS.items() if not isinstance(state.facts.get(key), kind)]:
             raise BadInput(f"the run in {self.path} is damaged: it has lost its {lost[0]}")
         try:
-            self._settings = kind_of(state.facts["settings"]).model_validate(state.facts["settings"])
-        except ValueError:
+            self._settings = from_storage(state.facts["settings"])
+        except (ValueError, TypeError, AttributeError):
             raise BadInput(
                 f"cannot read the settings of the run in {self.path}; if a later coevo wrote it, upgrade"
             ) from None

@@ -23,7 +23,7 @@ from coevo._layers import merge
 from coevo._models.ensemble import Seat
 from coevo._records import UNREADABLE, CallKey, Reply, Request, Row, name_of
 from coevo._search.past import Replay
-from coevo._settings import kind_of, timings_of
+from coevo._settings import from_storage, timings_of
 from coevo._store.writing import Store
 
 
@@ -69,7 +69,7 @@ def replay(
         with records.undamaged(path):
             copies = records.copies_in(record)
             plain = merge(record["settings"], {"memory": {"file": None}}) | {"budget": {}}
-            settings = on_copies(kind_of(plain).model_validate(plain), record, copies, origin)
+            settings = on_copies(from_storage(plain), record, copies, origin)
             asked = {reply["call"][0] for reply in record["replies"]}
             past = Replay(record["expected"], timings_of(settings), record.get("inputs", {}), asked)
             start = Start(restore(record["inherited"]), past, lasting=False)

@@ -13,6 +13,7 @@ from coevo._api.reading import Run
 from coevo._errors import BadInput
 from coevo._plugins import label
 from coevo._sandbox import namespace
+from coevo._sandbox.sharing import shares_nothing
 
 
 def standalone(run: Run) -> str:
@@ -35,8 +36,13 @@ def standalone(run: Run) -> str:
         "written_by": run._settings.model.author,
         "needs": sorted(needs - sys.stdlib_module_names),
     }
+    given = frozenset(spec.load().controls.names())
     return Template(files(__package__).joinpath("standalone.txt").read_text(encoding="utf-8")).substitute(
-        about=repr(about), weights=repr(weights), policies=_literal(sources), modules=_literal(modules)
+        apart=repr([id for id, source in sources.items() if not shares_nothing(source, given)]),
+        about=repr(about),
+        weights=repr(weights),
+        policies=_literal(sources),
+        modules=_literal(modules),
     )
 
 

@@ -13,6 +13,7 @@ from coevo._sandbox.host import Controls
 from coevo._variation.brief import Brief
 
 Episode = tuple[int, Any]  # a seed and its level
+WITNESSES = 8  # archived policies that may vouch for an environment, so that this costs no more as the run grows
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Admission:
     levels: Sequence[Any]  # one for each seed, proved solvable
     features: tuple[float, ...]  # what the levels ask for; novelty is a distance between these
     witness: str = ""  # a policy that came with the environment and does well on it; it joins the archive
+    bar: float | None = None  # if nothing has proved the levels, the score with which some policy must win one
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Meta-solvers: a payoff matrix in, two mixtures out. Rows are policies and maximise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,9 +66,10 @@ def solve(payoff: Array, solver: str = "leximin") -> Solution:
     return Solution(float(rows @ centred @ columns + base), gap, rows.tolist(), columns.tolist())
 
 
-def best_single(payoff: Array) -> int:
-    """The row with the best worst case, then the best mean, then the newest."""
-    return max(range(len(payoff)), key=lambda row: (payoff[row].min(), payoff[row].mean(), row))
+def best_single(payoff: Array, merits: Sequence[tuple[float, ...]] | None = None) -> int:
+    """The row with the best worst case, then the best mean, then the highest `merits`, then the last."""
+    ranks = [(row.min(), row.mean(), merits[at] if merits else (), at) for at, row in enumerate(payoff)]
+    return max(ranks)[-1]
 
 
 def _mixtures(answer: Any, shape: tuple[int, ...], solver: str) -> list[Array]:

@@ -34,7 +34,7 @@ def weights(game: Row) -> dict[str, dict[str, float]]:
         "meta": dict(zip(ids, game["policy_weights"], strict=True)),
         "newest": {ids[-1]: 1.0},
         "uniform": dict.fromkeys(ids, 1 / len(ids)),
-        "best-single": {ids[best_single(np.array(game["payoff"]))]: 1.0},
+        "best-single": {game.get("champion") or ids[best_single(np.array(game["payoff"]))]: 1.0},
         "seed": {ids[0]: 1.0},
     }
 

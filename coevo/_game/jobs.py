@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo._errors import Invalid
-from coevo._game.domain import Admission, Domain, Episode, Play
+from coevo._game.domain import WITNESSES, Admission, Domain, Episode, Play
 from coevo._game.intervals import wilson
 from coevo._game.spec import DomainSpec
 from coevo._records import CRASHED, Outcome, Row, Score
@@ -111,12 +111,16 @@ class EnvironmentTrial:
         results = [(weight, domain.score(policy, episodes, self.how)) for policy, weight in self.mixture]
         if broken := next((o for _, outcomes in results for o in outcomes if o.broken), None):
             raise Invalid(broken.reason, CRASHED)  # or breaking down would be a way to win
+        hopeless = self._never_won(domain, admission, episodes, [outcomes for _, outcomes in results])
+        successes = [[1 if at in hopeless else o.success for at, o in enumerate(own)] for _, own in results]
         objectives = {
-            "failure": _tidy(1 - sum(weight * fmean(o.success for o in outcomes) for weight, outcomes in results)),
+            "failure": _tidy(1 - sum(w * fmean(own) for (w, _), own in zip(results, successes, strict=True))),
             "novelty": _tidy(min(math.dist(admission.features, other) for other in self.archived)),
             "size": domain.briefs["environment"].shape(source).size,
         }
         feedback = [_SAME_LEVEL] if len(set(admission.levels)) == 1 else []
+        if hopeless:
+            feedback.append(f"No witness wins {len(hopeless)} of its {len(episodes)} seeds, so those add no failure.")
         if self.explain:
             outcomes = max(results, key=lambda result: result[0])[1]
             (_, level), outcome = min(zip(episodes, outcomes, strict=True), key=lambda pair: pair[1].success)
@@ -128,6 +132,20 @@ class EnvironmentTrial:
 
     def exercise(self, domain: Domain, source: str) -> None:
         domain.admit(source, self.seeds.selection)
+
+    def _never_won(
+        self, domain: Domain, admission: Admission, episodes: Sequence[Episode], played: Sequence[Sequence[Outcome]]
+    ) -> set[int]:
+        """The episodes that may be impossible. The mixture has `played` them all."""
+        if (bar := admission.bar) is None:
+            return set()
+        left = [at for at in range(len(episodes)) if all(outcomes[at].success < bar for outcomes in played)]
+        tried = {policy for policy, _ in self.mixture}
+        for policy in filter(None, [admission.witness, *self.witnesses[:WITNESSES]]):
+            if left and policy not in tried:
+                outcomes = domain.score(policy, [episodes[at] for at in left], Play())
+                left = [at for at, outcome in zip(left, outcomes, strict=True) if outcome.success < bar]
+        return set(left)
 
 
 def measure(
@@ -159,7 +177,7 @@ def retest(spec: DomainSpec, trial: PolicyTrial | EnvironmentTrial, objectives: 
         varied = any(len({level for _, level in opponent.episodes}) > 1 for opponent in trial.opponents)
         count = len(trial.opponents[0].episodes) if varied else 1
     else:
-        count = 1 if score.feedback == _SAME_LEVEL else len(trial.seeds.selection)
+        count = 1 if score.feedback.startswith(_SAME_LEVEL) else len(trial.seeds.selection)
     return {
         name: dict(zip(("value", "low", "high"), (rate, *wilson(rate, count)), strict=True))
         for name, rate in score.objectives.items()

@@ -30,6 +30,8 @@ class DomainSpec:
     sides: Mapping[Role, Side] = field(default_factory=dict, hash=False)
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
     edited: tuple[int, ...] = ()  # when its files last changed, so that a notebook never gets a stale domain
+    scoring: int = 2  # game.scoring
+    patient: bool = False  # whether a policy has `limits.seconds` for each step
 
     @classmethod
     def of(cls, settings: GameSettings, confine: bool) -> "DomainSpec":
@@ -37,7 +39,7 @@ class DomainSpec:
         sides = {role: Side(**{key: getattr(game.side(role), key) for key in _OF_A_SIDE}) for role in ROLES}
         files = [*filter(None, map(file_of, [game.domain, *game.options.values()])), game.policy.seed or ""]
         edited = tuple(_times(files))
-        return cls(game.domain, game.helpers, settings.limits, confine, sides, game.options, edited)
+        return cls(game.domain, game.helpers, settings.limits, confine, sides, game.options, edited, game.scoring)
 
     def load(self) -> Domain:
         return _load(self)
@@ -50,6 +52,11 @@ class DomainSpec:
         }
         return replace(self, limits=self.limits.model_copy(update=limits), sides=sides)
 
+    def for_a_guest(self) -> "DomainSpec":
+        """For a policy that the user brings. Unless a time limit has been set, only a hang is stopped."""
+        own = self.sides.get("policy", Side()).limits.seconds
+        return replace(self, patient=own is None and "seconds" not in self.limits.model_fields_set)
+
     def sandboxes(self, preload: Sequence[str], home: Path | None = None) -> dict[Role, Sandbox]:
         """Each side's; the same one if they ask for the same. A side's files keep their paths below the folder of its
         seed, or else below `home`."""
@@ -61,7 +68,7 @@ class DomainSpec:
             folder = Path(side.seed).parent if side.seed else home
             files = linked(list(map(Path, side.files)), folder, f"game.{role}.files")
             arguments = (limits["seconds"], limits["memory_mb"], self.confine, [*preload, *side.preload], files)
-            sandboxes[role] = made.setdefault(repr(arguments), Sandbox(*arguments))
+            sandboxes[role] = made.setdefault(repr(arguments), Sandbox(*arguments, self.patient))
         return sandboxes
 
     def accept(self, known: Collection[str] = ()) -> None:

@@ -18,6 +18,8 @@ from coevo._settings import GameSettings
 from coevo._store.writing import Store
 from coevo._variation.syntax import shape
 
+_WITNESS = "witness"  # the operator of a policy that came with an environment
+
 
 def seeds_of(settings: GameSettings) -> jobs.Seeds:
     """Disjoint ranges, both above any seed that `evaluate` accepts: the best of noisy scores is biased on its seeds."""
@@ -71,7 +73,7 @@ class Table:
         if not source or shape(source).fingerprint in (shape(p.source).fingerprint for p in self.archives["policy"]):
             return
         slot = Slot(max(1, round), "policy", 0, first + len(self.levels) - 1)
-        self.add(witness := Program(slot, {"policy.py": source}, (environment.id,), "witness", Score()))
+        self.add(witness := Program(slot, {"policy.py": source}, (environment.id,), _WITNESS, Score()))
         self._store.add_programs([witness], 0)  # like a seed, it has no scores until a search measures it
 
     def witnesses(self) -> list[str]:
@@ -106,6 +108,8 @@ class Table:
             **asdict(self.solution),
             "same_level": [id for id, own in self.levels.items() if _constant(own.selection + own.payoff)],
         }
+        if merits := self._merits():
+            game["champion"] = policies[equilibrium.best_single(self.payoff, merits)].id
         self._store.add_equilibrium(next(self._steps), game)
 
     def mixture(self, role: Role, opponent: str) -> list[float]:
@@ -116,9 +120,18 @@ class Table:
         return weights
 
     def best(self, role: Role) -> Program:
-        """The archived program that does best on average against the other archive; of equals, the newest."""
+        """The archived program that does best on average against the other archive."""
         means = self.payoff.mean(axis=1) if role == "policy" else -self.payoff.mean(axis=0)
-        return self.archives[role][max(range(len(means)), key=lambda index: (means[index], index))]
+        merits = (role == "policy" and self._merits()) or [()] * len(means)
+        return self.archives[role][max(range(len(means)), key=lambda index: (means[index], merits[index], index))]
+
+    def _merits(self) -> list[tuple[float, ...]]:
+        """What decides between policies that tie: success in the seed environment, and then having won a search.
+
+        Of two that have, the later has beaten the earlier there, while a witness has joined with no contest.
+        """
+        policies = self.archives["policy"] if self._spec.scoring > 1 else []
+        return [(self.payoff[row, 0], policy.operator != _WITNESS) for row, policy in enumerate(policies)]
 
 
 def _constant(episodes: list[Episode]) -> bool:

@@ -57,8 +57,10 @@ class Sandbox:
         confine: bool = True,
         preload: Sequence[str] = (),
         files: Mapping[str, str] | None = None,
+        patient: bool = False,
     ) -> None:
         self.seconds, self.memory_mb, self.confine, self.files = seconds, memory_mb, confine, files or {}
+        self.patient = patient  # whether a policy has `seconds` for each step, which stops only a hang
         self._preload = list(preload)
         self._lock = threading.RLock()
         self._control: socket.socket | None = None

@@ -44,8 +44,15 @@ def unpickle_one(message: bytes) -> tuple[Sequence[int], Sequence[Any]]:
 
 
 def host(
-    channel: Channel, source: str, seeds: Sequence[int], controls: Controls, observe: Observer, seconds: float
+    channel: Channel,
+    source: str,
+    seeds: Sequence[int],
+    controls: Controls,
+    observe: Observer,
+    seconds: float,
+    patient: bool,
 ) -> None:
+    """If `patient`, `seconds` is the limit for each step."""
     names = controls.names()
     code = cache(lambda: compile(source, FILE, "exec"))  # inside an episode, so that a failure is its fault
     used, lost, step = [0.0] * len(seeds), set(), 0
@@ -69,7 +76,7 @@ def host(
             frame = frame.f_back
         if frame and len(actions) < len(live):
             used[episode := live[len(actions)]] += _TICK
-            if used[episode] > allowance(seconds, step):
+            if used[episode] > (seconds if patient else allowance(seconds, step)):
                 lose(episode, OUT_OF_TIME)  # first, since the policy may catch the exception
                 raise SystemExit
 
@@ -101,3 +108,5 @@ def host(
             packed = controls.pack(actions)
         channel.send(ACTIONS + packed)
         step += 1
+        if patient:
+            used[:] = [0.0] * len(seeds)

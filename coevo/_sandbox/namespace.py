@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 FILE = "<program>"
+NO_FUNCTION = "the program defines no function"
 Modules = Callable[[str], ModuleType | None]  # a stand-in for the module of that name, or None for the real one
 # Copied before the fork: in a child, each built-in's reference count would cost a page of memory to be copied.
 _spare_builtins = [dict(vars(builtins))]
@@ -38,7 +39,7 @@ def execute(code: CodeType, names: Mapping[str, object], modules: Modules) -> di
 def load(code: CodeType, entry: str, names: Mapping[str, object], modules: Modules) -> Any:
     space = execute(code, names, modules)
     if not callable(space.get(entry)):
-        raise NameError(f"the program defines no function {entry}")
+        raise NameError(f"{NO_FUNCTION} {entry}")
     return space[entry]
 
 

@@ -9,7 +9,8 @@ from coevo._records import Outcome
 from coevo._sandbox.client import GARBLED, ChildFailed, Sandbox, parse
 from coevo._sandbox.cores import SharedCore
 from coevo._sandbox.host import ACTIONS, Controls, Observer, allowance, host
-from coevo._sandbox.usage import OUT_OF_TIME, wall_limit
+from coevo._sandbox.sharing import shares_nothing
+from coevo._sandbox.usage import OUT_OF_MEMORY, OUT_OF_TIME, wall_limit
 
 Level = TypeVar("Level")
 
@@ -40,14 +41,14 @@ class Player:
         self, sandbox: Sandbox, controls: Controls, source: str, seeds: Sequence[int], observer: Observer
     ) -> None:
         self._controls, self._seconds, self._episodes = controls, sandbox.seconds, len(seeds)
-        self._steps, self._waited = 0, 0.0
-        self._child = sandbox.start(host, source, list(seeds), controls, observer, sandbox.seconds)
+        self._steps, self._waited, self._patient = 0, 0.0, sandbox.patient
+        self._child = sandbox.start(host, source, list(seeds), controls, observer, sandbox.seconds, sandbox.patient)
         self.pid = self._child.pid
 
     def act(self, message: bytes, live: Sequence[int], strict: bool = False) -> tuple[Sequence[Any], dict[int, str]]:
         """The live episodes' actions, and why any of them just lost. `strict` gives up at the first time-out."""
         # The child keeps each episode's account, but may be stuck or lying, so we keep a looser one.
-        one = wall_limit(allowance(self._seconds, self._steps))
+        one = wall_limit(self._seconds if self._patient else allowance(self._seconds, self._steps))
         began = time.monotonic()
         final = began + self._episodes * one - self._waited
         deadline = min(began + one, final)
@@ -63,7 +64,7 @@ class Player:
                 raise _TimedOut(reason)
             deadline = min(time.monotonic() + one, final)
         self._steps += 1
-        self._waited += time.monotonic() - began
+        self._waited += 0 if self._patient else time.monotonic() - began
         try:
             if len(actions := self._controls.unpack(reply[1:])) == len(live):
                 return actions, faults
@@ -87,9 +88,29 @@ def roll_out(
     simulate: Callable[[list[Level]], Simulator],
     strict: bool = False,
 ) -> list[Outcome]:
-    """Play `(seed, level)` episodes. A fault loses its episode alone; if `strict`, a hang or a crash raises Invalid."""
+    """Play `(seed, level)` episodes. A fault loses its episode alone; if `strict`, a hang or a crash raises Invalid.
+
+    They share a process only where that changes nothing.
+    """
+    together = len(episodes) == 1 or shares_nothing(source, frozenset(controls.names()))
+    outcomes = _in_one_child(sandbox, controls, source, episodes, simulate, strict) if together else {}
+    for index, episode in enumerate(episodes):
+        # Another episode may have taken the memory that this one lacked.
+        if index not in outcomes or (outcomes[index].reason == OUT_OF_MEMORY and len(episodes) > 1):
+            outcomes[index] = _in_one_child(sandbox, controls, source, [episode], simulate, strict)[0]
+    return [outcomes[index] for index in range(len(episodes))]
+
+
+def _in_one_child(
+    sandbox: Sandbox,
+    controls: Controls,
+    source: str,
+    episodes: Sequence[tuple[int, Level]],
+    simulate: Callable[[list[Level]], Simulator],
+    strict: bool,
+) -> dict[int, Outcome]:
+    """If the child goes down, nobody can tell which of several episodes did it, so the unfinished ones are left out."""
     simulator = simulate([level for _, level in episodes])
-    outcomes = simulator.outcomes
     try:
         player = Player(sandbox, controls, source, [seed for seed, _ in episodes], simulator.observer())
         with closing(player), closing(SharedCore(player.pid)) as core:
@@ -97,12 +118,8 @@ def roll_out(
                 core.keep()
                 simulator.step(*player.act(simulator.message(), live, strict))
     except ChildFailed as failure:
-        if len(episodes) > 1 and not isinstance(failure, _TimedOut):
-            # Nobody can tell which episode took the child down, so the unfinished ones start again, each alone.
-            for index in sorted(set(range(len(episodes))) - set(outcomes)):
-                [outcomes[index]] = roll_out(sandbox, controls, source, [episodes[index]], simulate, strict)
-        elif strict:
+        if isinstance(failure, _TimedOut) or (strict and len(episodes) == 1):
             raise
-        else:
+        if len(episodes) == 1:
             simulator.step(controls.unpack(controls.pack([controls.idle])), {0: failure.reason})
-    return [outcomes[index] for index in range(len(episodes))]
+    return dict(simulator.outcomes)

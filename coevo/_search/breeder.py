@@ -143,6 +143,8 @@ class Breeder:
             self._gate.check(id, source, proposal)
         except Invalid as rejection:
             return source, rejection
+        except RecursionError:  # in reading the reply, or in editing a parent
+            return source, Invalid("the program is nested too deeply", UNREADABLE)
         return source, self._task.measure(id, source, True)
 
     def _recall(self, program: Program, score: Score) -> tuple[str, _Result]:

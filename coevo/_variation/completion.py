@@ -29,7 +29,7 @@ def complete(child: str, proposal: str, parent: str, interface: Collection[str])
         while needed:
             added |= needed
             needed = {n for name in needed for n in global_names(offered[name])[1]} & offered.keys() - defined - added
-    except (Invalid, SyntaxError, ValueError, RecursionError):  # the syntax gate will say so
+    except Invalid:  # the syntax gate will say so
         return child
     if not (added and (free := free_lines(child))):
         return child

@@ -5,7 +5,8 @@ import re
 import symtable
 import threading
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,17 +28,24 @@ def check_length(source: str) -> None:
 
 
 def parse(source: str) -> ast.Module:
+    with _reading(source):
+        tree = ast.parse(source)
+        compile(tree, "<program>", "exec")  # finds what parsing lets through, such as a stray `return`
+    return tree
+
+
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    """Python's parser raises MemoryError where its own stack is full."""
     check_length(source)
     try:
         with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-            compile(tree, "<program>", "exec")  # finds what parsing lets through, such as a stray `return`
+            yield
     except SyntaxError as error:
         line = "".join(source.split("\n")[error.lineno - 1 : error.lineno]).strip()[:120] if error.lineno else ""
         raise Invalid(f"syntax error: {error.msg} (line {error.lineno}: {line})", UNREADABLE) from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise Invalid(f"syntax error: Python cannot read the program ({type(error).__name__})", UNREADABLE) from None
-    return tree
 
 
 def entry_function(tree: ast.Module, entry: str) -> ast.FunctionDef:
@@ -50,7 +58,7 @@ def entry_function(tree: ast.Module, entry: str) -> ast.FunctionDef:
 @lru_cache(maxsize=16)
 def global_names(source: str) -> tuple[frozenset[str], frozenset[str]]:
     """The names that a program defines at its top level, and those that it borrows: built-ins and helpers."""
-    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+    with _reading(source):
         scopes = [symtable.symtable(source, "<program>", "exec")]
     defined = {symbol.get_name() for symbol in scopes[0].get_symbols() if symbol.is_assigned() or symbol.is_imported()}
     for scope in scopes:

@@ -14,6 +14,7 @@ import numpy as np
 from coevo._errors import BadInput, Invalid
 from coevo._plugins import blame, module_of
 from coevo._records import CRASHED, stream
+from coevo._tasks import faults
 from coevo._tasks.evaluator import Overdue, alarm
 
 _LONGEST = 100_000  # characters of a case
@@ -82,4 +83,6 @@ def _guarded(name: str, call: Callable[[], Any], seconds: float) -> Any:
     except (Invalid, BadInput):
         raise
     except Exception as error:  # noqa: BLE001 (a generated program may hand it anything)
+        if faults.is_of_the_machine(error):
+            raise faults.stop(f"`{name}` raised {error}") from None
         raise Invalid(f"`{name}` raised {type(error).__name__}: {error}"[:500]) from None

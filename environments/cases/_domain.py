@@ -86,13 +86,11 @@ class Cases:
         return [self._benchmark.held_out(seed) for seed in seeds]
 
     def score(self, policy: str, episodes: Sequence[Episode], play: Play) -> list[Outcome]:
-        """One process answers all the cases, unless one of them ends it."""
-        brief, outcomes = self.briefs["policy"], list[Outcome]()
-        while len(outcomes) < len(episodes):
-            with Trial(self.sandbox, brief.file, policy, self._files, episodes[len(outcomes)][0], brief.main) as trial:
-                candidate = Candidate(trial, self._classes)
-                while len(outcomes) < len(episodes) and not trial.failure:
-                    outcomes.append(self._outcome(trial, candidate, episodes[len(outcomes)][1]))
+        """Each case has a process and a scratch folder of its own, so that no answer depends on another case."""
+        brief, outcomes = self.briefs["policy"], []
+        for seed, case in episodes:
+            with Trial(self.sandbox, brief.file, policy, self._files, seed, brief.main) as trial:
+                outcomes.append(self._outcome(trial, Candidate(trial, self._classes), case))
                 if trial.failure and play.strict:
                     raise Invalid(trial.failure.reason, trial.failure.violation)
         return outcomes
@@ -124,14 +122,14 @@ class Cases:
         return ""
 
     def _outcome(self, trial: Trial, candidate: Candidate, case: Case) -> Outcome:
-        trial.seconds, rejection, score = self.sandbox.seconds, None, 0.0
+        rejection, score = None, 0.0
         try:
             score = self._benchmark.check(candidate, case, wall_limit(trial.seconds))
         except Invalid as error:
             rejection = error
         if failure := trial.failure or rejection:
             fault = bool(trial.failure) or isinstance(failure, Raised) or failure.reason.startswith("`check`")
-            if failure.reason.endswith("did not finish in time"):  # its answer may still be on the way
+            if failure.reason.endswith("did not finish in time"):
                 trial.fail(failure)
             return Outcome(0.0, 0, storable(trial.tidy(str(failure.reason))), fault)
         return Outcome(score, 0, "" if score == 1 else "a wrong answer")

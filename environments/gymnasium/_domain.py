@@ -6,14 +6,16 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from coevo._errors import BadInput, Invalid
 from coevo._files import read_text
-from coevo._game.domain import Admission, Episode, Play
+from coevo._game.domain import WITNESSES, Admission, Episode, Play
 from coevo._game.spec import DomainSpec
 from coevo._plugins import file_of, label
 from coevo._records import Outcome
+from coevo._sandbox.sharing import shares_nothing
 from coevo._variation.syntax import global_names
 
 from .._shared.batch import Picture, replay
@@ -28,7 +30,6 @@ from ._programs import class_in, witness_in
 from ._simulator import Broken, Level, Simulator
 from ._stage import Stage, in_batches
 
-_TRIED = 8  # archived policies that may vouch for an environment, so that admission costs no more as the run grows
 _UNSEEN = ("FileNotFoundError", "ModuleNotFoundError", "PermissionError", "does not exist")
 
 
@@ -66,25 +67,54 @@ class Gymnasium(Simulated):
         self._act_in(self._hello.actions, f"a member of {space_of(self._hello.actions)}")
         self._stage.controls = self.controls
         self.briefs = briefs(options, self._own, self._hello, self._stage.functions["score"][1], self.controls.idle)
+        seed = spec.sides["policy"].seed if spec.sides else None
+        self._seed_policy = read_text(Path(seed), "the seed policy") if seed else self.briefs["policy"].seed
+        self._scoring = spec.scoring
+        self._at_home: dict[tuple[int, ...], tuple[list[Episode], float]] = {}  # with the seed policy's score
 
     def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:
-        stage, needed = self._stage, self._options.min_score
+        needed = self._options.min_score
         levels, probes = self._probed(self._generated(source, seeds), exact=True)
-        features, tries = _gates.features(probes, self._usual), []
-        witness = witness_in(source)
-        for policy in [witness] * bool(witness) + list(policies[:_TRIED]):
-            tries.append(_gates.vouch(stage, self.sandbox, policy, levels, needed))
-            if tries[-1][0] >= needed:
-                return Admission(levels, features, witness if len(tries) == 1 else "")
+        is_doubted = self._scoring > 1 and not levels[0].trusted
+        admission = Admission(levels, _gates.features(probes, self._usual), bar=needed if is_doubted else None)
+        scores, complaint = [], ""
+        if witness := witness_in(source):
+            score, worst = _gates.vouch(self._stage, self.sandbox, witness, levels, needed)
+            if score < needed:
+                complaint = f"Its witness has a mean score of {score:.2f}; at worst, on {worst}"
+            elif not (is_doubted and (complaint := self._harm(witness, tuple(seeds)))):
+                return replace(admission, witness=witness)
+            scores.append((score if score < needed else 0.0, worst))
+        for policy in policies[:WITNESSES]:
+            scores.append(_gates.vouch(self._stage, self.sandbox, policy, levels, needed))
+            if scores[-1][0] >= needed:
+                return admission
         if not policies:  # it is the user's own, or has been admitted before
-            return Admission(levels, features)
-        best, (score, worst) = max(tries)[0], tries[0] if witness else max(tries)
-        who = "Its witness" if witness else "It defines no `witness`, and the best archived policy"
+            return admission
+        best, worst = max(scores)
+        otherwise = f"It defines no `witness`, and the best archived policy has a mean score of {best:.2f}"
         raise Invalid(
             f"no witness: no policy reaches game.options.min_score = {needed:g}\n"
-            f"{who} has a mean score of {score:.2f}; at worst, on {worst}",
+            + (complaint or f"{otherwise}; at worst, on {worst}"),
             (needed - best) / needed,
         )
+
+    def _harm(self, witness: str, seeds: tuple[int, ...]) -> str:
+        """A witness joins the archive, so one that wins only under rewritten rules would spoil the mixture."""
+        if seeds not in self._at_home:
+            levels = self._probed(self._generated(self.briefs["environment"].seed, seeds), exact=True)[0]
+            episodes = list(zip(seeds, levels, strict=True))
+            self._at_home[seeds] = episodes, self._mean_score(self._seed_policy, episodes)
+        episodes, bar = self._at_home[seeds]
+        if (score := self._mean_score(witness, episodes)) >= bar - 1e-9:
+            return ""
+        return (
+            f"Its witness does not count: in the original environment it scores {score:.2f}, and must do as well "
+            f"there as the seed policy, which scores {bar:.2f}"
+        )
+
+    def _mean_score(self, policy: str, episodes: Sequence[Episode]) -> float:
+        return fmean(outcome.success for outcome in self.score(policy, episodes, Play()))
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Level]:
         if source is None:
@@ -149,7 +179,8 @@ class Gymnasium(Simulated):
     def _generated(self, source: str, seeds: Sequence[int]) -> list[Level]:
         own = replace(self._own, trusted=source == self.briefs["environment"].seed)
         if not self._options.parameters:
-            return [replace(own, source=source, seed=seed) for seed in seeds]
+            apart = not (own.trusted or shares_nothing(source))
+            return [replace(own, source=source, seed=seed, apart=apart) for seed in seeds]
         levels, first = [], self._options.first_values(self._hello.defaults)
         for index, values in enumerate(build(self._stage.sandbox, source, seeds, ())):
             with on_seed(seeds, index):

@@ -39,6 +39,7 @@ class Level:
     behaviour: str = ""  # a hash of what fixed actions bring about, so that seeds which play alike count as one level
     file: str = "environment.py"  # the name that its source goes by
     trusted: bool = field(default=False, compare=False)  # no model had a hand in it
+    apart: bool = field(default=False, compare=False)  # its instances might share state, so each gets a process
     seed: int = field(default=0, compare=False)
     limit: int = field(default=0, compare=False)
     observations: Any = field(default=None, compare=False)  # the space's description

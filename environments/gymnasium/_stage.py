@@ -14,6 +14,7 @@ from coevo._game.domain import Play
 from coevo._plugins import blame, label, resolve
 from coevo._sandbox.client import Sandbox
 from coevo._sandbox.host import Controls
+from coevo._tasks import faults
 
 from .._shared.codec import Codec
 from ._host import Order
@@ -60,7 +61,7 @@ class Stage:
             if not (progress or self._options.range or 0 <= float(value) <= 1):
                 raise BadInput(f"{label(name)} returned {value:.6g}; for scores beyond 0 to 1, set game.options.range")
         except (BadInput, RunFailed) as error:
-            if trusted:
+            if trusted or faults.is_of_the_machine(error.__cause__ or error):
                 raise
             raise Broken(str(error)) from None
         low, high = (0, 1) if progress else self._options.range or (0, 1)
@@ -74,5 +75,6 @@ def in_batches(levels: Sequence[Level]) -> Iterator[list[int]]:
         groups.setdefault((level.source, level.name, level.trusted), []).append(index)
     for group in groups.values():
         level = levels[group[0]]
-        size = max(1, min(_MOST, _MEMORY // (level.limit * Codec(level.observations).size or 1)))
+        most = 1 if level.apart else _MOST
+        size = max(1, min(most, _MEMORY // (level.limit * Codec(level.observations).size or 1)))
         yield from (group[at : at + size] for at in range(0, len(group), size))

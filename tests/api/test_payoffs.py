@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import coevo
@@ -27,6 +28,7 @@ def solved(tmp_path, text):
         ('1,0,0\n0,"0,5",0\n', "row 1", "column 1"),
         ("0\t\u22121\t\u22121\n-1\t-0,5\t-1\n", "row 1", "column 1"),
         ('```csv\n"p\nq",1,0,0\nr,0,.5,0\n```\n', "p\nq", "column 1"),
+        ("     a    b    c\np  1.0  0.0  0.0\nq  0.0  0.5  0.0\n", "p", "a"),
         ("100%\t0%\t0%\t\n0%\t50%\t0%\t\n", "row 1", "column 1"),
     ],
 )
@@ -40,6 +42,21 @@ def test_table_is_read_with_or_without_labels(tmp_path, text, policies, environm
     )
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"fmt": "%6.2f"},
+        {"header": "a b c"},
+        {"header": "Run 3, in May\nrates", "footer": "end"},
+        {"delimiter": ","},
+    ],
+)
+def test_what_numpy_saves_is_solved(tmp_path, options):
+    np.savetxt(tmp_path / "payoff.txt", [[1, 0, 0], [0, 0.5, 0]], **options)
+    assert coevo.solve(tmp_path / "payoff.txt")["policy_weights"] == pytest.approx([1 / 3, 2 / 3])
+
+
 @pytest.mark.parametrize(("text", "value", "shape"), [("3", 3, (1, 1)), ("3,1,2", 1, (1, 3)), ("3\n1\n2", 3, (3, 1))])
 def test_single_row_or_column_keeps_its_axis(tmp_path, text, value, shape):
     solution = solved(tmp_path, text)
@@ -51,6 +68,7 @@ def test_single_row_or_column_keeps_its_axis(tmp_path, text, value, shape):
     [
         ("", "no numbers"),
         ("a,b\n", "no numbers"),
+        ("1 000\n2 500\n", "'1 000' is not a finite"),
         ("p,1,2\nTotal,1,2\n", "looks like a summary"),
         ("1,2\n3\n", "line 2: 1 cells"),
         ("1,2\n3,x\n", "line 2, column 2: 'x'"),

@@ -22,7 +22,12 @@ PASSWORD = (
     .replace("self.speed if action else -self.speed", "self.speed * (self.steps < 15)")
     .replace("class Line", "SECRET = [0, 1, 1, 0, 1]\n\n\nclass Line")
 )
-KNOWER = "\n\nCOUNT = [0]\n\n\ndef witness(obs):\n    COUNT[0] += 1\n    return SECRET[COUNT[0] % 5]\n"
+KNOWER = """
+COUNT = [0]
+def witness(obs):
+    COUNT[0] += 1
+    return SECRET[COUNT[0] % 5] if COUNT[0] < 10 else 1
+"""
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +44,6 @@ def line(tmp_path_factory):
         ("# later", "while self.steps == 9: pass", "out of time"),
         ("# later", "if self.steps == 9: import time; time.sleep(99)", "out of time"),
         ("# later", "if self.x > 0.9: import os; self.x -= os.urandom(1)[0] / 1e4", "not deterministic"),
-        (
-            "# later",
-            "gymnasium.n = getattr(gymnasium, 'n', 0) + (self.steps > 9); self.x -= gymnasium.n / 1e5",
-            "determ",
-        ),
         ("# later", "import socket; socket.socket()", "PermissionError"),
         ("-1.0, bool", "float('inf') if self.steps > 9 else 0.0, bool", "reward at step 10 is not finite"),
         ("Box(-2, 2", "Box(-3, 3", "observation space must be Box(-2.0, 2.0"),
@@ -64,12 +64,52 @@ def test_gate(line, old, new, cause):
     assert cause in rejection(line, LINE.replace(old, new), range(4), [RIGHT])
 
 
-def test_environment_that_counts_its_company_is_rejected(line):
-    source = LINE.replace(
-        "        self.observation_space",
-        "        gymnasium.n = getattr(gymnasium, 'n', 0) + 1\n        self.observation_space",
-    )
-    assert "deterministic" in rejection(line, source.replace("# later", "self.x *= gymnasium.n > 4"), range(8), [RIGHT])
+@pytest.mark.parametrize(
+    "place", ["vars(gymnasium)", "self.metadata", "gymnasium.spaces.Box.__dict__['seed'].__dict__"]
+)
+def test_environment_that_counts_its_instances_always_finds_one(line, place):
+    """It would be hopeless in a company of three or four, which no gate has with six seeds."""
+    source = LINE.replace("= pace, start", f"= pace, start\n        {place}['n'] = {place}.get('n', 0) + 1")
+    levels = line.admit(source.replace("# later", f"self.x *= {place}['n'] not in (3, 4)"), range(6), [RIGHT]).levels
+    assert [outcome.success for outcome in line.score(RIGHT, list(enumerate(levels[:4])), Play())] == [1] * 4
+
+
+def game(folder, server, variant):
+    """One round in which the designer writes `variant`, against a seed policy that always wins the original."""
+    server.script = lambda request: fenced(variant if "Rewrite the" in request["prompt"] else RIGHT)
+    (write_line(folder, game='policy.seed = "right.py"') / "right.py").write_text(RIGHT)
+    settings = SMALL | {"search.repairs": 0, "game.selection_episodes": 16, "game.options.min_score": 0.5}
+    run = coevo.run(folder, folder / "run", set=settings, model="m", base_url=server.url, workers=1, quiet=True)
+    return run, run.program("environment-1-1-0")
+
+
+def test_witness_that_wins_only_under_rewritten_rules_does_not_join(tmp_path, server):
+    variant = LINE.replace("# later", "self.x = -1.0 if action else 1.0") + "def witness(obs):\n    return 0\n"
+    run, proposal = game(tmp_path, server, variant)
+    assert "must do as well there as the seed policy" in proposal["reason"]
+    assert (run.game["policies"], run.champion["id"]) == (["policy-seed"], "policy-seed")
+
+
+def test_seeds_that_nobody_wins_are_no_failure(tmp_path, server):
+    _, proposal = game(tmp_path, server, LINE.replace("pass", "self.speed *= rng.random() > 0.25"))
+    assert (proposal["objectives"]["failure"], "No witness wins" in proposal["feedback"]) == (0, True)
+
+
+BACKWARD = LINE.replace("pass", "self.speed *= -1 if self.x > 0.15 else 1")
+TURNER = (
+    "FIRST = []\ndef witness(obs):\n    FIRST.append(obs[0])\n    return int(len(FIRST) < 2 or FIRST[1] > FIRST[0])\n"
+)
+
+
+def test_seeds_that_the_witness_wins_are_failures(tmp_path, server):
+    run, proposal = game(tmp_path, server, BACKWARD + TURNER)
+    assert 0.2 < proposal["objectives"]["failure"] < 0.8
+    assert run.champion["operator"] == "witness"
+
+
+def test_witness_that_only_ties_is_not_the_champion(tmp_path, server):
+    run, _ = game(tmp_path, server, LINE.replace("pass", "self.speed *= 2") + TURNER)
+    assert (run.payoff.tolist(), run.champion["id"]) == ([[1, 1], [1, 1]], "policy-seed")
 
 
 def test_instances_that_seed_numpys_global_generator_each_have_their_own(line):

@@ -91,10 +91,10 @@ def test_strangers_plug_in_is_refused_until_trusted(tmp_path, become_someone_els
 @pytest.mark.slow
 def test_strangers_score_function_is_run_by_no_command(tmp_path, become_someone_else):
     mark = tmp_path / "mark"
-    coevo.new(tmp_path / "task", from_="skill-game")
-    score = tmp_path / "task/score.py"
+    coevo.new(tmp_path / "task", from_="skill")
+    score = tmp_path / "task/benchmark.py"
     score.write_text(score.read_text() + marking(mark))
-    run = coevo.run(tmp_path / "task", tmp_path / "run", set=SMALL, quiet=True)
+    run = coevo.run(tmp_path / "task/game.toml", tmp_path / "run", set=SMALL, quiet=True)
     mark.unlink()
     become_someone_else()
     commands = [["report"], ["export"], ["export", "--record"], ["export", "--capsule"], ["plot"], ["evaluate"]]

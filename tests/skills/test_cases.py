@@ -72,3 +72,14 @@ def test_benchmark_without_reference_or_validator_is_refused(game, tmp_path):
     (path := tmp_path / "bare.py").write_text("def check(candidate, case, expected):\n    return True\n")
     with pytest.raises(coevo.BadInput, match="cases that have no answer"):
         coevo.run(game, tmp_path / "run", set={"game.options.benchmark": path})
+
+
+def test_cases_share_no_state(cases):
+    episodes = list(enumerate(cases.admit(cases.briefs["environment"].seed, range(4)).levels))
+    seed = cases.briefs["policy"].seed
+    counting = seed.replace(
+        "def suggest(",
+        "SEEN = []\ndef suggest(*case):\n    SEEN.append(1)\n    return first(*case) * (len(SEEN) == 1)\ndef first(",
+    )
+    assert counting != seed
+    assert cases.score(counting, episodes, Play()) == cases.score(seed, episodes, Play())
