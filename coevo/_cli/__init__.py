@@ -12,6 +12,7 @@ import click
 
 import coevo
 from coevo._cli import papers, shared
+from coevo._cli.command_line import hide_keys
 from coevo._cli.interrupts import insistent_interrupts
 from coevo._cli.shared import emit
 from coevo._errors import BadInput, CoevoError
@@ -215,6 +216,7 @@ def _fail(message: str, code: int, notes: Sequence[str] = ()) -> NoReturn:
 def main() -> None:
     if os.name != "posix":
         _fail("the sandbox needs Linux or macOS; on Windows, use WSL", 1)
+    hide_keys()
     gc.set_threshold(50_000, 20, 100)  # collecting would take a third of the time that imports do
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack characters that a model wrote

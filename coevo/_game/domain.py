@@ -1,7 +1,7 @@
 """All that the game knows of a domain. Levels are the domain's own: hashable, picklable, and otherwise opaque."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from coevo._records import Outcome, Role
 from coevo._sandbox.client import Sandbox
 from coevo._sandbox.host import Controls
+from coevo._sandbox.sharing import is_memoryless
 from coevo._variation.brief import Brief
 
 Episode = tuple[int, Any]  # a seed and its level
@@ -31,6 +32,10 @@ class Play:
     progress: bool = False  # fill in `Outcome.progress`
     cut_stalls: bool = False  # end an episode that goes round in circles
     strict: bool = False  # raise Invalid at the first hang or crash
+
+    def of(self, policy: str) -> "Play":
+        """A policy with memory or randomness may leave a circle, so it is never cut."""
+        return replace(self, cut_stalls=self.cut_stalls and is_memoryless(policy))
 
 
 class Domain(Protocol):

@@ -54,7 +54,7 @@ def play(spec: DomainSpec, policy: str, episodes: Sequence[Episode]) -> list[Out
 
 def play_gated(domain: Domain, policy: str, episodes: Sequence[Episode], how: Play) -> list[Outcome]:
     """Under `how.strict`, a policy that never gets through an episode is rejected, so that it can be repaired."""
-    outcomes = domain.score(policy, episodes, how)
+    outcomes = domain.score(policy, episodes, how.of(policy))
     if how.strict and all(outcome.fault for outcome in outcomes):
         raise Invalid(f"failed in every episode: {outcomes[0].reason}", CRASHED)
     return outcomes
@@ -90,7 +90,9 @@ class PolicyTrial:
 
     def exercise(self, domain: Domain, source: str) -> None:
         """What is timed and profiled."""
-        domain.score(source, [episode for opponent in self.opponents for episode in opponent.episodes], self.how)
+        domain.score(
+            source, [episode for opponent in self.opponents for episode in opponent.episodes], self.how.of(source)
+        )
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class EnvironmentTrial:
     def __call__(self, domain: Domain, source: str, new: bool) -> Score:
         admission = domain.admit(source, [*self.seeds.selection, *self.seeds.payoff], self.witnesses if new else ())
         episodes = list(zip(self.seeds.selection, admission.levels, strict=False))
-        results = [(weight, domain.score(policy, episodes, self.how)) for policy, weight in self.mixture]
+        results = [(weight, domain.score(policy, episodes, self.how.of(policy))) for policy, weight in self.mixture]
         if broken := next((o for _, outcomes in results for o in outcomes if o.broken), None):
             raise Invalid(broken.reason, CRASHED)  # or breaking down would be a way to win
         hopeless = self._never_won(domain, admission, episodes, [outcomes for _, outcomes in results])

@@ -64,9 +64,7 @@ def test_gate(line, old, new, cause):
     assert cause in rejection(line, LINE.replace(old, new), range(4), [RIGHT])
 
 
-@pytest.mark.parametrize(
-    "place", ["vars(gymnasium)", "self.metadata", "gymnasium.spaces.Box.__dict__['seed'].__dict__"]
-)
+@pytest.mark.parametrize("place", ["vars(gymnasium)", "self.metadata", "gymnasium.Env.close.__dict__"])
 def test_environment_that_counts_its_instances_always_finds_one(line, place):
     """It would be hopeless in a company of three or four, which no gate has with six seeds."""
     source = LINE.replace("= pace, start", f"= pace, start\n        {place}['n'] = {place}.get('n', 0) + 1")

@@ -4,7 +4,20 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from support import BARE, DISC, POINT, ScriptedServer, cli, error, holding, run_task, varied, write_files, write_task
+from support import (
+    BARE,
+    DISC,
+    POINT,
+    ScriptedServer,
+    cli,
+    error,
+    fresh_cli,
+    holding,
+    run_task,
+    varied,
+    write_files,
+    write_task,
+)
 
 import coevo
 
@@ -159,3 +172,11 @@ def test_seed_that_holds_the_key_is_refused(tmp_path, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with pytest.raises(coevo.BadInput, match="holds your API key"):
         run_task(tmp_path, f"# {KEY}\n{POINT}", DISC, server=server)
+
+
+def test_key_on_the_command_line_cannot_be_read_there_during_the_run(tmp_path, server):
+    evaluator = DISC.replace('"y": y}', '"y": y, "feedback": open(f"/proc/{os.getppid()}/cmdline").read()}')
+    server.script, task = varied, write_task(tmp_path / "task", POINT, f"import os\n{evaluator}")
+    result = fresh_cli("run", task, "--out", tmp_path / "run", "--model=m", "--base-url", f"{server.url}?key={KEY}")
+    assert (result.returncode, KEY in server.requests[0]["path"], holding(KEY, tmp_path / "run")) == (0, True, [])
+    assert "--base-url" in coevo.open(tmp_path / "run").programs[0]["feedback"]

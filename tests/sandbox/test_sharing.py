@@ -116,3 +116,13 @@ def test_file_with_no_act_is_bad_input(tmp_path, source):
     (tmp_path / "policy.py").write_text(source)
     result = cli("evaluate", tmp_path / "policy.py", "--on", EMPTY, "--episodes=2", "--workers=1")
     assert (result.returncode, "defines no function" in result.stderr) == (2, True)
+
+
+def test_policy_with_memory_is_not_cut_for_standing_still(tmp_path):
+    waiting = (
+        "SEEN = []\ndef act(obs):\n    SEEN.append(1)\n    return go_to(obs, 'goal') if len(SEEN) > 12 else DONE\n"
+    )
+    (policy := tmp_path / "policy.py").write_text(waiting)
+    settings = SMALL | {"game.policy.seed": policy, "game.cut_stalls": True, "game.environment.archive": "best"}
+    run = coevo.run("maze", tmp_path / "run", set=settings, quiet=True)
+    assert run.program("policy-seed")["objectives"]["mean_payoff"] >= 0.5
