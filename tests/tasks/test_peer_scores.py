@@ -143,3 +143,24 @@ def test_shinkas_cost_and_time_limits_are_obeyed(tmp_path):
     assert (settings.budget.usd, settings.limits.seconds) == (0.25, 90)
     with pytest.raises(coevo.BadInput, match=r"max_api_costs.*model\.prices"):
         load(folder, {"model.name": "m"})
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ("np.arange(6000, dtype=np.float32).reshape(2, -1)", "x.sum() + x[:, ::2].T[0, 1]"),
+        ("[np.float64(2), np.array([[1, 2]]).T]", "x[0] * x[1][1, 0]"),
+        ("np.random.default_rng(1)", "x.integers(99)"),
+        ("collections.OrderedDict(a=collections.deque([1, 2]))", "x['a'].pop()"),
+        ("collections.defaultdict(lambda: 3)", "x['a']"),
+        ("fractions.Fraction(1, 4)", "float(x + 1)"),
+        ("lambda point: point.sum()", "x(__import__('numpy').ones(3))"),
+        ("np.sin", "x(1.0)"),
+        ("(n for n in range(4))", "sum(x)"),
+    ],
+)
+def test_what_the_evaluator_passes_arrives_as_it_would_in_one_process(workers, tmp_path, given, used):
+    body = f"import collections, fractions, numpy as np{BY_SPEC}def here(x): return {used}"
+    text = evaluator(body, f"{{'combined_score': float(program.use({given}) == here({given}))}}")
+    score = scorer(workers, spec_of(task(tmp_path, text, seed=f"def use(x):\n    return {used}\n")))()
+    assert (score.reason, score.objectives) == (None, {"combined_score": 1})

@@ -59,10 +59,17 @@ class Loans:
             return reference
         if isinstance(value, type):
             return ("class", value.__module__, value.__qualname__, _copy_of(value)) if self._is_tasks(value) else None
+        if callable(value) and self._is_a_librarys(value):  # arrays and other data are rebuilt by such functions
+            return None
         if callable(value) or isinstance(value, Iterator) or (self._is_tasks(kind) and _has_behaviour(kind)):
             self._lent[id(value)] = value
             return "loan", id(value), tuple(name for name in _ON_LOAN if _defines(kind, name))
         return None
+
+    def _is_a_librarys(self, function: object) -> bool:
+        """Whether the candidate can import it by its name."""
+        module = sys.modules.get(getattr(function, "__module__", None) or "")
+        return getattr(module, getattr(function, "__qualname__", ""), None) is function and not self._site.holds(module)
 
     def _is_tasks(self, kind: type) -> bool:
         return self._site.holds(sys.modules.get(kind.__module__))
