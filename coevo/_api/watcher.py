@@ -106,7 +106,7 @@ class Watcher:
             seen.outputs.update(path for path in suspects if path.resolve().is_relative_to(self._root))
         if before != (len(seen.hashes), len(seen.outputs), len(seen.listings)):
             self._report(seen)
-        return suspects
+        return suspects if list(use.homes) == self.homes else []  # a cluster's worker has copies of its own
 
     def _differs(self, path: Path) -> bool:
         """Notes a file that is read for the first time."""

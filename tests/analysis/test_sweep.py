@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import threading
+import time
 from collections import Counter
 
 import psutil
@@ -89,13 +90,12 @@ def test_stopped_sweep_leaves_no_process_and_resumes_to_the_same_result(task, tm
         assert midway.wait(120)
         started = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(how)
+        time.sleep(1)
+        go_on.set()
         assert process.wait(60) == (130 if how == signal.SIGINT else -9)
     assert all(own.status() == psutil.STATUS_ZOMBIE for own in psutil.wait_procs(started, 30)[1])
-    go_on.set()
     assert cli(*arguments).returncode == 0
-    assert (
-        sum(count - 1 for count in Counter(request["seed"] for request in server.requests).values()) <= 2
-    )  # in flight
+    assert max(Counter(request["seed"] for request in server.requests).values()) == 1
     whole = coevo.run(task, tmp_path / "whole", model="m", base_url=server.url, set=settings, quiet=True)
     assert outcome(tmp_path / "sweep/seed-0") == outcome(whole)
 

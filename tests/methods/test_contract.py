@@ -143,7 +143,7 @@ def test_shipped_sweep_holds_its_method_against_plain_nsga2_at_equal_budget(name
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs/memory.sqlite").touch()
-    _, experiment, seeds, vary, common = described(name, None, {}, {"model.name": "m", "search.offspring": 1})
+    _, experiment, seeds, vary, common, _ = described(name, None, {}, {"model.name": "m", "search.offspring": 1})
     plain, *others = arms(experiment, seeds, vary, common, workers=1)
     assert seeds == 10
     assert name not in plain.label

@@ -84,9 +84,10 @@ def test_run_in_a_jupyter_kernel_can_be_interrupted_and_resumed(tmp_path, server
         assert asked.wait(120)
         time.sleep(0.2)
         kernel.interrupt_kernel()
+        time.sleep(0.2)
+        interrupted.set()
         replies = iter(lambda: client.get_shell_msg(timeout=120), None)
         assert next(r for r in replies if r["msg_type"] == "execute_reply")["content"]["ename"] == "KeyboardInterrupt"
-        interrupted.set()
         assert coevo.open(tmp_path / "cell").status == "stopped"
         assert (
             client.execute_interactive("coevo.resume('cell')", timeout=120, output_hook=id)["content"]["status"] == "ok"
