@@ -6,7 +6,7 @@ The functions here take the run's facts, or the record: anything with its `setti
 import json
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from coevo import _home
@@ -61,14 +61,14 @@ def check_searching(settings: Row, confine: bool, path: Path) -> None:
     """The same, for its whole search."""
     check_playing(settings, confine, path)
     searches = [settings["search"], *(side["search"] for side in _sides(settings))]
-    _refuse_any(iter([*plug_ins(settings), *(search["prompts"] for search in searches if search["prompts"])]), path)
+    _refuse_any([*plug_ins(settings), *(search["prompts"] for search in searches if search["prompts"])], path)
     for file in filter(None, [settings["memory"]["file"], *(search["elitist"]["ratings"] for search in searches)]):
         raise refusal(path, f"would use the file {file}")
 
 
-def _refuse_any(code: Iterator[str], path: Path) -> None:
-    for name in code:
-        raise refusal(path, f"would execute {Path(name).name} unconfined")
+def _refuse_any(code: Iterable[str], path: Path) -> None:
+    if names := ", ".join(dict.fromkeys(Path(name).name for name in code)):
+        raise refusal(path, f"has code that cannot all be confined ({names})")
 
 
 def _code_of_playing(settings: Row) -> Iterator[str]:

@@ -79,7 +79,7 @@ def test_strangers_plug_in_is_refused_until_trusted(tmp_path, become_someone_els
     become_someone_else()
     for arguments in (["replay", "--out", tmp_path / "again"], ["resume", "--set=search.generations=2"]):
         result = cli(*arguments, run.path)
-        assert (result.returncode, "would execute mine.py" in result.stderr) == (2, True)
+        assert (result.returncode, "be confined (mine.py)" in result.stderr) == (2, True)
     assert [cli(name, run.path).returncode for name in ("show", "export", "report")] == [0, 0, 0]
     assert not mark.exists()
     coevo.trust(run)
