@@ -105,4 +105,7 @@ def replay(
             past.time_outs
         )
         display.say(f"The replay matches the record.{taken}")
+        if past.as_elsewhere:
+            names = " and ".join(past.as_elsewhere)
+            display.say(f"Note: {names} scored what it lists for another processor; the run has the recorded scores.")
     return conclude(Run(folder), where)

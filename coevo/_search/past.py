@@ -80,6 +80,7 @@ class Replay(Past):
         super().__init__(inputs=inputs)
         self.asked = asked
         self.time_outs = 0  # that were taken from the record
+        self.as_elsewhere: list[str] = []  # the programs that have scored as on the record's other processor
         self._expected, self._timings = expected, timings
         self._unseen = dict.fromkeys((round, id) for round in expected for id in expected[round])
 
@@ -97,7 +98,7 @@ class Replay(Past):
             expectation(program, program.score),
             program.id + f" in round {round}" * (program.role != "program"),
         )
-        recorded = Score(**{name: value for name, value in then.items() if name != "source"})
+        recorded = Score(**{name: value for name, value in then.items() if name not in ("source", "elsewhere")})
         if now["source"] != then["source"]:
             raise RunFailed(f"the replay differs first at {where}: its source is not the recorded one")
         reasons = [now.get("reason"), then.get("reason")]
@@ -110,12 +111,22 @@ class Replay(Past):
             verdicts = [f"rejected ({reason})" if reason else "valid" for reason in reasons]
             raise RunFailed(f"the replay differs first at {where}: it is {verdicts[0]}, and was {verdicts[1]}")
         else:
-            self.compare(where, program.objectives, recorded.objectives)
+            self._compare_scores(where, program.objectives, recorded.objectives, then.get("elsewhere"))
         # Going on with the recorded numbers keeps a last digit, or a timing, from changing who is selected.
         taken = {
             name: getattr(recorded, name) for name in ("objectives", "standing", "reason", "violation", "features")
         }
         return replace(program, score=replace(program.score, **taken))
+
+    def _compare_scores(self, where: str, now: Any, then: Row, elsewhere: Row | None) -> None:
+        """Another processor's rounding can lead an optimiser to another optimum, which a record may list `elsewhere`."""
+        try:
+            self.compare(where, now, then)
+        except RunFailed:
+            if not (elsewhere and all(math.isclose(now[name], value) for name, value in elsewhere.items())):
+                raise
+            self.compare(where, now, then | elsewhere)
+            self.as_elsewhere.append(where)
 
     def compare(self, where: str, now: Any, then: Any) -> None:
         """Raises at the first difference between two pieces of plain data."""

@@ -89,3 +89,14 @@ def test_replay_compares_how_far_a_rejected_program_got_and_not_the_wording(serv
     path.write_text(json.dumps(record))
     with pytest.raises(coevo.RunFailed, match="as an earlier release put it"):
         coevo.replay(path, tmp_path / "other", quiet=True)
+
+
+@pytest.mark.parametrize(("elsewhere", "code"), [(0.1, 0), (0.3, 1)])
+def test_score_may_be_the_one_that_the_record_lists_for_another_processor(tmp_path, elsewhere, code):
+    run = run_task(tmp_path, POINT, DISC, set={"task.retests": 0, "search.proposals": 1})
+    [record] = coevo.export(run, record=True)
+    altered = json.loads(record.read_text())
+    altered["expected"]["1"]["program-seed"] |= {"objectives": {"x": 0.2, "y": 0.1}, "elsewhere": {"x": elsewhere}}
+    record.write_text(json.dumps(altered))
+    result = cli("replay", record, "--out", tmp_path / "again")
+    assert (result.returncode, "another processor" in result.stderr) == (code, not code)
