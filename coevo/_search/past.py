@@ -119,7 +119,7 @@ class Replay(Past):
         return replace(program, score=replace(program.score, **taken))
 
     def _compare_scores(self, where: str, now: Any, then: Row, elsewhere: Row | None) -> None:
-        """Another processor's rounding can lead an optimiser to another optimum, which a record may list `elsewhere`."""
+        """Another processor's rounding can lead an optimiser to another optimum, which a record lists `elsewhere`."""
         try:
             self.compare(where, now, then)
         except RunFailed:
