@@ -12,6 +12,7 @@ from coevo._settings import Model
 
 SHORTEST = 8  # characters. A shorter text is a word or a placeholder, such as "none".
 _TELLING = 12
+_ADDRESS = "OPENAI_BASE_URL"
 _WITHHELD = re.compile(r"\(withheld-[0-9a-f]{4}\)")
 _PLAIN_PATH = re.compile(r"(/[\w.-]{0,15})*")
 # The parameters of `extra` whose texts are known to be no keys.
@@ -32,13 +33,14 @@ def withheld(settings: Row) -> list[str]:
 def variables(model: Model) -> set[str]:
     """The environment variables whose values go to a server."""
     models = [model, *(own for own, _ in model.members())]
-    return {"OPENAI_API_KEY", *(name for own in models for name in (own.key_variable, *own.headers.values()))}
+    names = {"OPENAI_API_KEY", *(name for own in models for name in (own.key_variable, *own.headers.values()))}
+    return names | {_ADDRESS} if in_address(os.environ.get(_ADDRESS, "")) else names
 
 
 def values(model: Model) -> list[str]:
     """All that may be a secret of these models', longest first."""
     found = [os.environ.get(name, "").strip() for name in variables(model)]
-    found += in_address(os.environ.get("OPENAI_BASE_URL", ""))
+    found += in_address(os.environ.get(_ADDRESS, ""))
     _with(model.model_dump(), partial(_collect, found))
     return sorted({text for text in found if len(text) >= SHORTEST}, key=len, reverse=True)
 

@@ -75,9 +75,9 @@ def _code_of_playing(settings: Row) -> Iterator[str]:
     game = settings.get("game", {})
     if is_plugin(game.get("domain", "")):
         yield game["domain"]
-    for name in (*game.get("options", {}).values(), *(game.get("held_out") or ())):
-        if file_of(name) or (isinstance(name, str) and ":" in name):  # a gymnasium id with a colon imports a module
-            yield name
+    yield from filter(None, map(file_of, game.get("options", {}).values()))
+    # Held-out files run confined, but a gymnasium id with a colon imports a module.
+    yield from (name for name in game.get("held_out") or () if ":" in name and not is_plugin(name))
     for side in _sides(settings):
         yield from side["preload"]
     if "task" in settings and settings["task"]["format"] != "coevo":  # for ours, the worker itself is confined

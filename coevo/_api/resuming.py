@@ -1,5 +1,6 @@
 """`coevo resume`: going on with a run, whatever stopped it."""
 
+import math
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -21,6 +22,8 @@ from coevo._models.credentials import approve_named
 from coevo._models.ensemble import connect
 from coevo._records import Row
 from coevo._search.past import Past
+from coevo._search.task_run import TaskRun
+from coevo._settings import timings_of
 from coevo._store import reading
 from coevo._store.writing import Store
 
@@ -67,6 +70,8 @@ def resume(
             settings = on_run_copies(stored, facts, origin)
         notes += _edits(edited if origin.trusted else _edited_here(facts))
         work, display, watcher = stack.enter_context(prepared(settings, where, origin))
+        if not origin.trusted and isinstance(work, TaskRun) and stored.model_dump()["task"]["format"] == "coevo":
+            _check_seed(work, earlier)
         seats = stack.enter_context(connect(settings.model, folder, display.say))
         cells = {key: cell["success"] for key, cell in reading.read_cells(folder).items()}
         past = Past(state.programs, state.scores, cells, state.under("input"))
@@ -85,6 +90,17 @@ def resume(
         display.say("\n".join([announcement(earlier.experiment, settings, folder, work), kept, *notes]))
         conduct(settings, work, start, seats, store, display)
     return conclude(Run(folder), where)
+
+
+def _check_seed(work: TaskRun, run: Run) -> None:
+    """A confined evaluator may score otherwise, for want of a variable or a file."""
+    then, now = run._state.scores.get(1, {}).get("program-seed"), work.seed_score
+    if not (then and now):
+        return
+    for name in sorted(then.objectives.keys() - {"diversity", *timings_of(run._settings)}):
+        if not math.isclose(then.objectives[name], now.objectives[name]):
+            scores = f"{now.objectives[name]:.6g} in place of {then.objectives[name]:.6g}"
+            raise _trust.refusal(run.path, f"has an evaluator that, confined, gives the seed's {name} as {scores}")
 
 
 def _edited_here(facts: Row) -> list[str]:

@@ -48,7 +48,7 @@ class Worker:
     """One process. If it dies, its job is tried once more in another."""
 
     def __init__(self, secrets: Collection[str] = (), cage: Cage | None = None) -> None:
-        self._secrets, self._cage = {"OPENAI_API_KEY", "OPENAI_BASE_URL", *secrets}, cage
+        self._secrets, self._cage = {"OPENAI_API_KEY", *secrets}, cage
         self._closed, self._lock = False, threading.Lock()
         self._start()
 

@@ -59,13 +59,13 @@ class TaskRun:
             raise BadInput("task.baselines: two files have the same name")
         if any(Path(file).is_dir() != spec.brief.folder for file in task.baselines):
             raise BadInput("task.baselines must be folders if the seed is one, and files if it is not")
-        self._seed_score: Score | None
+        self.seed_score: Score | None
         if task.format != "coevo" and task.isolate:
-            self._seed_score = workers.submit(apart.seed_score, spec, self._seeds).result()
-            if self._seed_score.reason:
-                raise _refusal(self._seed_score, f"the seed {task.seed}")
+            self.seed_score = workers.submit(apart.seed_score, spec, self._seeds).result()
+            if self.seed_score.reason:
+                raise _refusal(self.seed_score, f"the seed {task.seed}")
         else:
-            self._seed_score = self._tried(spec.brief.seed, f"the seed {task.seed}")
+            self.seed_score = self._tried(spec.brief.seed, f"the seed {task.seed}")
         for name, source in self._baselines.items():
             self._tried(source, f"the baseline {name}")
 
@@ -77,7 +77,7 @@ class TaskRun:
         seed = Program(Slot(0, "program"), brief.files(brief.seed), (), "seed", Score())
         try:
             with engine.calls.purse.holding_back(_FOR_RETESTS * (self.asks and task.retests > 0)):
-                self._seed_score = score = self._measure(seed.id, brief.seed, False).result()
+                self.seed_score = score = self._measure(seed.id, brief.seed, False).result()
                 if score.reason and (engine.lasting or not engine.past.open):  # a dry run's replies are empty
                     raise _refusal(score, f"the seed {task.seed}")
                 job = self._task(bool(score.features))
@@ -107,10 +107,10 @@ class TaskRun:
         return Task(1, "program", spec.brief, objectives, situation, self._measure, self._probe, apply, relate)
 
     def _measure(self, id: str, source: str, new: bool) -> "Future[Score]":
-        if new or not self._seed_score:
+        if new or not self.seed_score:
             return self._submit(id, measure, self._spec, source, self._seeds)
         known: Future[Score] = Future()  # only the seed is not new
-        known.set_result(self._seed_score)
+        known.set_result(self.seed_score)
         return known
 
     def _probe(self, kind: Probe, program: Program) -> "Future[Any]":

@@ -72,11 +72,12 @@ def test_environment_that_counts_its_instances_always_finds_one(line, place):
     assert [outcome.success for outcome in line.score(RIGHT, list(enumerate(levels[:4])), Play())] == [1] * 4
 
 
-def game(folder, server, variant):
+def game(folder, server, variant, settings=None):
     """One round in which the designer writes `variant`, against a seed policy that always wins the original."""
     server.script = lambda request: fenced(variant if "Rewrite the" in request["prompt"] else RIGHT)
     (write_line(folder, game='policy.seed = "right.py"') / "right.py").write_text(RIGHT)
-    settings = SMALL | {"search.repairs": 0, "game.selection_episodes": 16, "game.options.min_score": 0.5}
+    own = {"search.repairs": 0, "game.selection_episodes": 16, "game.options.min_score": 0.5}
+    settings = SMALL | own | (settings or {})
     run = coevo.run(folder, folder / "run", set=settings, model="m", base_url=server.url, workers=1, quiet=True)
     return run, run.program("environment-1-1-0")
 
@@ -91,6 +92,17 @@ def test_witness_that_wins_only_under_rewritten_rules_does_not_join(tmp_path, se
 def test_seeds_that_nobody_wins_are_no_failure(tmp_path, server):
     _, proposal = game(tmp_path, server, LINE.replace("pass", "self.speed *= rng.random() > 0.25"))
     assert (proposal["objectives"]["failure"], "No witness wins" in proposal["feedback"]) == (0, True)
+
+
+def test_record_from_before_these_rules_replays_as_it_ran(tmp_path, server):
+    variant = LINE.replace("pass", "self.speed *= rng.random() > 0.25")
+    run, proposal = game(tmp_path, server, variant, {"game.scoring": 1})
+    [record] = coevo.export(run, record=True)
+    record.write_text(record.read_text().replace('"scoring":1,', ""))
+    coevo.trust(record)
+    replayed = coevo.replay(record, tmp_path / "again", workers=1, quiet=True)
+    assert "scoring" not in replayed.settings["game"]
+    assert replayed.program(proposal["id"])["objectives"]["failure"] == proposal["objectives"]["failure"] > 0
 
 
 BACKWARD = LINE.replace("pass", "self.speed *= -1 if self.x > 0.15 else 1")

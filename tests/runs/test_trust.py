@@ -53,6 +53,8 @@ def test_confined_evaluator_has_no_files_variables_or_server(tmp_path, server, m
     with pytest.raises(coevo.RunFailed, match="x: it is 0, and was 3") as raised:
         coevo.replay(run, tmp_path / "again", workers=1, quiet=True)
     assert "coevo trust" in raised.value.__notes__[-1]
+    with pytest.raises(coevo.BadInput, match="seed's x as 0 in place of 3"):
+        coevo.resume(run, set={"search.generations": 2})
 
 
 def test_ones_own_run_needs_no_step_even_if_it_is_moved_and_an_altered_record_does(tmp_path):
