@@ -13,6 +13,12 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from types import ModuleType
 
+_CONTROL = {
+    "CartPoleEnv": ".cartpole",
+    "Continuous_MountainCarEnv": ".continuous_mountain_car",
+    "MountainCarEnv": ".mountain_car",
+    "PendulumEnv": ".pendulum",
+}
 # By module, the names that compute. With None, all its public functions, classes and constants but for `_STATEFUL`.
 _COMPUTING: dict[str, Collection[str] | None] = {
     **dict.fromkeys(("__future__", "bisect", "cmath", "collections", "heapq", "itertools", "math", "random")),
@@ -22,6 +28,7 @@ _COMPUTING: dict[str, Collection[str] | None] = {
     "enum": ("Enum", "IntEnum", "auto"),
     "functools": ("cache", "cmp_to_key", "lru_cache", "partial", "reduce"),
     "gymnasium": ("Env", "spaces"),
+    **{f"gymnasium.envs.classic_control{module}": _CONTROL for module in ("", *_CONTROL.values())},
     "operator": ("add", "itemgetter", "mul", "sub"),
     "typing": ("Any", "Callable", "Dict", "Iterable", "List", "NamedTuple", "Optional", "Set", "Tuple", "Union"),
 }
