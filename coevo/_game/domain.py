@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from coevo._records import Outcome, Role
 from coevo._sandbox.client import Sandbox
 from coevo._sandbox.host import Controls
-from coevo._sandbox.sharing import is_memoryless
+from coevo._sandbox.memoryless import is_memoryless
 from coevo._variation.brief import Brief
 
 Episode = tuple[int, Any]  # a seed and its level

@@ -45,7 +45,7 @@ _PROTOCOLS = """
 """
 _DUNDERS = {f"__{name}__" for name in _PROTOCOLS.split()}
 _OF_A_TUPLE = ("_asdict", "_replace")
-_MUTABLE = ast.List | ast.Dict | ast.Set | ast.comprehension | ast.Call | ast.ClassDef
+UNREADABLE_TEXT = (SyntaxError, ValueError, RecursionError, MemoryError)
 _DEFINITIONS = ast.FunctionDef | ast.ClassDef
 
 
@@ -54,27 +54,9 @@ def shares_nothing(source: str, given: frozenset[str] = frozenset()) -> bool:
     """`given` are the names that the program finds in its globals."""
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except UNREADABLE_TEXT:
         return True  # it never runs
     return _Program(tree, given).shares_nothing()
-
-
-@lru_cache(maxsize=256)
-def is_memoryless(source: str) -> bool:
-    """Whether its text shows that the same observation always gets the same action."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    lasting: list[ast.AST] = [node for node in tree.body if not isinstance(node, ast.FunctionDef)]
-    for node in ast.walk(tree):
-        match node:
-            case ast.Global() | ast.Attribute(ctx=ast.Store()):
-                return False
-            case ast.FunctionDef(args=arguments, decorator_list=decorators):
-                lasting += [*arguments.defaults, *filter(None, arguments.kw_defaults), *decorators]
-    is_constant = not any(isinstance(part, _MUTABLE) for node in lasting for part in ast.walk(node))
-    return is_constant and "random" not in source and shares_nothing(source)
 
 
 class _Program:

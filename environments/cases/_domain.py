@@ -9,11 +9,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from coevo._bundles import unpack
 from coevo._errors import BadInput, Invalid
 from coevo._files import read_text
 from coevo._game.domain import Admission, Episode, Play
 from coevo._game.spec import DomainSpec
 from coevo._records import Outcome
+from coevo._sandbox.memoryless import are_memoryless
 from coevo._sandbox.proxy import Candidate, Raised
 from coevo._sandbox.trial import Trial
 from coevo._sandbox.usage import wall_limit
@@ -86,11 +88,17 @@ class Cases:
         return [self._benchmark.held_out(seed) for seed in seeds]
 
     def score(self, policy: str, episodes: Sequence[Episode], play: Play) -> list[Outcome]:
-        """Each case has a process and a scratch folder of its own, so that no answer depends on another case."""
-        brief, outcomes = self.briefs["policy"], []
-        for seed, case in episodes:
-            with Trial(self.sandbox, brief.file, policy, self._files, seed, brief.main) as trial:
-                outcomes.append(self._outcome(trial, Candidate(trial, self._classes), case))
+        """No answer depends on another case: each has a process of its own, unless the skill can keep no state."""
+        brief, outcomes = self.briefs["policy"], list[Outcome]()
+        together = are_memoryless(unpack(policy) if brief.folder else {brief.file: policy})
+        while len(outcomes) < len(episodes):
+            rest = episodes[len(outcomes) :]
+            with Trial(self.sandbox, brief.file, policy, self._files, rest[0][0], brief.main) as trial:
+                candidate = Candidate(trial, self._classes)
+                for _, case in rest if together else rest[:1]:
+                    outcomes.append(self._outcome(trial, candidate, case))
+                    if trial.failure:
+                        break
                 if trial.failure and play.strict:
                     raise Invalid(trial.failure.reason, trial.failure.violation)
         return outcomes
@@ -122,14 +130,14 @@ class Cases:
         return ""
 
     def _outcome(self, trial: Trial, candidate: Candidate, case: Case) -> Outcome:
-        rejection, score = None, 0.0
+        trial.seconds, rejection, score = self.sandbox.seconds, None, 0.0
         try:
             score = self._benchmark.check(candidate, case, wall_limit(trial.seconds))
         except Invalid as error:
             rejection = error
         if failure := trial.failure or rejection:
             fault = bool(trial.failure) or isinstance(failure, Raised) or failure.reason.startswith("`check`")
-            if failure.reason.endswith("did not finish in time"):
+            if failure.reason.endswith("did not finish in time"):  # its answer may still be on the way
                 trial.fail(failure)
             return Outcome(0.0, 0, storable(trial.tidy(str(failure.reason))), fault)
         return Outcome(score, 0, "" if score == 1 else "a wrong answer")

@@ -74,12 +74,26 @@ def test_benchmark_without_reference_or_validator_is_refused(game, tmp_path):
         coevo.run(game, tmp_path / "run", set={"game.options.benchmark": path})
 
 
-def test_cases_share_no_state(cases):
-    episodes = list(enumerate(cases.admit(cases.briefs["environment"].seed, range(4)).levels))
+@pytest.mark.parametrize(
+    "first",
+    [
+        "SEEN = []\ndef is_first():\n    SEEN.append(1)\n    return len(SEEN) == 1\n",
+        "def is_first(seen=[]):\n    seen.append(1)\n    return len(seen) == 1\n",
+        "def is_first():\n    return not Path('seen').exists() and Path('seen').write_text('.')\n",
+    ],
+)
+def test_cases_share_no_state(cases, first):
+    episodes = list(enumerate(cases.admit(cases.briefs["environment"].seed, range(6)).levels))
     seed = cases.briefs["policy"].seed
     counting = seed.replace(
-        "def suggest(",
-        "SEEN = []\ndef suggest(*case):\n    SEEN.append(1)\n    return first(*case) * (len(SEEN) == 1)\ndef first(",
+        "def suggest(", f"{first}def suggest(*case):\n    return best(*case) * is_first()\ndef best("
     )
     assert counting != seed
     assert cases.score(counting, episodes, Play()) == cases.score(seed, episodes, Play())
+
+
+def test_skill_that_can_keep_no_state_answers_all_cases_in_one_process(cases, monkeypatch):
+    episodes = list(enumerate(cases.admit(cases.briefs["environment"].seed, range(6)).levels))
+    started, start = [], cases.sandbox.start
+    monkeypatch.setattr(cases.sandbox, "start", lambda *given, **named: started.append(1) or start(*given, **named))
+    assert (len(cases.score(cases.briefs["policy"].seed, episodes, Play())), started) == (6, [1])
