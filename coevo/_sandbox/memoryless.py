@@ -7,7 +7,10 @@ from functools import lru_cache
 from coevo._sandbox.sharing import UNREADABLE_TEXT, shares_nothing
 
 _MUTABLE = ast.List | ast.Dict | ast.Set | ast.comprehension | ast.Call | ast.ClassDef
-_WRITING = "chmod hardlink_to link_to mkdir open rename replace rmdir symlink_to touch unlink write_bytes write_text"
+_WRITING = """
+    chmod copy copy_into hardlink_to link_to mkdir move move_into open rename replace rmdir symlink_to touch unlink
+    write_bytes write_text
+"""
 
 
 @lru_cache(maxsize=256)
