@@ -73,6 +73,10 @@ class Complaint:
         return highest - self.says(rf"{highest}\W+exclusive")
 
     @property
+    def may_last_a_minute(self) -> bool:
+        return self.wait is None or self.status == 402 or self.says(r"per[ -]?min|retryDelay|rate[ _]limit")
+
+    @property
     def action(self) -> Action:
         return next(action for action, applies in _TABLE if applies(self))
 

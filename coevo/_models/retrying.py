@@ -14,11 +14,19 @@ _BACKOFF = tenacity.wait_exponential(multiplier=0.4, max=15) + tenacity.wait_ran
 
 
 class Passing(Exception):
-    """`wait` is what the server has asked for, and `limited` says that a rate limit was the cause."""
+    """`wait` is what the server has asked for."""
 
-    def __init__(self, explanation: str, wait: float | None = None, limited: bool = False) -> None:
+    def __init__(self, explanation: str, wait: float | None = None) -> None:
         super().__init__(explanation)
-        self.wait, self.limited = wait, limited
+        self.wait = wait
+
+
+class Limited(Passing):
+    """A rate limit. One that may be `by_the_minute` is waited out, whatever the server has asked for."""
+
+    def __init__(self, explanation: str, wait: float | None, by_the_minute: bool) -> None:
+        super().__init__(explanation, wait)
+        self.by_the_minute = by_the_minute
 
 
 class Wasted(Exception):
@@ -38,17 +46,17 @@ def persist(attempt: Callable[[], Reply], retries: int, stop: threading.Event, a
 
     def wait(state: tenacity.RetryCallState) -> float:
         asked = _failure(state).wait
-        return _BACKOFF(state) if asked is None else asked
+        return asked if asked is not None and failures < retries else max(asked or 0, _BACKOFF(state))
 
     def gives_up(state: tenacity.RetryCallState) -> bool:
         nonlocal failures, patience, seen
         failure = _failure(state)
-        if failure.limited and seen != answered():
+        if isinstance(failure, Limited) and seen != answered():
             failures, seen = 0, answered()
             patience = state.idle_for
         failures += 1
-        unsaid = failure.limited and failure.wait is None and retries > 0
-        goes_on = failures <= retries or (unsaid and state.idle_for - patience < _A_MINUTES_LIMIT)
+        outlasts = isinstance(failure, Limited) and failure.by_the_minute and retries > 0
+        goes_on = failures <= retries or (outlasts and state.idle_for - patience < _A_MINUTES_LIMIT)
         return stop.is_set() or not goes_on or state.upcoming_sleep > _LONGEST_WAIT
 
     def sleep(seconds: float) -> None:

@@ -17,7 +17,7 @@ from coevo._errors import RunFailed, TooLong, Unrepairable
 from coevo._models.complaints import CAPS, DISPENSABLE, Action, Complaint
 from coevo._models.completions import Completion
 from coevo._models.credentials import Credentials, origin
-from coevo._models.retrying import Passing, Wasted
+from coevo._models.retrying import Limited, Passing, Wasted
 from coevo._records import UNREADABLE, Reply, Request, Row, estimate_tokens
 from coevo._settings import Model
 
@@ -148,7 +148,7 @@ class Server:
                 return Reply("", self._model.name, estimate_tokens(request.prompt), cap or 0, True, cut_off=True)
             case Action.WAIT:
                 self._once("Note: the server has a rate limit, so calls wait for their turn.")
-                raise Passing(self._explain(complaint), complaint.wait, limited=True)
+                raise Limited(self._explain(complaint), complaint.wait, complaint.may_last_a_minute)
             case Action.RETRY:
                 raise Passing(self._explain(complaint), complaint.wait)
             case Action.RETRY_PAID:

@@ -114,6 +114,7 @@ def test_cap_that_is_too_high_is_lowered_and_still_sent(tmp_path, server, answer
     ("answer", "count", "seconds"),
     [
         (quota("PerMinute"), 2, 68),
+        ((429, error("Rate limit reached for requests per min (RPM)."), ("Retry-After", "2")), 9, 60),
         ((429, error("Rate limit reached on tokens per min (TPM).", code="rate_limit_exceeded"), NO_HINT), 9, 60),
         ((429, {"message": "Requests rate limit exceeded"}, NO_HINT), 9, 60),  # Mistral
         (
