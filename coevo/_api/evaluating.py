@@ -55,8 +55,8 @@ def evaluate(
         raise BadInput("the target and `on` take paths and ids; pass callables as policies={'name': callable}")
     own: dict[str, str] = {}
     home = Path()
-    is_run = isinstance(target, Run) or Path(target).is_dir()
-    if isinstance(target, Run) or is_run:
+    policy_file = None if isinstance(target, Run) or Path(target).is_dir() else Path(target)
+    if policy_file is None:
         home = (run := open(target)).path
         spec, mixtures, held_out = (
             run._spec(sandbox),
@@ -68,12 +68,12 @@ def evaluate(
             raise BadInput(f"the run in {run.path} is of the domain {spec.name}, not {domain}")
     else:
         spec, held_out = _domain(os.fspath(domain or "maze"), confinement(sandbox))
-        mixtures = {Path(target).name: [(_policy(Path(target), spec), 1.0)]}
+        mixtures = {policy_file.name: [(_policy(policy_file, spec), 1.0)]}
     trusted = policies or {}
     if not (isinstance(trusted, Mapping) and all(map(callable, trusted.values()))) or mixtures.keys() & trusted:
         raise BadInput(f"policies must map names, other than {', '.join(mixtures)}, to callables")
     spec = spec.limited(_experiment.limits(set or {}))
-    spec = spec if is_run else spec.for_a_guest()
+    spec = spec.for_a_guest() if policy_file else spec
     suite = evaluation.suite_of(list(map(str, names)), own) if names else evaluation.held_out(spec, held_out)
     if not suite:
         raise BadInput("there is no held-out suite: set game.held_out, or name environments with --on")
@@ -81,7 +81,7 @@ def evaluate(
     with Workers(worker_count(workers)) as pool, Display(quiet) as display:
         seeds = range(seed, seed + episodes)
         rows = evaluation.evaluate(spec, pool, mixtures, trusted, suite, seeds, reference, display)
-        if not is_run and NO_FUNCTION in (fault := rows[0]["first_fault"] or ""):
+        if policy_file and NO_FUNCTION in (fault := rows[0]["first_fault"] or ""):
             raise BadInput(f"the policy {target} is invalid: {fault.partition(': ')[2]} at its top level")
         label, mixture = next(iter(mixtures.items()))
         shots = {n: pool.submit(films.shoot, spec, mixture[draw(mixture, seed)][0], n, suite[n], seed) for n in paths}

@@ -44,9 +44,8 @@ def retest(
     score([(split, own[0]) for split, own in reversed(list(seeds.items()))])
     first = results["train"]
     pairs = ((p.objectives[name], first[p.id][0].objectives.get(name, math.inf)) for p in programs for name in names)
-    if not noisy and not all(
-        math.isclose(*pair) for pair in pairs
-    ):  # in a replay the last digits are another machine's
+    # In a replay the last digits are another machine's.
+    if not noisy and not all(math.isclose(*pair) for pair in pairs):
         noisy = True
         reporter.say("The evaluator gave another score the second time. With task.repeats, search would average them.")
     score([(split, own[at]) for at in range(1, len(seeds["train"])) for split, own in seeds.items() if noisy])
