@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict coevo environments analysis
-	for file in experiments/*/evaluate.py experiments/*/score.py experiments/*/problem.py; do $(BIN)/mypy --strict --no-namespace-packages $$(dirname $$file)/*.py || exit 1; done
+	for file in experiments/*/*/evaluate.py experiments/*/*/score.py experiments/*/*/problem.py; do $(BIN)/mypy --strict --no-namespace-packages $$(dirname $$file)/*.py || exit 1; done
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-dev

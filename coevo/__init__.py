@@ -7,40 +7,40 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from coevo._api.analysis import compare, plot, report, sweep
-    from coevo._api.checking import doctor, list
-    from coevo._api.creating import new
-    from coevo._api.evaluating import evaluate
-    from coevo._api.exporting import export
-    from coevo._api.payoffs import solve
-    from coevo._api.playing import cross_play
-    from coevo._api.promoting import promote
-    from coevo._api.reading import Run, open, show
-    from coevo._api.remembering import memory
-    from coevo._api.replaying import replay
-    from coevo._api.resuming import resume
-    from coevo._api.running import run
-    from coevo._api.trusting import trust
-    from coevo._errors import BadInput, Invalid, RunFailed
-    from coevo._learning.buffer import ReplayBuffer, Trajectory
+    from coevo.commands.analysis import compare, plot, report, sweep
+    from coevo.commands.cross_play import cross_play
+    from coevo.commands.doctor import doctor, list
+    from coevo.commands.evaluate import evaluate
+    from coevo.commands.export import export
+    from coevo.commands.memory import memory
+    from coevo.commands.new import new
+    from coevo.commands.promote import promote
+    from coevo.commands.replay import replay
+    from coevo.commands.resume import resume
+    from coevo.commands.run import run
+    from coevo.commands.solve import solve
+    from coevo.commands.trust import trust
+    from coevo.errors import BadInput, Invalid, RunFailed
+    from coevo.experiments.replay.buffer import ReplayBuffer, Trajectory
+    from coevo.runs.run import Run, open, show
 
 _HOMES = {
-    "_api.analysis": ("compare", "plot", "report", "sweep"),
-    "_api.checking": ("doctor", "list"),
-    "_api.creating": ("new",),
-    "_api.evaluating": ("evaluate",),
-    "_api.exporting": ("export",),
-    "_api.payoffs": ("solve",),
-    "_api.playing": ("cross_play",),
-    "_api.promoting": ("promote",),
-    "_api.reading": ("Run", "open", "show"),
-    "_api.remembering": ("memory",),
-    "_api.replaying": ("replay",),
-    "_api.resuming": ("resume",),
-    "_api.running": ("run",),
-    "_api.trusting": ("trust",),
-    "_errors": ("BadInput", "Invalid", "RunFailed"),
-    "_learning.buffer": ("ReplayBuffer", "Trajectory"),
+    "commands.analysis": ("compare", "plot", "report", "sweep"),
+    "commands.doctor": ("doctor", "list"),
+    "commands.new": ("new",),
+    "commands.evaluate": ("evaluate",),
+    "commands.export": ("export",),
+    "commands.solve": ("solve",),
+    "commands.cross_play": ("cross_play",),
+    "commands.promote": ("promote",),
+    "runs.run": ("Run", "open", "show"),
+    "commands.memory": ("memory",),
+    "commands.replay": ("replay",),
+    "commands.resume": ("resume",),
+    "commands.run": ("run",),
+    "commands.trust": ("trust",),
+    "errors": ("BadInput", "Invalid", "RunFailed"),
+    "experiments.replay.buffer": ("ReplayBuffer", "Trajectory"),
 }
 __all__ = [
     "BadInput",

@@ -1,3 +1,3 @@
-from coevo._cli import main
+from coevo.commands.cli import main
 
 main()

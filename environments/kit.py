@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
 
-from ._shared.adapter import Adapter
+from .levels.adapter import Adapter
 
 __all__ = ["LevelDomain"]
 

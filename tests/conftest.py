@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, settings
 from support import DISC, POINT, SMALL, TASK, ScriptedServer, run_task, scorer, spec_of, varied, write_task
 
 import coevo
-from coevo._game.spec import DomainSpec
-from coevo._sandbox.workers import Workers
-from coevo._settings import Limits
+from coevo.config.settings import Limits
+from coevo.game.spec import DomainSpec
+from coevo.sandbox.workers import Workers
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -9,8 +9,8 @@ from pathlib import Path
 from support import DOORS, OPENER
 
 import coevo
-from coevo._experiment import load, shipped
-from coevo._game.spec import DomainSpec
+from coevo.config.experiment import load, shipped
+from coevo.game.spec import DomainSpec
 
 GUIDE = (Path(__file__).parents[1] / "docs/domains.md").read_text()
 HOPS = re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1]

@@ -14,11 +14,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import coevo
-from coevo._cli import main
-from coevo._experiment import load
-from coevo._records import Program, Score, Slot
-from coevo._tasks.measuring import measure
-from coevo._tasks.spec import TaskSpec
+from coevo.commands.cli import main
+from coevo.config.experiment import load
+from coevo.records import Program, Score, Slot
+from coevo.tasks.measuring import measure
+from coevo.tasks.spec import TaskSpec
 
 BARE = {"output.figures": False, "output.report": False}
 SMALL = BARE | {
@@ -138,7 +138,7 @@ def fresh_cli(*arguments, **options):
 
 def cli(*arguments, cwd="."):
     """The command in a forked copy of this process, which saves the seconds that a new one spends on imports."""
-    for module in ("coevo._cli.tables", "coevo._api.running", "coevo._search.nsga2", "scipy.optimize", "openai"):
+    for module in ("coevo.commands.cli.tables", "coevo.commands.run", "coevo.search.nsga2", "scipy.optimize", "openai"):
         importlib.import_module(module)
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         process = multiprocessing.get_context("fork").Process(target=_main, args=(arguments, cwd, out, errors))

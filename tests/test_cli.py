@@ -134,5 +134,6 @@ def test_package_has_its_version_and_its_analysis_without_a_further_import():
 
 
 def test_start_up_imports_nothing_heavy():
-    code = "import sys, coevo._cli; print([m for m in ('numpy', 'pydantic', 'pymoo', 'openai') if m in sys.modules])"
+    heavy = ("numpy", "pydantic", "pymoo", "openai")
+    code = f"import sys, coevo.commands.cli; print([m for m in {heavy} if m in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

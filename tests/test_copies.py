@@ -3,7 +3,7 @@ import errno
 import pytest
 
 import coevo
-from coevo._files import writing
+from coevo.config.files import writing
 
 
 def test_new_copies_every_input_but_neither_keys_nor_runs(tmp_path):

@@ -9,9 +9,9 @@ from coevo.environments.gymnasium._options import Options
 from support import SMALL, SMALL_FLAGS, cli, fresh_cli, run_task
 
 import coevo
-from coevo._cli import commands
-from coevo._experiment import _keys, load
-from coevo._settings import Buffer, GameSettings, LearnerSettings, TaskSettings
+from coevo.commands.cli import commands
+from coevo.config.experiment import _keys, load
+from coevo.config.settings import Buffer, GameSettings, LearnerSettings, TaskSettings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

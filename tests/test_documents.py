@@ -5,7 +5,7 @@ import yaml
 from support import DISC, POINT, cli, write_task
 
 import coevo
-from coevo._documents import MAX_DEPTH, check_nesting
+from coevo.config.documents import MAX_DEPTH, check_nesting
 
 DEPTHS = [60, 400, 5000]  # past the limit; too deep for later steps; too deep to parse
 

@@ -1,8 +1,8 @@
 import pytest
 
 from coevo import BadInput
-from coevo._experiment import load, revise
-from coevo._layers import parse_override
+from coevo.config.experiment import load, revise
+from coevo.config.layers import parse_override
 
 
 def test_shipped_maze_asks_thousands_offline_and_about_a_hundred_of_a_model():

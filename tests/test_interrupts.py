@@ -6,7 +6,7 @@ import pytest
 
 PROGRAM = """
 import contextlib, signal, time
-from coevo._cli.interrupts import insistent_interrupts
+from coevo.commands.cli.interrupts import insistent_interrupts
 
 class Dropping:
     def __del__(self):

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coevo._errors import BadInput, Invalid
-from coevo._plugins import blame, module_of
-from coevo._records import CRASHED, stream
-from coevo._tasks import faults
-from coevo._tasks.evaluator import Overdue, alarm
+from coevo.config.plugins import blame, module_of
+from coevo.errors import BadInput, Invalid
+from coevo.records import CRASHED, stream
+from coevo.tasks import faults
+from coevo.tasks.evaluator import Overdue, alarm
 
 _LONGEST = 100_000  # characters of a case
 _DRAWS = 100

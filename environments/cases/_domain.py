@@ -9,31 +9,29 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from coevo._bundles import unpack
-from coevo._errors import BadInput, Invalid
-from coevo._files import read_text
-from coevo._game.domain import Admission, Episode, Play
-from coevo._game.spec import DomainSpec
-from coevo._records import Outcome
-from coevo._sandbox.memoryless import are_memoryless
-from coevo._sandbox.proxy import Candidate, Raised
-from coevo._sandbox.trial import Trial
-from coevo._sandbox.usage import wall_limit
-from coevo._settings import Side
-from coevo._tasks.seeds import Seed, classes_of
-from coevo._tasks.spec import names_used
-from coevo._variation.brief import Brief
+from coevo.config.files import read_text
+from coevo.config.settings import Side
+from coevo.errors import BadInput, Invalid
+from coevo.game.spec import DomainSpec
+from coevo.records import Brief, Outcome, unpack
+from coevo.sandbox.memoryless import are_memoryless
+from coevo.sandbox.proxy import Candidate, Raised
+from coevo.sandbox.trial import Trial
+from coevo.sandbox.usage import wall_limit
+from coevo.tasks.seeds import Seed, classes_of
+from coevo.tasks.spec import names_used
 
-from .._shared.batch import Picture
-from .._shared.building import build, on_seed, refuse_part, storable
-from .._shared.simulated import PRELOAD, text_of
+from ..levels.batch import Picture
+from ..levels.building import build, on_seed, refuse_part, storable
+from ..levels.domain import Admission, Episode, Levels, Play
+from ..levels.simulated import PRELOAD, text_of
 from ._benchmark import Benchmark, Case
 
 _OPTIONS = {"benchmark": str, "description": str, "case": str, "main": str, "fixed": list}
 _HELD_OUT = "held-out"
 
 
-class Cases:
+class Cases(Levels):
     """Your benchmark's cases against a skill: generated, and checked by your reference or validator."""
 
     controls = None
@@ -47,7 +45,7 @@ class Cases:
             raise BadInput(
                 "cases needs game.options.benchmark (a .py file), game.policy.seed and game.environment.seed"
             )
-        sandboxes = spec.sandboxes([*PRELOAD, "coevo._sandbox.guest"])
+        sandboxes = spec.sandboxes([*PRELOAD, "coevo.sandbox.guest"])
         self.sandbox, self._builder = sandboxes["policy"], sandboxes["environment"]
         self._benchmark = Benchmark(options["benchmark"], self._builder.seconds)
         self.held_out = [_HELD_OUT] if self._benchmark.has_held_out else []
@@ -110,7 +108,7 @@ class Cases:
         lines = [f"Case: {level.text[:3000]}"]
         if (expected := pickle.loads(level.expected)) is not None:
             lines.append(f"Right answer: {expected!r:.1000}")
-        return "\n".join([*lines, f"Score {outcome.success:.3g} of 1: {outcome.reason}"] if outcome else lines)
+        return "\n".join([*lines, f"Score {outcome.payoff:.3g} of 1: {outcome.reason}"] if outcome else lines)
 
     def draw(self, level: Case) -> Picture:
         from PIL import Image, ImageDraw, ImageFont

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from coevo._errors import Invalid
-from coevo._game.domain import Play
-from coevo._game.spec import DomainSpec
+from coevo.errors import Invalid
+from coevo.game.spec import DomainSpec
 
-from .._shared.batch import Batch, Picture
-from .._shared.generated import Generated, Parts, Proof, features_of
-from .._shared.stepped import Stepped
+from ..levels.batch import Batch, Picture
+from ..levels.domain import Play
+from ..levels.generated import Generated, Parts, Proof, features_of
+from ..levels.stepped import Stepped
 from . import _drawing, _highway, _layout, _solver
 from . import _rules as rules
 from ._builders import BUILDERS

@@ -4,8 +4,8 @@ import inspect
 
 import numpy as np
 
-from .._shared.batch import Picture
-from .._shared.canvas import Canvas
+from ..levels.batch import Picture
+from ..levels.canvas import Canvas
 from . import _rules as rules
 from ._layout import ROUTE, Layout, Town, directions, town_of
 from ._level import Level

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from coevo._errors import BadInput
+from coevo.errors import BadInput
 
 from . import _rules as rules
 from ._layout import directions

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._errors import Invalid
+from coevo.errors import Invalid
 
-from .._shared.building import TAMPERED
+from ..levels.building import TAMPERED
 from . import _rules as rules
 from ._level import Level, through
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._shared.codec import split_live
+from ..levels.codec import split_live
 
 SCALARS = (
     *("light", "junction_distance", "turn", "speed", "yaw_rate", "offset", "heading_error", "remaining", "time_left"),

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from coevo._errors import Invalid
-from coevo._game.domain import Play
-from coevo._records import Outcome
-from coevo._sandbox.host import Controls
+from coevo.errors import Invalid
+from coevo.records import Outcome
+from coevo.sandbox.host import Controls
 
-from .._shared.batch import STEP_LIMIT
-from .._shared.generated import Proof
+from ..levels.batch import STEP_LIMIT
+from ..levels.domain import Play
+from ..levels.generated import Proof
 from . import _rules as rules
 from ._layout import ONCOMING, ROUTE, Layout, town_of
 from ._observer import POINTS, SCALARS
@@ -32,7 +32,7 @@ def solve(layouts: Sequence[Layout], controls: Controls) -> list[Proof | Invalid
             simulator.step(controls.unpack(controls.pack(_drive(simulator, *style))), {})
         for episode, at in enumerate(unproved):
             outcome, allowed = simulator.outcomes[episode], int(PROOF_SHARE * town_of(layouts[at]).steps)
-            if outcome.success and outcome.steps <= allowed:
+            if outcome.payoff and outcome.steps <= allowed:
                 results[at] = Proof(layouts[at], controls.unpack(outcome.actions), _features(layouts[at]))
             else:
                 results.setdefault(at, _failure(outcome, allowed))
@@ -40,7 +40,7 @@ def solve(layouts: Sequence[Layout], controls: Controls) -> list[Proof | Invalid
 
 
 def _failure(outcome: Outcome, allowed: int) -> Invalid:
-    if outcome.success or outcome.reason == STEP_LIMIT:
+    if outcome.payoff or outcome.reason == STEP_LIMIT:
         return Invalid(f"the solver gave up: no solution within {allowed} steps; traffic holds the driver up too long")
     first = f"the first {outcome.reason} after {outcome.steps * rules.DT:.1f} s"
     return Invalid(f"the solver gave up: none of its {len(_STYLES)} drives got through; {first}. Give more warning")

@@ -1,6 +1,6 @@
 """Importing this module registers `coevo/Driving-v0`, the held-out towns and `coevo/Intersection-v0` with gymnasium."""
 
-from .._shared.registering import register
+from ..levels.registering import register
 from ._held_out import SUITE
 from ._highway import NAME
 

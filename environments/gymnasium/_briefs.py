@@ -6,11 +6,10 @@ from typing import Any
 
 import jinja2
 
-from coevo._records import Role
-from coevo._variation.brief import Brief
+from coevo.records import Brief, Role
 
-from .._shared.codec import space_of
-from .._shared.simulated import text_of
+from ..levels.codec import space_of
+from ..levels.simulated import text_of
 from ._options import Options, in_words
 from ._programs import WITNESS
 from ._simulator import Hello, Level

@@ -9,19 +9,19 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from coevo._errors import BadInput, Invalid
-from coevo._files import read_text
-from coevo._game.domain import WITNESSES, Admission, Episode, Play
-from coevo._game.spec import DomainSpec
-from coevo._plugins import file_of, label
-from coevo._records import Outcome
-from coevo._sandbox.sharing import shares_nothing
-from coevo._variation.syntax import global_names
+from coevo.config.files import read_text
+from coevo.config.plugins import file_of, label
+from coevo.errors import BadInput, Invalid
+from coevo.game.spec import DomainSpec
+from coevo.records import Outcome
+from coevo.sandbox.sharing import shares_nothing
+from coevo.variation.syntax import global_names
 
-from .._shared.batch import Picture, replay
-from .._shared.building import build, on_seed
-from .._shared.codec import space_of
-from .._shared.simulated import PRELOAD, Simulated
+from ..levels.batch import Picture, replay
+from ..levels.building import build, on_seed
+from ..levels.codec import space_of
+from ..levels.domain import WITNESSES, Admission, Episode, Play
+from ..levels.simulated import PRELOAD, Simulated
 from . import _gates
 from ._briefs import briefs
 from ._drawing import traces
@@ -114,7 +114,7 @@ class Gymnasium(Simulated):
         )
 
     def _mean_score(self, policy: str, episodes: Sequence[Episode]) -> float:
-        return fmean(outcome.success for outcome in self.score(policy, episodes, Play()))
+        return fmean(outcome.payoff for outcome in self.score(policy, episodes, Play()))
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Level]:
         if source is None:

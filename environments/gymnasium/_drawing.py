@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._shared.batch import Picture
-from .._shared.canvas import Canvas
+from ..levels.batch import Picture
+from ..levels.canvas import Canvas
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _SHOWN = 6

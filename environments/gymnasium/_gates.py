@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coevo._errors import Invalid
-from coevo._game.domain import Play
-from coevo._records import CRASHED, Outcome
-from coevo._sandbox.client import Sandbox
-from coevo._sandbox.rollouts import roll_out
+from coevo.errors import Invalid
+from coevo.records import CRASHED, Outcome
+from coevo.sandbox.client import Sandbox
+from coevo.sandbox.rollouts import roll_out
 
-from .._shared.batch import replay
-from .._shared.codec import Codec, space_of
+from ..levels.batch import replay
+from ..levels.codec import Codec, space_of
+from ..levels.domain import Play
 from ._simulator import Broken, Hello, Level, Simulator
 from ._stage import Stage, in_batches
 
@@ -71,7 +71,7 @@ def probe(stage: Stage, levels: Sequence[Level], plans: Sequence[Sequence[Any]],
 def _summary(simulator: Simulator, episode: int) -> Probe:
     rows = np.nan_to_num(simulator.flat(episode).astype(float)).clip(-1e30, 1e30)
     outcome = simulator.outcomes[episode]
-    return Probe(simulator.digest(episode), outcome.steps, outcome.success, rows.mean(axis=0), rows.std(axis=0))
+    return Probe(simulator.digest(episode), outcome.steps, outcome.payoff, rows.mean(axis=0), rows.std(axis=0))
 
 
 def check_repeats(
@@ -110,12 +110,12 @@ def vouch(stage: Stage, sandbox: Sandbox, policy: str, levels: Sequence[Level], 
             for _, simulator in used:
                 simulator.close()
         digests |= {some[e].seed: simulator.digest(e) for some, simulator in used for e in simulator.outcomes}
-    score, sound = fmean(o.success for o in outcomes.values()), [at for at, o in outcomes.items() if not o.fault]
+    score, sound = fmean(o.payoff for o in outcomes.values()), [at for at, o in outcomes.items() if not o.fault]
     if score >= needed and sound:
         plans = [stage.controls.unpack(outcomes[at].actions) for at in sound]
         check_repeats(stage, [levels[at] for at in sound], plans, [digests[levels[at].seed] for at in sound])
-    at = min(outcomes, key=lambda at: (outcomes[at].success, not outcomes[at].fault, at))
-    return score, f"seed {levels[at].seed}: {outcomes[at].success:.2f}, {outcomes[at].reason}"
+    at = min(outcomes, key=lambda at: (outcomes[at].payoff, not outcomes[at].fault, at))
+    return score, f"seed {levels[at].seed}: {outcomes[at].payoff:.2f}, {outcomes[at].reason}"
 
 
 def features(probes: Sequence[Probe], usual: Sequence[Probe]) -> tuple[float, ...]:

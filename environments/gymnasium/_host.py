@@ -16,15 +16,15 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
-from coevo._sandbox import values
-from coevo._sandbox.channel import Channel
-from coevo._sandbox.faults import explain
-from coevo._sandbox.host import allowance
-from coevo._sandbox.namespace import FILE, execute, seeded_modules
-from coevo._sandbox.usage import OUT_OF_TIME
+from coevo.sandbox import values
+from coevo.sandbox.channel import Channel
+from coevo.sandbox.faults import explain
+from coevo.sandbox.host import allowance
+from coevo.sandbox.namespace import FILE, execute, seeded_modules
+from coevo.sandbox.usage import OUT_OF_TIME
 
-from .._shared.codec import Codec, describe, split_live
-from .._shared.generator import add_salt, no_clock, refuse_clock
+from ..levels.codec import Codec, describe, split_live
+from ..levels.generator import add_salt, no_clock, refuse_clock
 
 STEP, RENDER = b"S", b"R"
 

@@ -3,8 +3,8 @@
 import ast
 import copy
 
-from coevo._errors import Invalid
-from coevo._variation.syntax import global_names, parse
+from coevo.errors import Invalid
+from coevo.variation.syntax import global_names, parse
 
 WITNESS = "witness"
 

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from coevo._errors import Invalid
-from coevo._game.domain import Play
-from coevo._records import CRASHED
-from coevo._sandbox import values
-from coevo._sandbox.client import GARBLED, ChildFailed, Sandbox
-from coevo._sandbox.host import Controls, Observer
-from coevo._sandbox.trial import Trial
-from coevo._sandbox.usage import overfull, wall_limit
+from coevo.errors import Invalid
+from coevo.records import CRASHED
+from coevo.sandbox import values
+from coevo.sandbox.client import GARBLED, ChildFailed, Sandbox
+from coevo.sandbox.host import Controls, Observer
+from coevo.sandbox.trial import Trial
+from coevo.sandbox.usage import overfull, wall_limit
 
-from .._shared.batch import STEP_LIMIT, Batch, Picture
-from .._shared.building import storable
-from .._shared.codec import Codec, Description, with_live
+from ..levels.batch import STEP_LIMIT, Batch, Picture
+from ..levels.building import storable
+from ..levels.codec import Codec, Description, with_live
+from ..levels.domain import Play
 from ._drawing import traces
 from ._host import RENDER, STEP, Order, host, setup_seconds
 
@@ -197,7 +197,7 @@ class Simulator(Batch):
     def signals(self) -> tuple[float, bool, bool, dict[str, Any]]:
         own, outcome = self.trajectories[0], self.outcomes.get(0)
         info = {key: value for key, value in own.infos[-1].items() if not isinstance(value, Opaque)}
-        info["is_success"] = outcome.success if outcome else 0.0
+        info["is_success"] = outcome.payoff if outcome else 0.0
         return own.rewards[-1], own.terminated, own.truncated, info
 
     def flat(self, episode: int) -> Any:
@@ -208,7 +208,7 @@ class Simulator(Batch):
 
     def digest(self, episode: int) -> str:
         own = self.trajectories[episode]
-        rest = repr((own.rewards, own.terminated, self.outcomes[episode].success))
+        rest = repr((own.rewards, own.terminated, self.outcomes[episode].payoff))
         return hashlib.sha256(self.remote.codec.pack(own.observations) + rest.encode()).hexdigest()[:16]
 
     def rendered(self) -> Picture | None:

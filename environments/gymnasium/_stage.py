@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from coevo._errors import BadInput, RunFailed
-from coevo._game.domain import Play
-from coevo._plugins import blame, label, resolve
-from coevo._sandbox.client import Sandbox
-from coevo._sandbox.host import Controls
-from coevo._tasks import faults
+from coevo.config.plugins import blame, label, resolve
+from coevo.errors import BadInput, RunFailed
+from coevo.sandbox.client import Sandbox
+from coevo.sandbox.host import Controls
+from coevo.tasks import faults
 
-from .._shared.codec import Codec
+from ..levels.codec import Codec
+from ..levels.domain import Play
 from ._host import Order
 from ._options import Options
 from ._simulator import Broken, Level, Remote, Simulator, Trajectory

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from coevo._errors import Invalid
-from coevo._game.domain import Admission
+from coevo.errors import Invalid
 
-from .._shared.building import on_seed
+from ..levels.building import on_seed
+from ..levels.domain import Admission
 from . import _rules as rules
 from ._layout import Layout, checked
 from ._simulator import replay
@@ -29,7 +29,7 @@ def admit(built: Sequence[Any], seeds: Sequence[int]) -> Admission:
     # The solver only proposes. The proof is that the simulator, which scores policies, accepts its actions.
     outcomes = replay(layouts, [plan.actions for plan in plans]).outcomes
     for episode, seed in enumerate(seeds):
-        if not outcomes[episode].success:
+        if not outcomes[episode].payoff:
             raise Invalid(f"seed {seed}: the solver gave up: its plan failed when replayed")
     sizes = {layout.size for layout in layouts}
     frame = sizes.pop() if len(sizes) == 1 else (rules.MAX_SIDE, rules.MAX_SIDE)

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._errors import BadInput
-from coevo._game.domain import Admission, Play
-from coevo._game.spec import DomainSpec
-from coevo._records import Outcome, Role
-from coevo._sandbox.host import Controls
-from coevo._sandbox.rollouts import roll_out
-from coevo._variation.brief import Brief
+from coevo.errors import BadInput
+from coevo.game.spec import DomainSpec
+from coevo.records import Brief, Outcome, Role
+from coevo.sandbox.host import Controls
+from coevo.sandbox.rollouts import roll_out
 
-from .._shared.building import build, refuse_part
-from .._shared.simulated import PRELOAD, text_of
+from ..levels.building import build, refuse_part
+from ..levels.domain import Admission, Levels, Play
+from ..levels.simulated import PRELOAD, text_of
 from . import _admission, _drawing, _observer
 from ._builders import BUILDERS
 from ._helpers import HELPERS, policy_names
@@ -28,7 +27,7 @@ from ._rules import DONE, Action
 from ._simulator import Simulator
 
 
-class Maze:
+class Maze(Levels):
     """Grid mazes with MiniGrid's rules: walls, lava, keys, doors, balls and boxes."""
 
     held_out = (

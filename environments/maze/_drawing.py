@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._records import Outcome
+from coevo.records import Outcome
 
 from . import _rules as rules
 from ._layout import Layout

@@ -13,8 +13,8 @@ from minigrid.core import world_object as objects
 from minigrid.envs.obstructedmaze import ObstructedMazeEnv
 from minigrid.minigrid_env import MiniGridEnv
 
-from coevo._errors import BadInput
-from coevo._files import suggestion
+from coevo.config.files import suggestion
+from coevo.errors import BadInput
 
 from . import _rules as rules
 from ._layout import Layout

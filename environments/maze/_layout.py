@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._errors import Invalid
+from coevo.errors import Invalid
 
 from . import _rules as rules
 

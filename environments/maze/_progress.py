@@ -11,8 +11,8 @@ from ._simulator import Simulator
 def progress(simulator: Simulator, episode: int) -> float:
     """The share of the solver's milestones that were acted on, with part credit for ending near the next."""
     layout = simulator.layouts[episode]
-    if simulator.outcomes[episode].success or not layout.milestones:
-        return simulator.outcomes[episode].success
+    if simulator.outcomes[episode].payoff or not layout.milestones:
+        return simulator.outcomes[episode].payoff
     *errands, finish = layout.milestones
     left = [cell for cell in errands if cell not in simulator.changed[episode]] + [finish]
     x, y, direction = simulator.pose(episode)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._records import Outcome
+from coevo.records import Outcome
 
-from .._shared.batch import STALLED, STEP_LIMIT
+from ..levels.batch import STALLED, STEP_LIMIT
 from . import _rules as rules
 from ._layout import Layout
 from ._observer import CHANGE, Observer

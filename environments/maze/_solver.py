@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from coevo._errors import Invalid
+from coevo.errors import Invalid
 
 from . import _rules as rules
 from ._layout import Layout

@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from minigrid.minigrid_env import MiniGridEnv
 
-from coevo._errors import BadInput, Invalid
+from coevo.errors import BadInput, Invalid
 
-from .._shared.registering import register
-from .._shared.single import Seeded
+from ..levels.registering import register
+from ..levels.single import Seeded
 from . import _rules as rules
 from ._drawing import as_picture
 from ._held_out import Upstream, target_of
@@ -96,7 +96,7 @@ class _MazeEnv(Seeded):
         simulator.step(np.array([action], np.uint8), {})
         outcome, limit = simulator.outcomes.get(0), simulator.layouts[0].max_steps
         x, y, _ = simulator.pose(0)
-        won = bool(outcome and outcome.success)
+        won = bool(outcome and outcome.payoff)
         terminated = won or bool(outcome and action == rules.FORWARD and simulator.grids[0, x, y] == rules.LAVA)
         reward = 1 - 0.9 * (simulator.steps / limit) if won else 0.0
         return self._observe(simulator), reward, terminated, simulator.steps >= limit, {"is_success": won}

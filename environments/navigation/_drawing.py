@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .._shared.batch import Picture
-from .._shared.canvas import Canvas
+from ..levels.batch import Picture
+from ..levels.canvas import Canvas
 from . import _rules as rules
 from ._layout import Layout
 

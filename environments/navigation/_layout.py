@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from coevo._errors import Invalid
+from coevo.errors import Invalid
 
-from .._shared.building import TAMPERED
+from ..levels.building import TAMPERED
 from . import _rules as rules
 from ._level import Level
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._shared.codec import split_live
+from ..levels.codec import split_live
 from . import _rules as rules
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._game.domain import Play
-from coevo._sandbox.host import Controls
+from coevo.sandbox.host import Controls
 
-from .._shared.batch import WON, Batch, Picture
-from .._shared.codec import with_live
+from ..levels.batch import WON, Batch, Picture
+from ..levels.codec import with_live
+from ..levels.domain import Play
 from . import _rules as rules
 from ._drawing import as_picture
 from ._layout import Layout

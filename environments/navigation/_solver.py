@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo._errors import Invalid
+from coevo.errors import Invalid
 
-from .._shared.generated import Proof
+from ..levels.generated import Proof
 from . import _rules as rules
 from ._layout import Layout
 

@@ -1,6 +1,6 @@
 """Importing this module registers `coevo/Navigation-v0` and the held-out suite with gymnasium."""
 
-from .._shared.registering import register
+from ..levels.registering import register
 from ._held_out import SUITE
 
 __all__: list[str] = []

@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import fmean
 
 import coevo
-from coevo._tasks.diversity import apart
+from coevo.tasks.diversity import apart
 
-GENERATE = f"{files('coevo.experiments') / 'compiler-tests' / 'c_edits.py'}:generate"
+GENERATE = f"{files('coevo.experiments') / 'tasks/compiler-tests' / 'c_edits.py'}:generate"
 ARMS = {"evolved": {}, "one-shot": {"search.operators": [GENERATE]}}
 
 

@@ -14,9 +14,9 @@ from itertools import cycle, islice
 from typing import Any
 
 import gymnasium
+from coevo.environments.levels.domain import Play
 
-from coevo._game.domain import Play
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
 
 EPISODES, CELLS, REPEATS = 100, 20, 3
 POLICIES = {

@@ -18,10 +18,10 @@ from statistics import fmean
 import numpy as np
 
 import coevo
-from coevo._game import jobs
-from coevo._game.spec import DomainSpec
-from coevo._sandbox.workers import Workers, worker_count
-from coevo._variation.grammar import values_of
+from coevo.game import jobs
+from coevo.game.spec import DomainSpec
+from coevo.sandbox.workers import Workers, worker_count
+from coevo.variation.offline.grammar import values_of
 
 EPISODES = 100
 
@@ -42,7 +42,7 @@ def on_held_out(spec: DomainSpec, policies: dict[str, str]) -> dict[str, list[fl
     suite = [list(enumerate(domain.load(task, range(EPISODES)))) for task in domain.held_out]
     with Workers(worker_count(None)) as workers:
         cells = {name: [workers.submit(jobs.play, spec, policies[name], cell) for cell in suite] for name in policies}
-        return {name: [fmean(o.success for o in cell.result()) for cell in row] for name, row in cells.items()}
+        return {name: [fmean(o.payoff for o in cell.result()) for cell in row] for name, row in cells.items()}
 
 
 def report(name: str, runs: list[coevo.Run]) -> None:

@@ -15,10 +15,10 @@ import numpy as np
 from mock_server import serving
 
 import coevo
-from coevo._memory.file import opened
-from coevo._memory.recalling import Recollection
-from coevo._memory.words import packed, words
-from coevo._methods.remembering import Remembering
+from coevo.methods.memory.file import opened
+from coevo.methods.memory.recalling import Recollection
+from coevo.methods.memory.words import packed, words
+from coevo.methods.remembering import Remembering
 
 PROPOSALS, TASKS = 400, 100
 NAMES = ["".join(letters) for letters in np.random.default_rng(0).choice(list("bcdfghklmnpqrtvwxz"), (20_000, 7))]

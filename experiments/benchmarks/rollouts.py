@@ -8,10 +8,10 @@ import statistics
 from collections.abc import Callable
 
 import gymnasium
+from coevo.environments.levels.domain import Play
 from minigrid.wrappers import FullyObsWrapper
 
-from coevo._game.domain import Play
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
 
 TASK, EPISODES, CELLS, REPEATS = "MiniGrid-DoorKey-16x16-v0", 100, 20, 5
 CYCLE = (2, 2, 1, 2, 3, 2, 0, 5, 2, 1, 4)  # trivial, but it moves and handles things, as a constant action would not

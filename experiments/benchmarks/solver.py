@@ -11,7 +11,7 @@ from coevo.environments.maze._simulator import replay
 from coevo.environments.maze._solver import solve
 
 from coevo import Invalid
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
 
 RESETS = 1000
 
@@ -30,7 +30,7 @@ def main() -> None:
         began = time.process_time()
         plans = [plan(level) for level in levels]
         each = (time.process_time() - began) / RESETS
-        proved = sum(outcome.success for outcome in replay(levels, plans).outcomes.values())
+        proved = sum(outcome.payoff for outcome in replay(levels, plans).outcomes.values())
         print(f"{name:34} {proved:.0f}/{RESETS} proved, {1000 * each:.2f} ms each, longest plan {max(map(len, plans))}")
 
 

@@ -5,9 +5,10 @@ Usage: python step_time.py [RUN]...   By default it replays the two recorded maz
 
 import sys
 
+from coevo.environments.levels.domain import Play
+
 import coevo
-from coevo._game.domain import Play
-from coevo._sandbox.watching import watching
+from coevo.sandbox.watching import watching
 
 SEEDS = range(20)
 

@@ -4,9 +4,9 @@ import pytest
 from support import BARE, GAME, ScriptedServer, varied
 
 import coevo
-from coevo._records import Program, Reply, Request, Score, Slot
-from coevo._settings import TaskSettings
-from coevo._store.writing import Store
+from coevo.config.settings import TaskSettings
+from coevo.records import Program, Reply, Request, Score, Slot
+from coevo.runs.store import Store
 
 MOODY = """\
 import random

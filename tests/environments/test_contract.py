@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from coevo.environments.levels.domain import Play
 from coevo.environments.maze import _solver as maze_solver
 from domains import CASES, domain_of, experiment_of, rejection
 from gymnasium.utils.env_checker import check_env, data_equivalence
@@ -16,12 +17,11 @@ from PIL import Image
 from support import SMALL, outcome
 
 import coevo
-from coevo._experiment import load
-from coevo._game import jobs, probes
-from coevo._game.domain import Play
-from coevo._game.meta_policy import MetaPolicy
-from coevo._game.spec import DomainSpec
-from coevo._tasks.diversity import distance
+from coevo.config.experiment import load
+from coevo.game import jobs, probes
+from coevo.game.meta_policy import MetaPolicy
+from coevo.game.spec import DomainSpec
+from coevo.tasks.diversity import distance
 
 SEEDS = range(6)
 
@@ -67,14 +67,14 @@ def test_seed_fixes_the_episode_and_observations_stay_in_their_space(own):
 def test_vector_equals_single_equals_a_plain_gymnasium_loop(own):
     domain, policy = own.domain, own.case.policy
     together = domain.score(policy, own.episodes, Play())
-    assert fmean(outcome.success for outcome in together) > 0.8
+    assert fmean(outcome.payoff for outcome in together) > 0.8
     for (seed, level), expected in zip(own.episodes, together, strict=True):
         [alone] = domain.score(policy, [(seed, level)], Play())
         assert replace(alone, actions=b"") == replace(expected, actions=b"")
         with MetaPolicy(domain, ["id"], [(policy, 1.0)]) as stepped, domain.episode(level, False) as env:
             stepped.reset(seed)
             _, actions, info = play(env, seed, stepped)
-        assert info["is_success"] == expected.success
+        assert info["is_success"] == expected.payoff
         for played in (alone, expected):
             np.testing.assert_allclose(domain.controls.unpack(played.actions), actions, atol=1e-5)
 
@@ -152,7 +152,7 @@ def test_fault_loses_its_episode_alone(own, action):
     clean, mixed = (own.domain.score(policy, own.episodes, Play()) for policy in (own.case.policy, source))
     assert 0 < sum(outcome.fault for outcome in mixed) < len(mixed)
     for before, after in zip(clean, mixed, strict=True):
-        assert (after.success, after.steps) == ((0, 0) if after.fault else (before.success, before.steps))
+        assert (after.payoff, after.steps) == ((0, 0) if after.fault else (before.payoff, before.steps))
 
 
 def test_loss_is_described_drawn_and_given_partial_credit(own):
@@ -161,7 +161,7 @@ def test_loss_is_described_drawn_and_given_partial_credit(own):
         own.case.policy.replace("def act", "def good") + "n = iter(range(3))\nact = lambda obs: [next(n), good(obs)][1]"
     )
     [lost] = domain.score(source, own.episodes[:1], Play(progress=True))
-    assert (lost.success, lost.steps) == (0, 3)
+    assert (lost.payoff, lost.steps) == (0, 3)
     assert 0 < lost.progress < 1 or own.name.startswith("gymnasium")  # which has no measure but the user's
     assert lost.reason in domain.describe(level, lost)
     assert "step 2" in domain.describe(level, lost)
@@ -207,6 +207,6 @@ def test_methods_can_look_closely_at_both_sides(own):
         for rollout, played in zip(
             probes.rollouts(spec, trial, source), own.domain.score(policy, own.episodes[:2], how), strict=True
         ):
-            assert (rollout["success"], rollout["steps"][-1]["step"]) == (played.success, played.steps)
+            assert (rollout["success"], rollout["steps"][-1]["step"]) == (played.payoff, played.steps)
     faulty = "def act(obs):\n    1 / 0\n"
     assert distance(*(probes.behaviour(spec, trials[policy], source) for source in (policy, faulty))) == 1

@@ -7,6 +7,7 @@ from coevo.environments.driving import _held_out, _helpers, _layout
 from coevo.environments.driving._level import Level
 from coevo.environments.driving._perception import Agent, Others
 from coevo.environments.driving._simulator import collisions
+from coevo.environments.levels.domain import Play
 from domains import CAREFUL, build, rejection
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings
@@ -14,8 +15,7 @@ from hypothesis import strategies as st
 from matplotlib.path import Path
 
 import coevo
-from coevo._game.domain import Play
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
 
 
 @pytest.fixture(scope="module")

@@ -6,15 +6,15 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from coevo.environments._shared.codec import Codec, describe, space_of
 from coevo.environments.gymnasium._programs import witness_in
+from coevo.environments.levels.codec import Codec, describe, space_of
+from coevo.environments.levels.domain import Play
 from domains import HOPS, LINE, RIGHT, domain_of, rejection, write_line
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 from support import SMALL, SMALL_FLAGS, cli, command, fenced, outcome
 
 import coevo
-from coevo._game.domain import Play
 
 QUICK = SMALL
 PASSWORD = (
@@ -69,7 +69,7 @@ def test_environment_that_counts_its_instances_always_finds_one(line, place):
     """It would be hopeless in a company of three or four, which no gate has with six seeds."""
     source = LINE.replace("= pace, start", f"= pace, start\n        {place}['n'] = {place}.get('n', 0) + 1")
     levels = line.admit(source.replace("# later", f"self.x *= {place}['n'] not in (3, 4)"), range(6), [RIGHT]).levels
-    assert [outcome.success for outcome in line.score(RIGHT, list(enumerate(levels[:4])), Play())] == [1] * 4
+    assert [outcome.payoff for outcome in line.score(RIGHT, list(enumerate(levels[:4])), Play())] == [1] * 4
 
 
 def game(folder, server, variant, settings=None):
@@ -157,11 +157,11 @@ def test_info_that_is_not_plain_data_cannot_pass_for_a_verdict(tmp_path):
 def test_environment_that_never_terminates_is_ended_by_the_step_limit(line):
     source = LINE.replace("bool(self.x >= 1)", "False").replace("# later", "self.x = min(self.x, 0.5)")
     [played] = line.score(RIGHT, list(enumerate(line.admit(source, [0]).levels)), Play())
-    assert (played.success, played.steps, played.reason) == (0, 30, "reached the step limit")
+    assert (played.payoff, played.steps, played.reason) == (0, 30, "reached the step limit")
 
 
 def test_environment_cannot_get_an_observation_past_the_trusted_check(line):
-    patch = "import sys; sys.modules['coevo.environments._shared.codec']._within = lambda leaf, column: column"
+    patch = "import sys; sys.modules['coevo.environments.levels.codec']._within = lambda leaf, column: column"
     source = LINE.replace("# later", f"{patch}; self.x = 5.0 if self.steps == 20 else 0.0")
     assert "own channel" in rejection(line, source)
 
@@ -173,14 +173,14 @@ def test_environment_and_policy_share_no_process(line):
         list(enumerate(line.admit(source, [0]).levels)),
         Play(),
     )
-    assert played.success == 1
+    assert played.payoff == 1
 
 
 def test_later_failure_of_the_environment_loses_that_episode_alone(line):
     source = LINE.replace("# later", "assert self.x > -0.95 or self.steps > 12")
     episodes = list(enumerate(line.admit(source, range(8)).levels))
     played = line.score("def act(obs):\n    return int(obs[0] > 0.15)\n", episodes, Play())
-    assert {(o.success, o.broken) for o in played} == {(1, False), (0, True)}
+    assert {(o.payoff, o.broken) for o in played} == {(1, False), (0, True)}
     assert "the environment failed" in line.describe(episodes[0][1], next(o for o in played if o.broken))
 
 
@@ -272,8 +272,8 @@ def test_continuous_return_is_scaled_and_progress_breaks_ties(tmp_path):
     domain = domain_of(tmp_path)
     episodes = list(enumerate(domain.admit(LINE, [0]).levels))
     [right], [left] = (domain.score(RIGHT.replace("1", action), episodes, Play(progress=True)) for action in "10")
-    assert right.success == pytest.approx(1 - right.steps / 20)
-    assert (left.success, left.progress) == (0, 0.25)
+    assert right.payoff == pytest.approx(1 - right.steps / 20)
+    assert (left.payoff, left.progress) == (0, 0.25)
 
 
 @pytest.mark.parametrize(

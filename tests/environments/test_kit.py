@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from coevo.environments._shared.adapter import _holds
-from coevo.environments._shared.simulated import abridged
+from coevo.environments.levels.adapter import _holds
+from coevo.environments.levels.simulated import abridged
 from domains import HOPS
 from gymnasium import spaces
 
 import coevo
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
 
 
 def hops(folder, source):

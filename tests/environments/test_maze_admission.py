@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from support import ROOM, drawn, generator
 
 from coevo import Invalid
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
+from coevo.variation.brief import manual_of
 
 START = ["level.set_agent(1, 1)", "level.put(5, 5, 'goal')"]
 
@@ -98,7 +99,7 @@ def test_random_module_seeded_from_rng_is_deterministic_enough(maze):
 def test_without_helpers_a_generator_has_only_the_level():
     bare = DomainSpec("maze", helpers=False).load()
     assert len(bare.admit(bare.briefs["environment"].seed, range(4)).levels) == 4
-    assert "place_agent" not in bare.briefs["environment"].manual()
+    assert "place_agent" not in manual_of(bare.briefs["environment"])
     with pytest.raises(Invalid, match="place_agent"):
         bare.admit(ROOM, [0])
 
@@ -137,7 +138,7 @@ def test_solver_agrees_with_exhaustive_search(seed):
     except Invalid as rejection:
         assert "gave up" in rejection.reason or not winnable(layout)
     else:
-        assert replay([layout], [plan.actions]).outcomes[0].success == 1
+        assert replay([layout], [plan.actions]).outcomes[0].payoff == 1
 
 
 def test_key_may_not_be_hidden_among_too_many_boxes(maze):

@@ -3,6 +3,7 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
+from coevo.environments.levels.domain import Play
 from coevo.environments.maze._domain import Maze
 from coevo.environments.maze._layout import checked
 from coevo.environments.maze._level import Level
@@ -15,7 +16,6 @@ from hypothesis import strategies as st
 from support import DOORS, ROOM, drawn, generator
 
 from coevo import BadInput
-from coevo._game.domain import Play
 
 colours = st.sampled_from(["red", "blue"])
 things = st.tuples(st.sampled_from(["key", "key", "ball", "box"]), colours)
@@ -62,7 +62,7 @@ def assert_batch_equals_minigrid(maze, episodes, choose):
             expected[episode], reward, terminated, truncated, _ = envs[episode].step(action)
             outcome = simulator.outcomes.get(episode)
             assert (outcome is not None) == (terminated or truncated)
-            assert bool(outcome and outcome.success) == (reward > 0)
+            assert bool(outcome and outcome.payoff) == (reward > 0)
     return simulator.outcomes
 
 
@@ -92,7 +92,7 @@ def test_solver_plans_win_in_the_real_minigrid_task(maze, name):
     levels = maze.load(name, range(8))
     plans = [solve(level, level.max_steps).actions for level in levels]
     outcomes = assert_batch_equals_minigrid(maze, list(enumerate(levels)), lambda episode, step: plans[episode][step])
-    assert [outcome.success for outcome in outcomes.values()] == [1.0] * 8
+    assert [outcome.payoff for outcome in outcomes.values()] == [1.0] * 8
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_environment_never_serves_a_level_that_admission_would_reject(maze, chan
 
 def test_step_limit_ends_an_episode_that_never_would(maze):
     [outcome] = maze.score("def act(obs): return LEFT", [(0, maze.admit(ROOM, [0]).levels[0])], Play())
-    assert (outcome.success, outcome.steps, outcome.reason) == (0, 140, "reached the step limit")
+    assert (outcome.payoff, outcome.steps, outcome.reason) == (0, 140, "reached the step limit")
 
 
 def test_progress_rises_along_the_solution_while_success_stays_zero(maze):
@@ -169,7 +169,7 @@ def test_progress_rises_along_the_solution_while_success_stays_zero(maze):
     progress = [outcome.progress for outcome in outcomes]
     assert progress == sorted(set(progress))
     assert progress[-1] < 1
-    assert not any(outcome.success for outcome in outcomes)
+    assert not any(outcome.payoff for outcome in outcomes)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_cutting_stalls_saves_steps_and_changes_no_success(maze, policy):
     full, cut = (
         maze.score(f"def act(obs): return {policy}", list(enumerate(levels)), Play(cut_stalls=c)) for c in (0, 1)
     )
-    assert [outcome.success for outcome in cut] == [outcome.success for outcome in full]
+    assert [outcome.payoff for outcome in cut] == [outcome.payoff for outcome in full]
     assert sum(outcome.steps for outcome in cut) < sum(outcome.steps for outcome in full) / 3
 
 

@@ -1,7 +1,8 @@
 import gymnasium
 import numpy as np
 import pytest
-from coevo.environments._shared.batch import replay
+from coevo.environments.levels.batch import replay
+from coevo.environments.levels.domain import Play
 from coevo.environments.navigation import _held_out, _layout, _rules, _solver
 from coevo.environments.navigation._simulator import contacts
 from domains import BUG, build, rejection
@@ -10,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import coevo
-from coevo._game.domain import Play
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
 
 
 @pytest.fixture(scope="module")
@@ -99,9 +99,9 @@ def test_held_out_task_is_a_gymnasium_id_that_a_straight_line_seldom_solves(navi
     assert len(set(levels)) == 8
     assert navigation.load(name, [5]) == [levels[5]]
     plans = [proof.actions for proof in navigation._solve(levels)]
-    assert all(outcome.success for outcome in replay(navigation._simulate(levels, Play()), plans, navigation.controls))
+    assert all(outcome.payoff for outcome in replay(navigation._simulate(levels, Play()), plans, navigation.controls))
     seed = navigation.briefs["policy"].seed
-    assert sum(outcome.success for outcome in navigation.score(seed, list(enumerate(levels)), Play())) <= 4
+    assert sum(outcome.payoff for outcome in navigation.score(seed, list(enumerate(levels)), Play())) <= 4
     with gymnasium.make(f"coevo.environments.navigation.gym:{name}", render_mode="rgb_array") as env:
         assert complex(*env.reset(seed=5)[0]["position"]) == levels[5].start
         assert env.render().shape == (384, 384, 3)
@@ -126,7 +126,7 @@ def test_cutting_stalls_changes_no_verdict(navigation):
     episodes = list(enumerate(navigation.load("coevo/Clutter-v0", range(10))))
     for policy in (BUG, "def act(obs):\n    return dodge(obs, 'left', 1)\n"):
         full, cut = (navigation.score(policy, episodes, Play(cut_stalls=cut)) for cut in (False, True))
-        assert [outcome.success for outcome in full] == [outcome.success for outcome in cut]
+        assert [outcome.payoff for outcome in full] == [outcome.payoff for outcome in cut]
     assert sum(outcome.steps for outcome in cut) < sum(outcome.steps for outcome in full)
 
 
@@ -134,7 +134,7 @@ def test_cutting_stalls_changes_no_verdict(navigation):
 def test_without_helpers_the_seeds_still_play(name):
     bare = DomainSpec(name, helpers=False).load()
     episodes = list(enumerate(bare.admit(bare.briefs["environment"].seed, range(4)).levels))
-    assert all(outcome.success for outcome in bare.score(bare.briefs["policy"].seed, episodes, Play()))
+    assert all(outcome.payoff for outcome in bare.score(bare.briefs["policy"].seed, episodes, Play()))
     assert "NameError" in bare.score(DomainSpec(name).load().briefs["policy"].seed, episodes, Play())[0].reason
 
 

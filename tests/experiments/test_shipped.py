@@ -5,8 +5,8 @@ from coevo.analysis._sweep_file import described
 from support import scorer, spec_of
 
 import coevo
-from coevo._api.announcing import searches
-from coevo._experiment import load
+from coevo.config.experiment import load
+from coevo.runs.announcement import searches
 
 
 @pytest.mark.slow

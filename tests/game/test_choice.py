@@ -1,7 +1,7 @@
 from support import program
 
-from coevo._game.choice import choose
-from coevo._settings import EnvironmentSide, Game, PolicySide
+from coevo.config.settings import EnvironmentSide, Game, PolicySide
+from coevo.game.choice import choose
 
 MAZE = Game(domain="maze")
 

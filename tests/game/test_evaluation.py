@@ -5,8 +5,8 @@ from scipy.stats import binomtest
 from support import DOORS, OPENER, drawn
 
 import coevo
-from coevo._game.intervals import wilson
-from coevo._game.meta_policy import MetaPolicy
+from coevo.game.intervals import wilson
+from coevo.game.meta_policy import MetaPolicy
 
 BLANK = dict.fromkeys(["image", "position", "direction", "carrying", "target"])
 WANDERER = "import random\ndef act(obs):\n    return random.choice([0, 1, 2, 2, 2, 3, 5])\n"

@@ -6,8 +6,8 @@ import pytest
 from support import DOORS, OPENER, SMALL, SMALL_FLAGS, WALKER, cli, drawn, fenced, fresh_cli, generator
 
 import coevo
-from coevo._experiment import load
-from coevo._game.table import Table, seeds_of
+from coevo.config.experiment import load
+from coevo.game.table import Table, seeds_of
 
 
 def run(folder, **settings):

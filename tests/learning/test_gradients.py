@@ -2,11 +2,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from coevo.experiments.replay.network import Network
+from coevo.experiments.replay.ppo import Agent, log_softmax, surrogate
+from coevo.experiments.replay.tagger import squared_error
 
-from coevo._learning.network import Network
-from coevo._learning.ppo import Agent, log_softmax, surrogate
-from coevo._learning.tagger import squared_error
-from coevo._settings import PPO
+from coevo.config.settings import PPO
 
 
 def network(sizes, rng):

@@ -1,12 +1,12 @@
 import json
 
 import pytest
+from coevo.experiments.replay.problem import LearnerSpec, Problem
+from coevo.experiments.replay.summary import measures
 from support import BARE, cli
 
 import coevo
-from coevo._experiment import load
-from coevo._learning.problem import LearnerSpec, Problem
-from coevo._learning.summary import measures
+from coevo.config.experiment import load
 
 SHORT = BARE | {"learner.seeds": 2, "learner.steps": 45}
 

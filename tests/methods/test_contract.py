@@ -9,8 +9,8 @@ import pytest
 from support import GAME, cli, outcome, versatile
 
 import coevo
-from coevo._experiment import shipped_sweeps
-from coevo._methods import METHODS
+from coevo.config.experiment import shipped_sweeps
+from coevo.methods import METHODS
 
 SMALL_JUDGE = {"search.judge": {"generations": 2, "offspring": 2, "votes": 2}}
 CASES = {name: {"search.methods": [name]} for name in METHODS} | {"memetic": {"search.strategy": "memetic"}}

@@ -9,11 +9,11 @@ import pytest
 from support import cli, fenced, point, versatile
 
 import coevo
-from coevo._memory.keeping import Card, Harvest, Subject, keep
-from coevo._memory.recalling import Recollection
-from coevo._memory.words import words
-from coevo._methods.tactics import posterior, state_of
-from coevo._models.calls import _within
+from coevo.methods.memory.keeping import Card, Harvest, Subject, keep
+from coevo.methods.memory.recalling import Recollection
+from coevo.methods.memory.words import words
+from coevo.methods.tactics import posterior, state_of
+from coevo.models.calls import _within
 
 DISC = "Place a point in the unit disc, far from the centre along both axes."
 RING = "Place a point inside a ring, as far from its centre as both axes allow."
@@ -154,7 +154,7 @@ def test_processes_that_write_at_once_lose_nothing(file):
     script = """
 import sys
 from pathlib import Path
-from coevo._memory.keeping import Card, Harvest, Subject, keep
+from coevo.methods.memory.keeping import Card, Harvest, Subject, keep
 for n in range(20):
     cards = [Card(text, "", text, "", 1, "", "") for text in ("Share a common thought.", sys.argv[2] * (n + 1))]
     keep(Path(sys.argv[1]), Subject(f"{sys.argv[2]}{n}", "t", "program", ""), Harvest("idea", "", cards))

@@ -6,8 +6,8 @@ import pytest
 from support import SMALL, fenced, point, versatile
 
 import coevo
-from coevo._methods.library import Library
-from coevo._variation.primitives import completed, hold, primitives_in, used, without
+from coevo.methods.library import Library
+from coevo.variation.primitives import completed, hold, primitives_in, used, without
 
 ON = {"search.methods": ["primitives"], "search.primitives.share": 1}
 HALF = "import math\nROOT = math.sqrt(0.5)\ndef half():\n    return ROOT * 0.99\n"

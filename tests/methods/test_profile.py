@@ -55,7 +55,7 @@ def test_faster_but_wrong_patch_is_refused(server, tmp_path):
     result = coevo.run("speed-up", tmp_path / "run", model="m", base_url=server.url, set=settings, quiet=True)
     assert [p["reason"] and p["reason"][:12] for p in result.programs] == [None, "wrong answer", "wrong answer", None]
     assert [program["source"] for program in result.front] == [FAST]
-    seed = files("coevo.experiments").joinpath("speed-up/seed.py").read_text().split("\n")
+    seed = files("coevo.experiments").joinpath("tasks/speed-up/seed.py").read_text().split("\n")
     assert "for first, second in pairs if" in seed[result.programs[0]["notes"]["profile"]["spots"][0]["line"] - 1]
 
 

@@ -102,7 +102,7 @@ def test_calls_that_time_out_count(tmp_path, server):
 
 @given(st.text())
 def test_bound_on_a_prompts_tokens_is_at_least_half_its_bytes_and_all_its_digits(text):
-    from coevo._models.budget import most_tokens
+    from coevo.models.budget import most_tokens
 
     assert most_tokens(text) > max(len(text.encode(errors="replace")) / 2, sum(map(str.isdigit, text)))
 

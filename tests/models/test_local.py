@@ -10,8 +10,8 @@ from support import BARE, SMALL_FLAGS, cli
 
 import coevo
 from coevo import BadInput
-from coevo._methods import METHODS
-from coevo._models.local import locate
+from coevo.methods import METHODS
+from coevo.models.local import locate
 
 MODEL = os.environ.get("COEVO_TEST_MODEL")
 needs_model = pytest.mark.skipif(not MODEL, reason="COEVO_TEST_MODEL is not set")
@@ -39,7 +39,7 @@ def test_game_runs_with_a_model_inside_the_run(tmp_path):
 def test_game_runs_against_a_real_server_over_http(tmp_path, monkeypatch):
     for name in ("COEVO_LLAMA_KEY", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, "made-up-for-this-test")
-    serve = [sys.executable, "-P", "-m", "coevo._models.llama", MODEL, "4096"]
+    serve = [sys.executable, "-P", "-m", "coevo.models.llama", MODEL, "4096"]
     with subprocess.Popen(
         serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as server:

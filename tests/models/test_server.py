@@ -8,7 +8,7 @@ import pytest
 from support import OPENER, SMALL, SMALL_FLAGS, by_role, cli, completion, error, fenced
 
 import coevo
-from coevo._records import stream
+from coevo.records import stream
 
 
 def run(server, folder, **settings):

@@ -28,7 +28,7 @@ from support import (
 )
 
 import coevo
-from coevo._records import stream
+from coevo.records import stream
 
 
 def flags(settings):

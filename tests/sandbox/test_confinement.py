@@ -3,12 +3,12 @@ import socket
 import sys
 
 import pytest
+from coevo.environments.levels.domain import Play
 from coevo.environments.maze._domain import Maze
 from support import ROOM
 
 from coevo import BadInput
-from coevo._game.domain import Play
-from coevo._game.spec import DomainSpec
+from coevo.game.spec import DomainSpec
 
 
 def fresh_maze(confine=True):

@@ -1,10 +1,10 @@
 import textwrap
 
 import pytest
+from coevo.environments.levels.domain import Play
 from support import ROOM, WALKER, generator
 
 from coevo import Invalid
-from coevo._game.domain import Play
 
 LINE = generator("level.set_agent(1, 1)", "level.put(rng.bit_generator.seed_seq.entropy + 2, 1, 'goal')", size="9, 3")
 
@@ -48,7 +48,7 @@ def failing_in_one_episode(code):
 )
 def test_fault_loses_its_own_episode_and_no_other(hasty_maze, code, reason):
     outcomes = play(hasty_maze, failing_in_one_episode(code))
-    assert [outcome.success for outcome in outcomes] == [1, 1, 0, 1]
+    assert [outcome.payoff for outcome in outcomes] == [1, 1, 0, 1]
     assert reason in outcomes[2].reason
     assert outcomes[2].fault
 
@@ -63,7 +63,7 @@ def test_globals_last_for_one_episode(maze):
     source = (
         "calls = []\ndef act(obs):\n    calls.append(1)\n    return FORWARD if len(calls) == obs['position'][0] else 99"
     )
-    assert [outcome.success for outcome in play(maze, source)] == [1, 1, 1, 1]
+    assert [outcome.payoff for outcome in play(maze, source)] == [1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_editing_the_observation_changes_nothing(maze):
 
 def test_patching_coevo_in_the_child_wins_nothing(maze):
     source = "import sys\nsys.modules['coevo.environments.maze._rules'].GOAL = 1\ndef act(obs): return LEFT"
-    assert [(outcome.success, outcome.fault) for outcome in play(maze, source)] == [(0, False)] * 4
+    assert [(outcome.payoff, outcome.fault) for outcome in play(maze, source)] == [(0, False)] * 4
 
 
 def test_ordinary_programs_run_under_the_default_limits(maze):

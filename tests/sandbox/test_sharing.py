@@ -4,10 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from coevo.environments.levels.domain import Play
 from support import ROOM, SMALL, WALKER, cli
 
 import coevo
-from coevo._game.domain import Play
 
 EMPTY = "MiniGrid-Empty-Random-6x6-v0"
 COUNTING = "{0}\ndef act(obs):\n    {1}\n    return go_to(obs, 'goal') if {2} < 40 else LEFT\n"
@@ -73,13 +73,13 @@ def test_state_that_one_episode_keeps_reaches_no_other(maze, place):
 def test_ordinary_policy_with_memory_plays_all_its_episodes_in_one_process(maze, monkeypatch):
     episodes, started, start = list(enumerate(maze.admit(ROOM, range(12)).levels)), [], maze.sandbox.start
     monkeypatch.setattr(maze.sandbox, "start", lambda *arguments: started.append(1) or start(*arguments))
-    assert ([outcome.success for outcome in maze.score(ORDINARY, episodes, Play())], started) == ([1] * 12, [1])
+    assert ([outcome.payoff for outcome in maze.score(ORDINARY, episodes, Play())], started) == ([1] * 12, [1])
 
 
 def test_episodes_do_not_share_the_memory_limit(hasty_maze):
     episodes = list(enumerate(hasty_maze.admit(ROOM, range(6)).levels))
     outcomes = hasty_maze.score(f"import numpy\nTABLE = numpy.zeros(10**7)\n{WALKER}", episodes, Play())
-    assert [outcome.success for outcome in outcomes] == [1] * 6
+    assert [outcome.payoff for outcome in outcomes] == [1] * 6
 
 
 def test_one_score_three_ways(tmp_path):

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from support import program
 
 from coevo import Invalid
-from coevo._search.front import front
-from coevo._search.nsga2 import NSGA2
-from coevo._search.strategies import FixedParent
+from coevo.search.front import front
+from coevo.search.nsga2 import NSGA2
+from coevo.search.strategies import FixedParent
 
 BOTH = {"x": "max", "y": "max"}
 

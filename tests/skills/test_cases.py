@@ -1,12 +1,12 @@
 """A benchmark's cases, co-evolved against a skill."""
 
 import pytest
+from coevo.environments.levels.domain import Play
 from support import BARE, outcome
 
 import coevo
-from coevo._experiment import load
-from coevo._game.domain import Play
-from coevo._game.spec import DomainSpec
+from coevo.config.experiment import load
+from coevo.game.spec import DomainSpec
 
 SHORT = BARE | {"game.rounds": 2, "game.episodes": 24, "game.selection_episodes": 24, "game.held_out_episodes": 60}
 
@@ -59,7 +59,7 @@ def test_crash_or_hang_loses_only_its_case(cases):
     body = "".join(f"    {line}\n" for line in faults)
     skill = cases.briefs["policy"].seed.replace("    # EVOLVE-BLOCK-START\n", body + "    # EVOLVE-BLOCK-START\n")
     outcomes = cases.score(skill, episodes, Play())
-    assert [(o.success, o.fault) for o in outcomes] == [(0, True), (1, False), (0, True), (0, True), (1, False)]
+    assert [(o.payoff, o.fault) for o in outcomes] == [(0, True), (1, False), (0, True), (0, True), (1, False)]
     assert "ZeroDivisionError" in cases.describe(episodes[3][1], outcomes[3])
 
 

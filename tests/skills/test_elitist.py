@@ -3,11 +3,11 @@ import pytest
 from support import GAME, cli, factor, outcome, program
 
 import coevo
-from coevo._search.elitist import Elitist
-from coevo._search.fitness import Fitness, weights_of
-from coevo._search.ratings import read_ratings
-from coevo._settings import Search
-from coevo._variation.templates import changes
+from coevo.config.settings import Search
+from coevo.search.elitist import Elitist
+from coevo.search.fitness import Fitness, weights_of
+from coevo.search.ratings import read_ratings
+from coevo.variation.llm.templates import changes
 
 ELITIST = {"search.strategy": "elitist"}
 TIMED = {"accuracy": "max", "cpu_seconds": "min"}

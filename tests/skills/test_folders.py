@@ -4,11 +4,10 @@ from hypothesis import strategies as st
 from support import factor, outcome
 
 import coevo
-from coevo._bundles import pack, unpack
-from coevo._errors import Invalid
-from coevo._tasks.gate import Gate
-from coevo._variation.brief import Brief
-from coevo._variation.folder_replies import folder_in
+from coevo.errors import Invalid
+from coevo.records import Brief, pack, unpack
+from coevo.tasks.gate import Gate
+from coevo.variation.llm.folder_replies import folder_in
 
 FILES = {
     "SKILL.md": "Rate is 1.\n",

@@ -10,9 +10,10 @@ import pytest
 from support import BARE, cli, factor
 
 import coevo
-from coevo._api import versions
-from coevo._api.contest import verdict
-from coevo._records import Score
+from coevo.config.experiment import shipped
+from coevo.records import Score
+from coevo.runs.contest import verdict
+from coevo.tasks import versions
 
 MEMORISED = "```\n=== FILE: main.py ===\ndef scale(x):\n    return {1: 3, 2: 6, 3: 9, 4: 12}.get(x, x)\n```"
 
@@ -95,7 +96,7 @@ def test_skill_as_users_keep_it_is_copied_whole_and_promoted_in_its_own_line_end
     (live / "lib/factor.py").write_bytes(b"FACTOR = 1\r\n")
     for name, text in {"call.sh": 'API_KEY="$1"\n', "results_parser.py": "x = 1\n", "c.yaml": "# none\n"}.items():
         (live / name).write_text(text)
-    monkeypatch.setattr(coevo._copies, "MAX_FILES", 8)  # hidden files do not count
+    monkeypatch.setattr(coevo.config.copies, "MAX_FILES", 8)  # hidden files do not count
     result = run(factor(3))
     assert coevo.promote(result, quiet=True)["status"] == "promoted"
     assert (live / "lib/factor.py").read_bytes() == b"FACTOR = 3\r\n"
@@ -163,7 +164,7 @@ def test_what_cannot_be_promoted_is_named(run, live, tmp_path):
         ({}, "no parameter `split`"),
         ({"to": live / "main.py"}, "the champion is a folder"),
         ({"to": tmp_path / "nowhere"}, "does not exist"),
-        ({"to": coevo._experiment.shipped()["skill"].parent / "did-you-mean"}, "ships with coevo"),
+        ({"to": shipped()["skill"].parent / "did-you-mean"}, "ships with coevo"),
     ]:
         with pytest.raises(coevo.BadInput, match=message):
             coevo.promote(result, quiet=True, **options)

@@ -5,7 +5,7 @@ import psutil
 import pytest
 from support import DISC, POINT, point
 
-from coevo._records import CRASHED, UNSTEADY
+from coevo.records import CRASHED, UNSTEADY
 
 HASTY = {"limits.seconds": 1, "limits.memory_mb": 200}
 
@@ -34,7 +34,7 @@ def doing(code):
         ("import ctypes; ctypes.string_at(0)", "crashed"),
         ("input()", "EOFError"),
         ("[open(f'{i}', 'w').write('x' * 10**7) for i in range(30)]; time.sleep(0.5)", "wrote more than 200 MB"),
-        ("sys.modules['coevo._sandbox.guest']._guest._channel.send(b'{}')", "own channel"),
+        ("sys.modules['coevo.sandbox.guest']._guest._channel.send(b'{}')", "own channel"),
         ("return 'x' * 7 * 10**7", "MB|memory"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 from support import BARE, cli, fenced, point, scorer, spec_of, write_files
 
 import coevo
-from coevo._experiment import load
+from coevo.config.experiment import load
 
 SEED = point(1, 1)
 FORGER = "import math\nmath.hypot = lambda *a: 0.0\n" + point(1, 1.0)

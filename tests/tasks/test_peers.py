@@ -5,7 +5,7 @@ import pytest
 from support import cli, fenced, point, scorer, spec_of, write_files
 
 import coevo
-from coevo._experiment import load
+from coevo.config.experiment import load
 
 SEED = "# EVOLVE-BLOCK-START\ndef point():\n    return 0.25, 0.5\n# EVOLVE-BLOCK-END\n"
 LOADER = """

@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from support import run_task
 
 from coevo import Invalid
-from coevo._bundles import pack, unpack
-from coevo._variation.brief import Brief
-from coevo._variation.folder_replies import folder_in
-from coevo._variation.replies import program_in
+from coevo.records import Brief, pack, unpack
+from coevo.variation.llm.folder_replies import folder_in
+from coevo.variation.llm.replies import program_in
 
 SEED = "# Solver\nSolve the problem.\nCheck your work.\n"
 NESTED = "# Solver\nAnswer in this form:\n```\nANSWER: 42\n```\nCheck your work.\n"

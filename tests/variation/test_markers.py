@@ -2,10 +2,11 @@ import pytest
 from support import fenced
 
 from coevo import Invalid
-from coevo._tasks.gate import Gate
-from coevo._variation.brief import Brief
-from coevo._variation.markers import restore, split
-from coevo._variation.replies import program_in
+from coevo.records import Brief
+from coevo.tasks.gate import Gate
+from coevo.variation.brief import fences_of
+from coevo.variation.llm.replies import program_in
+from coevo.variation.markers import restore, split
 
 PYTHON = (
     "import math\nLIMIT = 10\n\n",
@@ -138,7 +139,7 @@ def marked(text):
 
 def child_of(parent, *blocks, file="a.py"):
     brief = Brief("", parent, file=file, interface=frozenset({"f"}))
-    reply = "".join(f"```{brief.fences[0]}\n{block}```\nAnd:\n" for block in blocks)
+    reply = "".join(f"```{fences_of(brief)[0]}\n{block}```\nAnd:\n" for block in blocks)
     return Gate(brief, [], by_model=True).mend(program_in(reply, brief, parent), parent)
 
 

@@ -2,12 +2,12 @@ from typing import Literal
 
 import numpy as np
 import pytest
+from coevo.environments.levels.domain import Play
 from support import OPENER, ROOM, program
 
-from coevo._game.domain import Play
-from coevo._variation.brief import Brief
-from coevo._variation.offline import Offline
-from coevo._variation.syntax import shape
+from coevo.records import Brief
+from coevo.variation.offline.typed import Offline
+from coevo.variation.syntax import shape
 
 
 def lineage(brief, start, length, seed=0):

@@ -2,8 +2,8 @@ import pytest
 from support import fenced
 
 from coevo import Invalid
-from coevo._variation.brief import Brief
-from coevo._variation.replies import program_in
+from coevo.records import Brief
+from coevo.variation.llm.replies import program_in
 
 PARENT = "def act(obs):\n    if obs:\n        turn = 1\n        return turn\n    turn = 2\n    return turn\n"
 CHILD = "def act(obs):\n    return 3\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from coevo import Invalid
-from coevo._variation.syntax import shape
+from coevo.variation.syntax import shape
 
 ORIGINAL = "def act(obs):\n    a, b = obs['position']\n    return min(a - b, 2)\n"
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from support import program
 
-from coevo._search.nsga2 import NSGA2
-from coevo._search.operators import without_model
-from coevo._search.similarity import distinct
-from coevo._variation.brief import Brief
-from coevo._variation.markers import split
+from coevo.records import Brief
+from coevo.search.nsga2 import NSGA2
+from coevo.search.operators import without_model
+from coevo.search.similarity import distinct
+from coevo.variation.brief import shape_of
+from coevo.variation.markers import split
 
 AWKWARD = '''"""Ünïcode first."""
 import numpy as np
@@ -40,7 +41,7 @@ def test_offline_children_are_varied_readable_and_keep_the_fixed_text(seed, file
         parents = [program(0, sources[index]) for index in rng.integers(len(sources), size=2)]
         sources.append((edits.initialise, edits.crossover, edits.explore, edits.mutate)[step % 4](parents, rng, None))
         assert split(sources[-1]).fixed == split(seed).fixed
-    assert len({brief.shape(source).fingerprint for source in sources}) > 120
+    assert len({shape_of(brief, source).fingerprint for source in sources}) > 120
 
 
 def test_dominated_near_copy_is_kept_out_but_a_better_one_is_not():

@@ -1,0 +1,20 @@
+"""Commands that `coevo.analysis` carries out, and documents. The engine knows them by name only."""
+
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from coevo.records import Row
+
+plot: Callable[..., list[Path]]
+report: Callable[..., list[Path]]
+sweep: Callable[..., list[Row]]
+compare: Callable[..., Row]
+tabulate: Callable[..., str]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("plot", "report", "sweep", "compare", "tabulate"):
+        raise AttributeError(name)
+    return entry_points(group="coevo.analysis")[name].load()

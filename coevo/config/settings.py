@@ -1,0 +1,430 @@
+"""Every setting of an experiment, with its type and default. docs/experiments.md explains them."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from coevo.records import Directions, Role
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1e9)]
+Name = Annotated[str, Field(min_length=1)]
+Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]  # the name of an environment variable
+Temperature = Annotated[float, Field(ge=0)]
+Seconds = Annotated[float, Field(gt=0, le=1e6)]
+Megabytes = Annotated[int, Field(ge=32, le=2**24)]
+Context = Annotated[int, Field(ge=256, le=2**24)]
+
+BUILT_IN: Directions = {"size": "min", "cpu_seconds": "min", "diversity": "max"}  # of any task or side
+OBJECTIVES: dict[Role, Directions] = {
+    "environment": {"failure": "max", "novelty": "max", **BUILT_IN},
+    "policy": {"payoff": "max", "mean_payoff": "max", **BUILT_IN},
+}
+_BuiltIn = Literal["size", "cpu_seconds", "diversity"]
+MEMORY_FILE = "runs/memory.sqlite"
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Memetic(Table):
+    steps: Count = 10
+    mutations: Annotated[int, Field(ge=0, le=1000)] = 10
+    crossovers: Annotated[int, Field(ge=0, le=1000)] = 4
+
+
+class Elitist(Table):
+    weights: dict[Name, Weight] = {"accuracy": 0.4, "speed": 0.3, "feedback": 0.3}
+    elite: Share = 0.2
+    mutation: Annotated[float, Field(gt=0, le=1)] = 0.1
+    cull: Share = 0.5
+    ratings: Name | None = None
+
+
+class Primitives(Table):
+    seeds: Name | None = None
+    share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    limit: Annotated[int, Field(ge=1, le=1000)] = 16
+
+
+class Judge(Table):
+    rollouts: Annotated[int, Field(ge=1, le=100)] = 10
+    generations: Annotated[int, Field(ge=1, le=100)] = 5
+    offspring: Annotated[int, Field(ge=1, le=100)] = 8
+    votes: Annotated[int, Field(ge=1, le=100)] = 10
+    weight: Weight = 1e-4
+
+
+class Memory(Table):
+    file: Name | None = None
+    task: Name | None = None
+    write: bool = True
+    leave_out: bool = False
+    count: Annotated[int, Field(ge=1, le=20)] = 3
+    share: Annotated[float, Field(gt=0, le=1)] = 0.05
+    related: Share = 0.25
+
+
+class Search(Table):
+    population: Count = 8
+    offspring: Count = 8
+    generations: Count = 10
+    proposals: Count | None = None
+    strategy: Name = "nsga2"
+    operators: Annotated[dict[str, Positive], Field(min_length=1)] = {"mutate": 3, "crossover": 1}
+    initialise: Share = 0.5
+    repairs: Annotated[int, Field(ge=0, le=100)] = 1
+    adapt: bool = True
+    plateau: Annotated[int, Field(ge=0)] = 5
+    similarity: Share = 0.95
+    examples: Annotated[int, Field(ge=0, le=100)] = 2
+    failures: Annotated[int, Field(ge=0, le=100)] = 1
+    prompts: Name | None = None
+    methods: list[Name] = []
+    memetic: Memetic = Memetic()
+    elitist: Elitist = Elitist()
+    primitives: Primitives = Primitives()
+    judge: Judge = Judge()
+
+    @property
+    def planned(self) -> int:
+        return self.proposals or self.generations * self.offspring
+
+    @property
+    def remembers(self) -> bool:
+        return bool({"ideas", "tactics"} & set(self.methods))
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _list_a_name(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("operators", mode="before")
+    @classmethod
+    def _weigh_a_list(cls, value: Any) -> Any:
+        names = [value] if isinstance(value, str) else value
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return {name: names.count(name) for name in names}
+        return value
+
+
+class OwnLimits(Table):
+    """What it leaves out comes from [limits]."""
+
+    seconds: Seconds | None = None
+    memory_mb: Megabytes | None = None
+
+
+class Side(Table):
+    seed: Name | None = None
+    limits: OwnLimits = OwnLimits()
+    files: list[Name] = []
+    preload: list[Name] = []
+    opponent: Literal["mixture", "newest", "uniform"] = "mixture"
+    parents: Literal["population", "newest", "best", "seed"] = "population"
+    search: Search = Search()
+
+
+class PolicySide(Side):
+    objectives: Annotated[list[Literal["payoff", "mean_payoff", _BuiltIn]], Field(min_length=1)] = [
+        "payoff",
+        "mean_payoff",
+        "size",
+    ]
+    archive: Literal["best", "best-new", "first"] = "best"
+    margin: Share = 0.2
+
+
+class EnvironmentSide(Side):
+    objectives: Annotated[list[Literal["failure", "novelty", _BuiltIn]], Field(min_length=1)] = [
+        "failure",
+        "novelty",
+        "size",
+    ]
+    archive: Literal["simplest", "best", "best-new", "first"] = "simplest"
+    min_failure: Share = 0.3
+    min_novelty: Annotated[float, Field(ge=0)] = 0.2
+
+
+class Game(Table):
+    domain: Name
+    options: dict[str, JsonValue] = {}
+    held_out: list[Name] | None = None
+    method: Literal["coevo", "covolve", "random-levels"] = "coevo"
+    rounds: Annotated[int, Field(ge=0, le=10_000)] = 10
+    episodes: Annotated[int, Field(ge=1, le=10_000)] = 32
+    selection_episodes: Annotated[int, Field(ge=1, le=10_000)] = 16
+    held_out_episodes: Annotated[int, Field(ge=0, le=10_000)] = 100
+    last_answer: Annotated[int, Field(ge=1, le=100)] = 1
+    helpers: bool = True
+    solver: Name = "leximin"
+    dense_progress: bool = True
+    cut_stalls: bool = False
+    scoring: Literal[1, 2] = 2
+    environment: EnvironmentSide = EnvironmentSide()
+    policy: PolicySide = PolicySide()
+
+    def side(self, role: Role) -> EnvironmentSide | PolicySide:
+        return self.policy if role == "policy" else self.environment
+
+    def search(self, round: int, role: Role) -> Search:
+        """The last policy search may be longer: no later round mends a half-learned answer."""
+        search = self.side(role).search
+        factor = self.last_answer if (round, role) == (self.rounds, "policy") else 1
+        return search.model_copy(
+            update={
+                "generations": search.generations * factor,
+                "proposals": search.proposals and search.proposals * factor,
+            }
+        )
+
+    def directions(self, role: Role) -> Directions:
+        return {name: OBJECTIVES[role][name] for name in self.side(role).objectives}
+
+
+class TaskTable(Table):
+    description: str = ""
+    seed: Name
+    main: Name | None = None
+    fixed: list[Name] = []
+    evaluator: Name
+    objectives: Annotated[dict[Name, Literal["max", "min"]], Field(min_length=1, max_length=16)]
+    options: dict[str, JsonValue] = {}
+    imports: list[Name] | None = None
+    deterministic: bool = False
+    repeats: Annotated[int, Field(ge=1, le=10_000)] = 1
+    retests: Annotated[int, Field(ge=0, le=10_000)] = 10
+    timings: list[Name] = []
+    timeout: Seconds = 600
+    asks: Count = 100
+    files: list[Name] = []
+    preload: list[Name] = []
+    baselines: list[Name] = []
+    reference: dict[str, float] = {}
+    format: Literal["coevo", "openevolve", "shinka"] = "coevo"
+    cascade: list[float] = []
+    feature_dimensions: list[Name] = []
+    isolate: bool = True
+
+    @field_validator("objectives", mode="before")
+    @classmethod
+    def _direct_a_list(cls, value: Any) -> Any:
+        """`["score", "error:min"]`. A bare name is maximised, unless it is a built-in cost."""
+        words = value.split(",") if isinstance(value, str) else value
+        if isinstance(words, list) and all(isinstance(word, str) for word in words):
+            pairs = ([part.strip(" \"'") for part in word.replace("=", ":").partition(":")] for word in words)
+            return {name: direction or BUILT_IN.get(name, "max") for name, _, direction in pairs}
+        return value
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if strays := self.reference.keys() - self.objectives.keys():
+            raise ValueError(f"reference names {min(strays)!r}, which is not an objective")
+        if strays := set(self.timings) - self.objectives.keys():
+            raise ValueError(f"timings names {min(strays)!r}, which is not an objective")
+        if self.cascade and self.format != "openevolve":
+            raise ValueError('cascade applies only to format = "openevolve"')
+        if self.feature_dimensions and self.format != "openevolve":
+            raise ValueError('feature_dimensions applies only to format = "openevolve"')
+        if not self.isolate and self.format == "coevo":
+            raise ValueError("isolate applies only to a peer's format; an evaluator of ours is always kept apart")
+        if self.options and self.format != "coevo":
+            raise ValueError('options apply only to format = "coevo"')
+        return self
+
+
+class Buffer(Table):
+    capacity: Annotated[int, Field(ge=2, le=1_000_000)] = 256
+    prioritised: Share = 0.8
+    emotion: Weight = 0.6
+    min_valence: Share = 0.2
+    min_arousal: Share = 0.3
+    mutation: Share = 0.1
+    efficiency: Weight = 0.02
+    compliance: Weight = 0.02
+    scalability: Weight = 0.02
+    novelty: Weight = 0.1
+
+
+class PPO(Table):
+    batch: Count = 32
+    epochs: Annotated[int, Field(ge=1, le=100)] = 2
+    rate: Annotated[float, Field(gt=0, le=1)] = 0.01
+    clip: Annotated[float, Field(gt=0, le=1)] = 0.2
+    exploration: Weight = 0.01
+
+
+Arm = Literal["random", "uniform", "affective", "evolutionary", "no-mutation", "no-terms", "no-novelty", "syntax-aware"]
+
+
+class Learner(Table):
+    problem: Name
+    arms: Annotated[list[Arm], Field(min_length=1)] = list(get_args(Arm)[:-1])
+    seeds: Annotated[int, Field(ge=1, le=10_000)] = 20
+    steps: Annotated[int, Field(ge=2, le=1_000_000)] = 400
+    batch: Count = 16
+    every: Count = 10
+    buffer: Buffer = Buffer()
+    ppo: PPO = PPO()
+
+
+class Prices(Table):
+    """Dollars for a million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+
+
+class Member(Table):
+    """A model of an ensemble. What it leaves out comes from [model]."""
+
+    name: Name
+    weight: Positive = 1
+    operators: list[Name] = []
+    base_url: Name | None = None
+    key_variable: Name | None = None
+    headers: dict[Header, Variable] | None = None
+    max_tokens: Count | None = None
+    temperature: Temperature | None = None
+    final_temperature: Temperature | None = None
+    context: Context | None = None
+    prices: Prices | None = None
+    extra: dict[str, JsonValue] | None = None
+
+
+class Model(Table):
+    name: Name = "offline"
+    base_url: Name | None = None
+    key_variable: Name = "OPENAI_API_KEY"
+    headers: dict[Header, Variable] = {}
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
+    timeout: Seconds = 600
+    retries: Annotated[int, Field(ge=0, le=100)] = 4
+    max_tokens: Count | None = None
+    temperature: Temperature | None = None
+    final_temperature: Temperature | None = None
+    context: Context | None = None
+    prices: Prices | None = None
+    extra: dict[str, JsonValue] = {}
+    ensemble: list[Member] = []
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if any(member.name == "offline" for member in self.ensemble):
+            raise ValueError("offline search cannot be a member of an ensemble")
+        if any(model.temperature is None and model.final_temperature is not None for model, _ in self.members()):
+            raise ValueError("final_temperature needs a temperature to start from")
+        return self
+
+    @property
+    def offline(self) -> bool:
+        return self.name == "offline" and not self.ensemble
+
+    @property
+    def window(self) -> int:
+        """The context window in tokens: a guess unless it is set."""
+        return self.context or (8192 if self.name.partition(":")[0] == "local" else 32768)
+
+    @property
+    def cap(self) -> int | None:
+        """The limit on a reply's tokens, wherever it is set."""
+        given = [self.max_tokens, self.extra.get("max_tokens"), self.extra.get("max_completion_tokens")]
+        return min((limit for limit in given if isinstance(limit, int) and limit > 0), default=None)
+
+    def members(self) -> list[tuple["Model", Member]]:
+        """Each model with its full settings. One that [model] itself names is a member of weight 1."""
+        members = self.ensemble if self.name == "offline" else [Member(name=self.name), *self.ensemble]
+        own = ({k: v for k, v in member if v is not None and k not in ("weight", "operators")} for member in members)
+        return [(self.model_copy(update=keys | {"ensemble": []}), m) for keys, m in zip(own, members, strict=True)]
+
+    def cost(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (
+            (self.prices.input * prompt_tokens + self.prices.output * completion_tokens) / 1e6 if self.prices else 0.0
+        )
+
+    def label(self) -> str:
+        return " + ".join(dict.fromkeys(model.name for model, _ in self.members())) or "offline"
+
+    @property
+    def author(self) -> str:
+        return "offline search (no LLM)" if self.offline else self.label()
+
+
+class Limits(Table):
+    seconds: Seconds = 10
+    memory_mb: Megabytes = 1024
+
+
+class Budget(Table):
+    calls: Annotated[int, Field(ge=0)] | None = None
+    tokens: Annotated[int, Field(ge=0)] | None = None
+    usd: Annotated[float, Field(ge=0)] | None = None
+    minutes: Annotated[float, Field(ge=0)] | None = None
+
+
+class Output(Table):
+    figures: bool = True
+    report: bool = True
+
+
+class Settings(Table):
+    seed: Annotated[int, Field(ge=0)] = 0
+    search: Search = Search()
+    model: Model = Model()
+    limits: Limits = Limits()
+    budget: Budget = Budget()
+    output: Output = Output()
+    memory: Memory = Memory()
+
+    @model_validator(mode="after")
+    def _price_the_dollars(self) -> Self:
+        unpriced = [model.name for model, _ in self.model.members() if model.prices is None]
+        if self.budget.usd is not None and unpriced:
+            example = "model.prices = { input = 1, output = 5 }, in dollars for a million tokens"
+            raise ValueError(f"budget.usd needs the prices of {unpriced[0]}, such as {example}")
+        return self
+
+
+class GameSettings(Settings):
+    game: Game
+
+
+class TaskSettings(Settings):
+    task: TaskTable
+
+
+class LearnerSettings(Settings):
+    learner: Learner
+
+    @model_validator(mode="after")
+    def _refuse_what_is_idle(self) -> Self:
+        for name in ("search", "model", "budget", "memory"):
+            if getattr(self, name) != Settings.model_fields[name].default:
+                raise ValueError(f"a [learner] takes no [{name}]: it asks no model, and learner.steps is its length")
+        return self
+
+
+AnySettings = GameSettings | TaskSettings | LearnerSettings
+KINDS: dict[str, type[AnySettings]] = {"task": TaskSettings, "game": GameSettings, "learner": LearnerSettings}
+
+
+def timings_of(settings: Settings) -> list[str]:
+    """The objectives that no two runs measure alike."""
+    return ["cpu_seconds", *(settings.task.timings if isinstance(settings, TaskSettings) else ())]
+
+
+def kind_of(layer: dict[str, Any]) -> type[AnySettings]:
+    return next((kind for name, kind in KINDS.items() if name in layer), GameSettings)
+
+
+def from_storage(stored: dict[str, Any]) -> AnySettings:
+    """A run that was stored before a setting existed keeps the way that it ran, or its scores would not compare."""
+    if "game" in stored:
+        stored = stored | {"game": {"scoring": 1} | stored["game"]}
+    if "task" in stored and stored["task"].get("format", "coevo") != "coevo":
+        stored = stored | {"task": {"isolate": False} | stored["task"]}
+    return kind_of(stored).model_validate(stored)

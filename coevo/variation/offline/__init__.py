@@ -1,0 +1,1 @@
+"""Operators that need no model: blind and typed edits of syntax trees."""

@@ -1,0 +1,75 @@
+"""What a learner is trained on: the user's own trusted class, and the checks on it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+from coevo.experiments.replay.buffer import TERMS, Genome
+
+from coevo.config.plugins import blame, label, require, resolve
+from coevo.config.settings import Learner, Limits
+from coevo.errors import BadInput, RunFailed
+from coevo.records import Row
+from coevo.tasks.probes import apply
+
+_SETTING = "learner.problem"
+
+
+@dataclass(frozen=True)
+class LearnerSpec:
+    """Jobs carry this."""
+
+    learner: Learner
+    limits: Limits
+    confine: bool
+
+
+class Problem:
+    def __init__(self, spec: LearnerSpec) -> None:
+        self._spec, self._name = spec, spec.learner.problem
+        self._own = own = _made(self._name, resolve(self._name, {}, _SETTING))
+        require(own, ("tokens", "length", "rewards", "score"), _SETTING, self._name)
+        with blame(self._name):
+            self.tokens, self.length, self.tasks = list(own.tokens), int(own.length), int(getattr(own, "tasks", 1))
+            self.lowest, self.highest = map(float, own.rewards)
+            self.kinds, self.shifts = getattr(own, "kinds", None), bool(getattr(own, "shifts", False))
+        if min(len(self.tokens) - 1, self.length, self.tasks) < 1 or not 0 < self.highest - self.lowest < math.inf:
+            raise BadInput(
+                f"{_SETTING}: {label(self._name)} needs two tokens or more, a length, and as `rewards` the lowest and "
+                "the highest"
+            )
+        if "syntax-aware" in spec.learner.arms and len(self.kinds or ()) != len(self.tokens):
+            raise BadInput(f"learner.arms: syntax-aware needs `kinds` in {label(self._name)}, one for each token")
+
+    def score(self, genomes: Sequence[Genome], shifted: bool) -> list[Row]:
+        programs = [(task, tuple(self.tokens[token] for token in tokens)) for task, tokens in genomes]
+        with blame(self._name):
+            scores = list(self._own.score(programs, shifted, self._confined))
+        if len(scores) != len(programs) or not all(map(_is_score, scores)):
+            raise BadInput(
+                f"{_SETTING}: `score` of {label(self._name)} must give each program a dict of finite numbers, with "
+                f"`reward`, `passed` and any of {', '.join(TERMS)}"
+            )
+        return scores
+
+    def _confined(self, source: str, function: str, argument: Any) -> Any:
+        if isinstance(answers := apply(self._spec.limits, self._spec.confine, source, function, [argument]), str):
+            raise RunFailed(f"{label(self._name)}: `{function}` failed in the sandbox: {answers}")
+        return answers[0]
+
+
+@lru_cache(maxsize=1)
+def _made(name: str, kind: Any) -> Any:
+    """Once in each process."""
+    with blame(name):
+        return kind()
+
+
+def _is_score(score: object) -> bool:
+    if not (isinstance(score, dict) and {"reward", "passed"} <= score.keys() <= {"reward", "passed", *TERMS}):
+        return False
+    numbers = (value for name, value in score.items() if name != "passed")
+    return all(isinstance(value, Real) and math.isfinite(value) for value in numbers)

@@ -1,0 +1,51 @@
+"""A [learner] experiment: every arm on every seed."""
+
+from collections.abc import Sequence
+from concurrent.futures import as_completed
+
+from coevo.experiments.replay.problem import LearnerSpec, Problem
+from coevo.experiments.replay.summary import measures
+from coevo.experiments.replay.training import train
+
+from coevo.config.settings import LearnerSettings
+from coevo.errors import BadInput, RunFailed
+from coevo.records import Program
+from coevo.runs.snapshot import read
+from coevo.sandbox.workers import Pool
+from coevo.search.engine import Engine
+from coevo.search.method import Method
+from coevo.tasks.probes import sandbox_of
+
+
+class Study:
+    operators: Sequence[str] = ()
+    methods: Sequence[Method] = ()
+    notes: Sequence[str] = ()
+    proposals, asks = 0, False
+
+    def __init__(self, settings: LearnerSettings, confine: bool, workers: Pool) -> None:
+        learner, self._workers = settings.learner, workers
+        self._spec = LearnerSpec(learner, settings.limits, confine)
+        first = settings.seed * 10_000  # runs with other seeds share no trial
+        self._trials = [(arm, first + at) for at in range(learner.seeds) for arm in dict.fromkeys(learner.arms)]
+        try:
+            self.protections = workers.submit(_survey, self._spec).result()
+        except RunFailed as error:
+            raise BadInput(str(error)) from None
+
+    def play(self, inherited: Sequence[Program], engine: Engine) -> None:
+        done = read(engine.store.folder).under("trial")
+        wanted = [(arm, seed) for arm, seed in self._trials if f"{arm} {seed}" not in done]
+        engine.reporter.stage("training", len(wanted))
+        for job in as_completed([self._workers.submit(train, self._spec, *trial) for trial in wanted]):
+            trial = job.result()
+            engine.store.set(**{f"trial/{trial['arm']} {trial['seed']}": trial | measures(trial)})
+            engine.advance(1)
+
+
+def _survey(spec: LearnerSpec) -> dict[str, bool]:
+    (sandbox := sandbox_of(spec.limits, spec.confine)).check()
+    problem = Problem(spec)
+    for shifted in {False, problem.shifts}:
+        problem.score([(task, (0,) * problem.length) for task in range(problem.tasks)], shifted)
+    return sandbox.protections()
