@@ -1,10 +1,12 @@
+from functools import partial
+
 import pytest
 from support import fenced
 
 from coevo import Invalid
 from coevo.records import Brief
 from coevo.tasks.gate import Gate
-from coevo.variation.brief import fences_of
+from coevo.variation.brief import fences_of, shape_of
 from coevo.variation.llm.replies import program_in
 from coevo.variation.markers import restore, split
 
@@ -120,14 +122,14 @@ def test_child_is_taken_from_between_a_quote_and_a_usage_example(file, tag, pare
     ],
 )
 def test_comments_layout_and_own_names_make_no_new_c_program(other, same):
-    shape = Brief("", "", file="a.c").shape
+    shape = partial(shape_of, Brief("", "", file="a.c"))
     assert (shape("int f(int x) { int t = x; return sin(t) + 2; }") == shape(other)) == same
 
 
 def test_names_that_the_evaluator_uses_are_not_the_programs_own():
     source, shape = (
         "def helper(a): return a\ndef solve(n): return helper(n)\n",
-        Brief("", "", interface=frozenset({"solve", "n="})).shape,
+        partial(shape_of, Brief("", "", interface=frozenset({"solve", "n="}))),
     )
     assert [shape(source.replace(old, "other")) == shape(source) for old in ("helper", "solve")] == [True, False]
     assert shape(source.replace("(n)", "(m)")) != shape(source)
@@ -200,5 +202,5 @@ def test_text_keeps_its_own_fences_and_tags(child):
     ],
 )
 def test_programs_that_differ_in_meaning_are_no_duplicates(file, first, second):
-    shape = Brief("", "", file=file).shape
+    shape = partial(shape_of, Brief("", "", file=file))
     assert shape(first).fingerprint != shape(second).fingerprint
