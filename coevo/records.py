@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -234,3 +234,11 @@ class Outcome:
     actions: bytes = b""
     broken: bool = False  # the fault was the column's
     cause: Cause = Cause.OTHER  # the kind of fault
+
+
+class Interval(TypedDict):
+    """An estimate with its 95% interval. The bounds are None where the data cannot give any."""
+
+    value: float
+    low: float | None
+    high: float | None

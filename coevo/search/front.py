@@ -1,11 +1,42 @@
-"""Comparing programs by their objectives."""
+"""Comparing programs by their objectives: dominance, the Pareto front and hypervolume."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from coevo.records import GUIDE, Directions, Program
+
+Points = NDArray[np.float64]
+
+
+def non_dominated(costs: ArrayLike) -> NDArray[np.bool_]:
+    """Which points no other point dominates. Equal points are all kept.
+
+    Args:
+        costs: A row for each point, and a column for each objective. All are minimised.
+    """
+    import moocore
+
+    points = np.asarray(costs, np.float64)
+    if not len(points):
+        return np.zeros(0, np.bool_)
+    return np.asarray(moocore.is_nondominated(points, keep_weakly=True))
+
+
+def hypervolume(costs: ArrayLike, corner: ArrayLike) -> float:
+    """The volume that the points dominate, up to a reference point.
+
+    Args:
+        costs: A row for each point, and a column for each objective. All are minimised.
+        corner: The reference point. A point that does not dominate it adds nothing.
+    """
+    import moocore
+
+    reference = np.asarray(corner, np.float64)
+    points = np.asarray(costs, np.float64).reshape(-1, len(reference))
+    inside = points[(points < reference).all(axis=1)]
+    return float(moocore.hypervolume(inside, ref=reference)) if len(inside) else 0.0
 
 
 def costs(
