@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from coevo.config.settings import BUILT_IN
+from coevo.errors import Cause
 from coevo.records import Score
+from coevo.sandbox.usage import OUT_OF_MEMORY
 from coevo.tasks.measuring import measure, measure_once
 from coevo.tasks.peers.rehearsal import not_apart
 from coevo.tasks.spec import TaskSpec
@@ -14,7 +16,7 @@ from coevo.tasks.spec import TaskSpec
 def seed_score(spec: TaskSpec, seeds: Sequence[int]) -> Score:
     """Raises BadInput if the seed scores otherwise in one process with its evaluator, and chance is not the cause."""
     score = measure(spec, spec.brief.seed, seeds)
-    if "ran out of" in (score.reason or ""):
+    if score.cause is Cause.TIMEOUT or score.reason == OUT_OF_MEMORY:
         return score
     together = replace(spec, task=spec.task.model_copy(update={"isolate": False}))
     shared = measure(together, spec.brief.seed, seeds)

@@ -17,7 +17,7 @@ import cloudpickle
 import numpy as np
 
 from coevo.config.files import read_text, suggestion
-from coevo.errors import BadInput, CoevoError, Invalid
+from coevo.errors import BadInput, Cause, CoevoError, Invalid
 from coevo.records import CRASHED, MAX_VIOLATION
 from coevo.sandbox.client import ChildFailed
 from coevo.sandbox.proxy import Candidate, Raised
@@ -74,11 +74,12 @@ class Evaluator:
             with alarm(self._spec.task.timeout + wall_limit(self._spec.limits.seconds)):
                 return self._evaluate(candidate, **{name: offers[name] for name in self.takes})
         except Overdue as error:
-            raise _with_trace(Invalid("the evaluator did not finish in time (task.timeout)", CRASHED), error) from None
+            rejection = Invalid("the evaluator did not finish in time (task.timeout)", CRASHED, Cause.TIMEOUT)
+            raise _with_trace(rejection, error) from None
         except (Raised, ChildFailed) as error:
-            raise _with_trace(Invalid(error.reason, error.violation), error) from None
+            raise _with_trace(Invalid(error.reason, error.violation, error.cause), error) from None
         except Invalid as error:
-            raise Invalid(str(error.reason), min(error.violation, MAX_VIOLATION)) from None
+            raise Invalid(str(error.reason), min(error.violation, MAX_VIOLATION), _cause_of(error)) from None
         except CoevoError:
             raise
         except (Exception, SystemExit) as error:  # noqa: BLE001 (most often at a value that it did not expect)
@@ -129,6 +130,13 @@ def _import(path: Path, shared: set[str]) -> types.ModuleType:
             if file.parent == path.parent and str(file) not in shared:
                 cloudpickle.register_pickle_by_value(other)
     return module
+
+
+def _cause_of(rejection: Invalid) -> Cause:
+    """An evaluator may catch a time-out and raise a rejection in its own words. That is still a time-out."""
+    if rejection.cause is Cause.OTHER and isinstance(rejection.__context__, Invalid):
+        return _cause_of(rejection.__context__)
+    return rejection.cause
 
 
 def _named(error: BaseException) -> str:

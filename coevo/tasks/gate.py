@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from coevo.config.copies import is_output
-from coevo.errors import Invalid, Unrepairable
+from coevo.errors import Cause, Invalid, Unrepairable
 from coevo.records import UNREADABLE, Brief, Program, pack, unpack
 from coevo.variation.brief import check_source, naming, shape_of
 from coevo.variation.completion import complete
@@ -57,10 +57,9 @@ class Gate:
         if (first := self._seen.setdefault(fingerprint, id)) == id:
             return
         if source != proposal and self._differs(proposal, source):
-            raise Invalid(
-                f"duplicate of {first}, since changes outside the EVOLVE-BLOCK markers are dropped", UNREADABLE
-            )
-        raise Unrepairable(f"duplicate of {first}", UNREADABLE)
+            reason = f"duplicate of {first}, since changes outside the EVOLVE-BLOCK markers are dropped"
+            raise Invalid(reason, UNREADABLE, Cause.DUPLICATE)
+        raise Unrepairable(f"duplicate of {first}", UNREADABLE, Cause.DUPLICATE)
 
     def _differs(self, proposal: str, source: str) -> bool:
         """Whether the proposal is more than a part of the source, apart from comments."""

@@ -147,7 +147,7 @@ def _try(spec: TaskSpec, source: str, seed: int, split: str, chance: int, listen
     except Invalid as error:
         trace = {"traceback": trial.tidy("\n".join(error.__notes__))} if hasattr(error, "__notes__") else {}
         reason = re.sub(r" at 0x[0-9a-f]+", "", trial.tidy(error.reason[:_MAX_REASON])) or "rejected by the evaluator"
-        score = Score(reason=reason, violation=error.violation, metrics=trace)
+        score = Score(reason=reason, violation=error.violation, metrics=trace, cause=error.cause)
         doubtful = faults.is_doubtful(error)
     score = replace(score, log=trial.log, resources={"cpu_seconds": trial.cpu_seconds, "memory_mb": trial.memory_mb})
     steady = {name: value for name, value in score.objectives.items() if name != "cpu_seconds"}

@@ -7,7 +7,7 @@ from numbers import Real
 from statistics import fmean
 from typing import Any
 
-from coevo.errors import Invalid
+from coevo.errors import Cause, Invalid
 from coevo.records import CRASHED, UNSTEADY, Row
 
 _IN_A_REJECTION, _IN_FEEDBACK = 4000, 16_000  # characters of artifacts
@@ -36,19 +36,21 @@ def of_openevolve(result: Row, dimensions: Collection[str], raised: str) -> Row:
     metrics, artifacts = _table(result.get("metrics")), _table(result.get("artifacts"))
     score = fitness(metrics, dimensions)
 
-    def rejection(cause: str, violation: float) -> Invalid:
+    cause = Cause.TIMEOUT if metrics.get("timeout") is True else Cause.OTHER
+
+    def rejection(reason: str, violation: float) -> Invalid:
         told = artifacts | ({"the program raised": raised} if raised else {})
-        return Invalid(f"{cause[-1000:]}\n{_shared_out(told, _IN_A_REJECTION)}".strip(), violation)
+        return Invalid(f"{reason[-1000:]}\n{_shared_out(told, _IN_A_REJECTION)}".strip(), violation, cause)
 
     if isinstance(metrics.get("error"), str) and metrics["error"]:
         raise rejection(metrics["error"], UNSTEADY)
-    if metrics.get("timeout") is True:
+    if cause is Cause.TIMEOUT:
         raise rejection("ran out of time (the evaluator's own limit)", CRASHED)
     if metrics.get("validity") == 0:
         raise rejection("validity is 0", 1)
     # Zeros for a program that crashed are no measurement: its latency of 0 would take the front.
-    if _scored_nothing(metrics, score) and (cause := _failure_in(artifacts) or (not score and raised)):
-        raise rejection(cause.strip().partition("\n")[0], UNSTEADY)
+    if _scored_nothing(metrics, score) and (failure := _failure_in(artifacts) or (not score and raised)):
+        raise rejection(failure.strip().partition("\n")[0], UNSTEADY)
     feedback = f"{_listed(metrics)}\n{_shared_out(artifacts, _IN_FEEDBACK)}".strip()
     return _own(({} if score is None else {"combined_score": score}) | metrics) | {"feedback": feedback}
 
