@@ -1,9 +1,12 @@
-"""Reading a program in any language but Python, or plain text, with Pygments."""
+"""Reading a program in any language but Python, or plain text, with Pygments.
+
+Everywhere here, `file` is the name of the program's file, whose suffix tells the language.
+"""
 
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -17,11 +20,16 @@ from coevo.errors import Invalid
 from coevo.records import UNREADABLE, digest
 from coevo.variation.syntax import Shape, check_length
 
+Token = tuple[int, Any, str]  # its position in the source, its Pygments token type, and its text
+
 _PROSE = ("text", "markdown", "restructuredtext")
 _MARKUP = ("html", "xml", "tex", "django", "jinja", "handlebars", "mako", "liquid", "twig", "org", "orgmode")
 _FREE_LAYOUT = ("c", "cpp", "cuda", "csharp", "java", "rust", "zig", "glsl", "json")  # line breaks mean nothing
+_NO_FIELD_SHORTHAND = ("c", "cpp", "cuda", "java")  # elsewhere, `{x}` may name a field as well as a variable
+_CLOSING_LINES = ("}", "};", "});", "end")
+_OPERATOR_CHARACTERS = frozenset("+-&|<>=")
 _DIRECTIVE = re.compile(r"!\$|/\*[+!]|//go:|#!")  # comments that mean something
-_PARSERS = {".json": json.loads, ".toml": tomllib.loads}
+_PARSERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads}
 
 
 @cache
@@ -32,113 +40,149 @@ def _lexer(file: str) -> Any:
         return TextLexer()
 
 
-def names(file: str) -> list[str]:
-    """What a code fence may call the language, the usual name first."""
+def fence_tags(file: str) -> list[str]:
+    """The tags that a Markdown code fence may have for the file's language, the usual one first."""
     return [*_lexer(file).aliases, Path(file).suffix[1:].lower()]
 
 
+def _language(file: str) -> str:
+    return fence_tags(file)[0]
+
+
 def is_prose(file: str) -> bool:
-    return names(file)[0] in _PROSE
+    """Whether the file named `file` is plain text, Markdown or reStructuredText. An unknown suffix is plain text."""
+    return _language(file) in _PROSE
 
 
 def is_document(file: str) -> bool:
-    """Whether a fence can stand anywhere in it, and not only in a string or a comment."""
-    return not file.endswith(".py") and (is_prose(file) or names(file)[0].partition("+")[0] in _MARKUP)
+    """Whether the file is prose or markup, where a code fence can stand outside any string or comment."""
+    if file.endswith(".py"):
+        return False
+    return is_prose(file) or _language(file).partition("+")[0] in _MARKUP
 
 
-def is_known(tag: str) -> bool:
-    """Whether a fence's tag names a language."""
+def is_language(tag: str) -> bool:
+    """Whether a code fence's tag names a language."""
     return any(tag in aliases for _, aliases, _, _ in get_all_lexers(plugins=False))
 
 
 def would_show_a_cut(source: str, file: str) -> bool:
-    """Whether a program that was cut short would fail to parse, or would end otherwise than this one."""
-    if file.endswith(".py") or names(file)[0] in _FREE_LAYOUT:
+    """Whether a program that was cut short would fail to parse, or would end otherwise than `source` does."""
+    if file.endswith(".py") or _language(file) in _FREE_LAYOUT:
         return True
-    last = source.rstrip().rpartition("\n")[2]
-    return not is_document(file) and last in ("}", "};", "});", "end")
+    last_line = source.rstrip().rpartition("\n")[2]
+    return not is_document(file) and last_line in _CLOSING_LINES
 
 
-def are_quoted(lines: Sequence[str], asked: Sequence[int], file: str) -> Iterator[bool]:
-    """For each of the lines `asked`, in order, whether it begins inside a string, a comment or a YAML text."""
-    starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    found = _lexer(file).get_tokens_unprocessed("\n".join(lines) + "\n")
-    end, kind = 0, None
+def are_quoted(lines: Sequence[str], indices: Sequence[int], file: str) -> Iterator[bool]:
+    """For each of the ascending `indices`, say whether that line begins inside a string, a comment or a YAML text."""
+    line_starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    unread = _lexer(file).get_tokens_unprocessed("\n".join(lines) + "\n")
+    read_up_to = 0
+    last_kind = None
 
     def kind_at(position: int) -> Any:
-        nonlocal end, kind
-        while end <= position and (token := next(found, None)):
-            end, kind = token[0] + len(token[2]), token[1]
-        return kind
+        nonlocal read_up_to, last_kind
+        while read_up_to <= position and (token := next(unread, None)):
+            start, last_kind, text = token
+            read_up_to = start + len(text)
+        return last_kind
 
-    for at in asked:
-        above = kind_at(starts[at] - 1)
-        own = kind_at(starts[at + 1] - 1 - len(lines[at].lstrip()))
-        if names(file)[0] == "yaml":
-            yield own is Name.Constant
+    for index in indices:
+        indent = len(lines[index]) - len(lines[index].lstrip())
+        kind_above = kind_at(line_starts[index] - 1)
+        kind = kind_at(line_starts[index] + indent)
+        if _language(file) == "yaml":
+            yield kind is Name.Constant
         else:
-            yield own is above and (own in String or own in Comment.Multiline)
+            yield kind is kind_above and (kind in String or kind in Comment.Multiline)
 
 
-def tokens(source: str, file: str) -> list[tuple[int, Any, str]]:
-    """The position, kind and text of each token, without comments and white space. In prose they are words."""
+def tokens(source: str, file: str) -> list[Token]:
+    """The tokens of `source`, without comments and white space. In prose they are its words."""
     if is_prose(file):
         return [(word.start(), Name, word[0]) for word in re.finditer(r"\S+", source)]
-    return [
-        (at, kind, text)
-        for at, kind, text in _lexer(file).get_tokens_unprocessed(source + "\n")
-        if kind in String
-        or kind in Comment.Preproc
-        or kind in Comment.PreprocFile
-        or (_DIRECTIVE.match(text) if kind in Comment else text.strip())
-    ]
+    everything = _lexer(file).get_tokens_unprocessed(source + "\n")
+    return [(position, kind, text) for position, kind, text in everything if _has_meaning(kind, text)]
 
 
-def functions(source: str, file: str) -> set[str]:
+def _has_meaning(kind: Any, text: str) -> bool:
+    if kind in Comment:
+        return kind in Comment.Preproc or kind in Comment.PreprocFile or bool(_DIRECTIVE.match(text))
+    return kind in String or bool(text.strip())
+
+
+def defined_names(source: str, file: str) -> set[str]:
+    """The names of the functions and classes that `source` defines."""
     return {text for _, kind, text in tokens(source, file) if kind in Name.Function or kind in Name.Class}
 
 
 def shape(source: str, file: str) -> Shape:
-    """The size is in tokens. Only local variables that follow a type or a declaring keyword count as its own names."""
+    """Return the fingerprint of `source`, and its size in tokens.
+
+    Raises:
+        Invalid: The program is empty or too long, or is JSON or TOML that does not parse.
+    """
     check_length(source)
-    if not (found := tokens(source, file)):
+    found = tokens(source, file)
+    if not found:
         raise Invalid("the program is empty", UNREADABLE)
-    try:
-        _PARSERS.get(Path(file).suffix, len)(source)
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"syntax error: {error}", UNREADABLE) from None
+    if parse := _PARSERS.get(Path(file).suffix):
+        try:
+            parse(source)
+        except (ValueError, RecursionError) as error:
+            raise Invalid(f"syntax error: {error}", UNREADABLE) from None
     if is_prose(file):
         return Shape(digest([line.rstrip() for line in source.strip().split("\n")]), len(found))
-    own, numbers = _local_names(found, names(file)[0] not in ("c", "cpp", "cuda", "java")), dict[str, int]()
+    return Shape(digest(_outline(source, found, _language(file))), len(found))
+
+
+def _outline(source: str, found: list[Token], language: str) -> list[object]:
+    """The tokens with local variables replaced by numbers, and as much of the layout as can change the meaning."""
+    local_names = _local_names(found, field_shorthand=language not in _NO_FIELD_SHORTHAND)
+    layout_matters = language not in _FREE_LAYOUT
+    numbers: dict[str, int] = {}
     outline: list[object] = []
-    last, layout = -1, names(file)[0] not in _FREE_LAYOUT
-    for at, kind, text in found:
-        line, before = source.rfind("\n", 0, at) + 1, source[at - 1 : at]
-        if layout:  # in a shell, `x=1` is not `x = 1`
-            outline.append(("line", at - line) if line != last else before.isspace())
-        elif text[:1] in tuple("+-&|<>="):  # and in C, `- -` is not `--`
-            outline.append(before in tuple("+-&|<>="))
-        outline.append(numbers.setdefault(text, len(numbers)) if kind in Name and text in own else text)
-        last = line
-    return Shape(digest(outline), len(found))
-
-
-def _local_names(found: list[tuple[int, Any, str]], shorthand: bool) -> set[str]:
-    """Those that are declared inside brackets, and that are never called, a member, or in a string or a macro.
-
-    `shorthand`: in this language, `{x}` may name a field.
-    """
-    own: dict[str, bool] = {}
-    depth, quoted = 0, set()
-    for (_, kind_before, before), (_, kind, text), (_, _, after) in zip(
-        found[-1:] + found, found, found[1:] + found[:1], strict=False
-    ):
-        if kind in Name:
-            declared = depth > 0 and (kind_before in Keyword.Type or kind_before in Keyword.Declaration)
-            own[text] = own.get(text, declared) and after != "(" and before not in (".", ">", "::")
-            own[text] &= not (shorthand and before in "{," and after in "},")
-        elif kind in String or kind in Comment:
-            quoted.update(re.findall(r"(?<![%\\\w])\w+", text))
+    previous_line_start = -1
+    for position, kind, text in found:
+        line_start = source.rfind("\n", 0, position) + 1
+        character_before = source[position - 1 : position]
+        if layout_matters and line_start != previous_line_start:
+            outline.append(("line", position - line_start))
+        elif layout_matters:  # in a shell, `x=1` is not `x = 1`
+            outline.append(character_before.isspace())
+        elif text[:1] in _OPERATOR_CHARACTERS:  # and in C, `- -` is not `--`
+            outline.append(character_before in _OPERATOR_CHARACTERS)
+        if kind in Name and text in local_names:
+            outline.append(numbers.setdefault(text, len(numbers)))
         else:
-            depth += sum(map(text.count, "({")) - sum(map(text.count, ")}"))
-    return {name for name in own if own[name]} - quoted
+            outline.append(text)
+        previous_line_start = line_start
+    return outline
+
+
+def _local_names(found: list[Token], field_shorthand: bool) -> set[str]:
+    """The variables that can be renamed without changing the program.
+
+    Such a name first appears inside brackets, after a type or a declaring keyword. It is never called, never a member,
+    and never in a string or a macro. With `field_shorthand`, it also never stands alone between braces or commas.
+    """
+    seen: set[str] = set()
+    declared: set[str] = set()
+    significant: set[str] = set()
+    depth = 0
+    for index, (_, kind, text) in enumerate(found):
+        if kind in Name:
+            _, kind_before, before = found[index - 1]
+            _, _, after = found[(index + 1) % len(found)]
+            if text not in seen and depth > 0 and (kind_before in Keyword.Type or kind_before in Keyword.Declaration):
+                declared.add(text)
+            seen.add(text)
+            may_be_field = field_shorthand and before in "{," and after in "},"
+            if after == "(" or before in (".", ">", "::") or may_be_field:
+                significant.add(text)
+        elif kind in String or kind in Comment:
+            significant.update(re.findall(r"(?<![%\\\w])\w+", text))
+        else:
+            depth += text.count("(") + text.count("{") - text.count(")") - text.count("}")
+    return declared - significant

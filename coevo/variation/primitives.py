@@ -1,4 +1,7 @@
-"""Frozen functions, and how a Python program comes to hold them. It stays whole: it never imports one."""
+"""Primitives: frozen Python functions that programs share.
+
+A program never imports a primitive. It holds a copy of the definition, so that it stays self-contained.
+"""
 
 import ast
 import copy
@@ -9,179 +12,277 @@ from functools import lru_cache
 
 from coevo.errors import Invalid
 from coevo.records import UNREADABLE, digest
-from coevo.variation.markers import free_lines, marker
-from coevo.variation.syntax import global_names, parse
+from coevo.variation.markers import free_lines, statement_text
+from coevo.variation.syntax import first_line, global_names, imported_name, is_docstring, parse
+
+Binding = tuple[str, str]  # a name, and the text of a top-level statement that defines it or fills it in
 
 
 @dataclass(frozen=True)
 class Primitive:
-    id: str  # the same for the same definition, whatever its layout and docstring
+    """A function that programs may call but not change.
+
+    Attributes:
+        id: The same for the same definition, whatever its layout and docstring.
+        name: The function's name.
+        text: Its definition.
+        needs: The imports, constants and functions that it uses, in their order in the program that it came from.
+    """
+
+    id: str
     name: str
     text: str
-    needs: tuple[tuple[str, str], ...]  # the imports, constants and functions that it uses: each name and its text
+    needs: tuple[Binding, ...]
 
     @property
     def whole(self) -> str:
-        return "\n\n".join([*dict.fromkeys(text for _, text in self.needs), self.text])
+        """The definition, after those of all that it needs."""
+        needed = dict.fromkeys(text for _, text in self.needs)
+        return "\n\n".join([*needed, self.text])
 
 
 def primitives_in(source: str, fixed: Collection[str] = ()) -> list[Primitive]:
-    """Its top-level functions, but for the `fixed` ones, which every program has."""
-    makers, found = [(name, text) for name, text in _makers(source) if name not in fixed], []
-    texts = dict(makers)
-    for node in parse(source).body:
-        if isinstance(node, ast.FunctionDef) and node.name in texts:
-            needed = [node.name]
-            for name in needed:
-                loaded = {other for own, text in makers if own == name for other in _loaded(parse(text))}
-                needed += sorted(loaded & texts.keys() - set(needed))
-            needs = tuple((name, text) for name, text in makers if name in needed[1:])
-            found.append(Primitive(_identity(node), node.name, texts[node.name], needs))
-    return found
+    """Return a primitive for each top-level function of a program.
+
+    Args:
+        source: The program.
+        fixed: The names that every program has. They are neither primitives nor needs.
+
+    Raises:
+        Invalid: The program does not compile, or a function is too large to compare.
+    """
+    bindings = [(name, text) for name, text in _bindings(source) if name not in fixed]
+    texts = dict(bindings)
+    return [
+        Primitive(_identity(node), node.name, texts[node.name], _needs_of(node.name, bindings))
+        for node in parse(source).body
+        if isinstance(node, ast.FunctionDef) and node.name in texts
+    ]
+
+
+def _needs_of(function: str, bindings: list[Binding]) -> tuple[Binding, ...]:
+    """The bindings that a function depends on, directly or through others."""
+    reached = {function}
+    pending = [function]
+    while pending:
+        for text in _texts_for(pending.pop(), bindings):
+            new = _names_read(parse(text)) - reached
+            reached |= new
+            pending += new
+    return tuple((name, text) for name, text in bindings if name in reached and name != function)
 
 
 def clash(source: str, primitive: Primitive) -> str | None:
-    """A name that the primitive needs, and that means something else in the program."""
-
-    def meaning(makers: Iterable[tuple[str, str]], name: str) -> list[str]:
-        nodes = [node for own, text in makers if own == name for node in parse(text).body]
-        return sorted({"import" if isinstance(n, ast.Import | ast.ImportFrom) else ast.dump(n) for n in nodes})
-
-    names = (name for name, _ in primitive.needs if name in dict(_makers(source)))
-    return next((name for name in names if meaning(_makers(source), name) != meaning(primitive.needs, name)), None)
+    """Return a name that `primitive` needs and that means something else in the program `source`, if there is one."""
+    for name, _ in primitive.needs:
+        meaning = _meaning(name, _bindings(source))
+        if meaning and meaning != _meaning(name, primitive.needs):
+            return name
+    return None
 
 
-@lru_cache(maxsize=128)
-def _makers(source: str) -> list[tuple[str, str]]:
-    """The top-level statements that bind a name or fill it in, in order, each with that name."""
-    lines, makers = source.split("\n"), list[tuple[str, str]]()
-    for statement in _tree(source).body:
-        text = "\n".join(line for line in lines[_first_line(statement) - 1 : statement.end_lineno] if not marker(line))
-        names, pending = dict[str, None](), list[ast.AST]([] if "__main__" in text else [statement])
-        for node in pending:
-            match node:
-                case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
-                    names[name] = None
-                case ast.alias(name=name, asname=other):
-                    names[(other or name).partition(".")[0]] = None
-                case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store()):
-                    names[name] = None
-                case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name)))):
-                    names[name] = None
-                case _ if not isinstance(node, ast.comprehension):
-                    pending += ast.iter_child_nodes(node)
-        makers += [(name, text) for name in names]
-    return makers
+def _meaning(name: str, bindings: Iterable[Binding]) -> set[str]:
+    """The statements that bind a name, in a form that ignores layout. All imports of the name count as the same."""
+    statements = [statement for text in _texts_for(name, bindings) for statement in parse(text).body]
+    return {"import" if isinstance(node, ast.Import | ast.ImportFrom) else ast.dump(node) for node in statements}
 
 
 def used(source: str, known: Mapping[str, Primitive]) -> list[Primitive]:
-    """Those that the program's own code calls, and that it defines unchanged."""
-    own = {id: node for id, node in _definitions(source).items() if id in known}
-    called = _loaded(_tree(source), own.values())
-    return [known[id] for id, node in own.items() if node.name in called]
+    """Return the primitives that a program defines unchanged, and calls from outside any primitive.
+
+    Args:
+        source: The program.
+        known: The primitives to look for, by their ids.
+    """
+    defined = {id: node for id, node in _functions(source).items() if id in known}
+    called = _names_read(_tree(source), apart_from=defined.values())
+    return [known[id] for id, node in defined.items() if node.name in called]
 
 
 def names_in(source: str) -> set[str]:
-    """That are taken."""
-    return {node.name for node in _definitions(source).values()} | global_names(source)[0]
+    """Return the names that are taken in the program `source`: its globals, and its functions at any depth."""
+    defined, _ = global_names(source)
+    return {node.name for node in _functions(source).values()} | defined
 
 
 def without(source: str, primitives: Iterable[Primitive]) -> str:
-    lines, definitions = source.split("\n"), _definitions(source)
-    nodes = [definitions[id] for id in {primitive.id for primitive in primitives} & definitions.keys()]
-    for node in sorted(nodes, key=lambda node: -node.lineno):
+    """Return the program `source` without the definitions of the `primitives`, and the blank lines after them."""
+    lines = source.split("\n")
+    functions = _functions(source)
+    ids = {primitive.id for primitive in primitives}
+    nodes = [node for id, node in functions.items() if id in ids]
+    for node in sorted(nodes, key=lambda node: node.lineno, reverse=True):
         end = node.end_lineno or 0
         while end < len(lines) - 1 and not lines[end].strip():
             end += 1
-        del lines[_first_line(node) - 1 : end]
+        del lines[first_line(node) - 1 : end]
     return "\n".join(lines)
 
 
 def completed(source: str, offered: Iterable[Primitive]) -> str:
-    """With the definition of each that it calls and lacks, and without those that nothing calls any more."""
+    """Return a program that defines just those of the offered primitives that it calls.
+
+    Args:
+        source: The program. It gains the definitions that it lacks, and loses those that nothing calls any more.
+        offered: The primitives. Of two with the same name, the first is used.
+    """
     offered = list(offered)
-    if idle := [p for p in offered if p.id in _definitions(source) and p.name not in _loaded(_tree(source))]:
+    defined = [primitive for primitive in offered if primitive.id in _functions(source)]
+    if idle := [primitive for primitive in defined if not _calls(source, primitive)]:
         source = without(source, idle)
-    taken, texts = names_in(source), dict[str, None]()
-    for primitive in offered:
-        if primitive.name in _loaded(_tree(source)) and primitive.name not in taken:
-            parts = [*primitive.needs, (primitive.name, primitive.text)]
-            texts |= {text: None for name, text in parts if name not in taken}
-            taken |= {name for name, _ in parts}
-    if not (texts and (place := home(source))):
+    definitions = _missing_definitions(source, offered)
+    if not definitions:
         return source
-    lines, gap = source.split("\n"), "\n" * (2 if place.col_offset else 3)
-    at, indent = _first_line(place) - 1, lines[place.lineno - 1][: place.col_offset]
-    return "\n".join([*lines[:at], textwrap.indent(gap.join(texts), indent) + gap[1:], *lines[at:]])
+    place = home(source)
+    if place is None:
+        return source
+    lines = source.split("\n")
+    start = first_line(place) - 1
+    indent = lines[place.lineno - 1][: place.col_offset]
+    blank_lines = "\n" if place.col_offset else "\n\n"  # as PEP 8 has it
+    inserted = textwrap.indent(f"\n{blank_lines}".join(definitions), indent) + blank_lines
+    return "\n".join([*lines[:start], inserted, *lines[start:]])
+
+
+def _missing_definitions(source: str, offered: list[Primitive]) -> list[str]:
+    taken = names_in(source)
+    texts = []
+    for primitive in offered:
+        if primitive.name not in taken and _calls(source, primitive):
+            bindings = [*primitive.needs, (primitive.name, primitive.text)]
+            texts += [text for name, text in bindings if name not in taken]
+            taken |= {name for name, _ in bindings}
+    return list(dict.fromkeys(texts))
 
 
 def home(source: str) -> ast.stmt | None:
-    """The statement that definitions go before: the outermost that may change, after imports and outside classes."""
+    """Return the statement of the program `source` that primitives are put before, or None if there is no place.
+
+    It is the outermost statement that may change, comes after the imports, and is no member of a class.
+    """
     free = free_lines(source)
-    bodies = (node.body for node in ast.walk(_tree(source)) if isinstance(node, ast.Module | ast.FunctionDef))
-    for statement in (statement for body in bodies for statement in body):
-        opening = isinstance(statement, ast.Import | ast.ImportFrom) or _is_docstring(statement)
-        if statement.lineno in free and not opening:
-            return statement
+    for node in ast.walk(_tree(source)):
+        if not isinstance(node, ast.Module | ast.FunctionDef):
+            continue
+        for statement in node.body:
+            is_preamble = isinstance(statement, ast.Import | ast.ImportFrom) or is_docstring(statement)
+            if statement.lineno in free and not is_preamble:
+                return statement
     return None
 
 
 def hold(
     source: str, wanted: Collection[Primitive], gone: Primitive | None, reworked: tuple[Primitive, str] | None
 ) -> None:
-    """Raises Invalid unless the program calls all the `wanted`, unchanged, and not `gone`. With `reworked`, the code
-    around that primitive's calls must differ from what it is in that parent."""
+    """Check that a child uses primitives as its operator asked.
+
+    Args:
+        source: The child.
+        wanted: The primitives that it must call, with their definitions and their needs unchanged.
+        gone: A primitive that it must no longer call.
+        reworked: A primitive and a parent's source. The code that calls the primitive must differ from the parent's.
+
+    Raises:
+        Invalid: The child breaks one of these rules.
+    """
+    _check_wanted(source, wanted)
+    if gone and gone.name not in {primitive.name for primitive in wanted}:
+        definitions = [_functions(source)[primitive.id] for primitive in wanted]
+        if gone.name in _names_read(_tree(source), apart_from=definitions):
+            raise Invalid(f"the program must no longer call the primitive `{gone.name}`", UNREADABLE)
+    if reworked:
+        primitive, parent = reworked
+        if _callers(source, primitive) == _callers(parent, primitive):
+            raise Invalid(f"the code that calls the primitive `{primitive.name}` must change", UNREADABLE)
+
+
+def _check_wanted(source: str, wanted: Collection[Primitive]) -> None:
     present = used(source, {primitive.id: primitive for primitive in wanted})
-    for primitive in (primitive for primitive in wanted if primitive not in present):
-        if primitive.name in names_in(source) and primitive.id not in _definitions(source):
+    for primitive in wanted:
+        if primitive in present:
+            continue
+        if primitive.name in names_in(source) and primitive.id not in _functions(source):
             raise Invalid(f"the primitive `{primitive.name}` is frozen, and its definition was changed", UNREADABLE)
         raise Invalid(f"the program must call the primitive `{primitive.name}`", UNREADABLE)
-    for primitive in (primitive for primitive in wanted if clash(source, primitive)):
-        needed = clash(source, primitive)
-        raise Invalid(f"the primitive `{primitive.name}` is frozen, and so is `{needed}`, which it needs", UNREADABLE)
-    if gone and gone.name not in {p.name for p in wanted}:
-        definitions = [_definitions(source)[primitive.id] for primitive in present]
-        if gone.name in _loaded(_tree(source), definitions):
-            raise Invalid(f"the program must no longer call the primitive `{gone.name}`", UNREADABLE)
-    if reworked and _callers(source, reworked[0]) == _callers(reworked[1], reworked[0]):
-        raise Invalid(f"the code that calls the primitive `{reworked[0].name}` must change", UNREADABLE)
+    for primitive in wanted:
+        if need := clash(source, primitive):
+            raise Invalid(f"the primitive `{primitive.name}` is frozen, and so is `{need}`, which it needs", UNREADABLE)
+
+
+def _calls(source: str, primitive: Primitive) -> bool:
+    return primitive.name in _names_read(_tree(source))
 
 
 def _callers(source: str, primitive: Primitive) -> list[str]:
-    return [ast.dump(node) for node in _tree(source).body if primitive.name in _loaded(node)]
+    """The top-level statements that use a primitive, in a form that ignores layout."""
+    return [ast.dump(node) for node in _tree(source).body if primitive.name in _names_read(node)]
 
 
 @lru_cache(maxsize=128)
 def _tree(source: str) -> ast.Module:
+    """The program's syntax tree. It is shared, and must not be changed."""
     return parse(source)
 
 
 @lru_cache(maxsize=128)
-def _definitions(source: str) -> Mapping[str, ast.FunctionDef]:
+def _functions(source: str) -> Mapping[str, ast.FunctionDef]:
+    """The program's functions at any depth, by the ids that they would have as primitives."""
     return {_identity(node): node for node in ast.walk(_tree(source)) if isinstance(node, ast.FunctionDef)}
 
 
-def _identity(node: ast.FunctionDef) -> str:
-    bare = copy.copy(node)
-    bare.body = [statement for statement in node.body if not _is_docstring(statement)]
+def _identity(function: ast.FunctionDef) -> str:
+    bare = copy.copy(function)
+    bare.body = [statement for statement in function.body if not is_docstring(statement)]
     try:
-        return f"{node.name}-{digest(ast.dump(bare))[:8]}"
+        return f"{function.name}-{digest(ast.dump(bare))[:8]}"
     except (RecursionError, ValueError):  # a very deep tree, or a huge integer
-        raise Invalid(f"the function `{node.name}` is too large to compare with primitives", UNREADABLE) from None
+        raise Invalid(f"the function `{function.name}` is too large to compare with primitives", UNREADABLE) from None
 
 
-def _loaded(tree: ast.AST, apart_from: Collection[ast.AST] = ()) -> set[str]:
-    names, pending = set(), [tree]
-    for node in pending:
+@lru_cache(maxsize=128)
+def _bindings(source: str) -> list[Binding]:
+    """The program's bindings in order, apart from what runs only when the file is a script."""
+    lines = source.split("\n")
+    bindings = []
+    for statement in _tree(source).body:
+        text = statement_text(statement, lines)
+        if "__main__" not in text:
+            bindings += [(name, text) for name in _names_bound_by(statement)]
+    return bindings
+
+
+def _names_bound_by(statement: ast.stmt) -> list[str]:
+    """The names that a statement defines or fills in."""
+    names = []
+    pending: list[ast.AST] = [statement]
+    for node in pending:  # the list grows meanwhile
+        match node:
+            case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+                names.append(name)
+            case ast.alias():
+                names.append(imported_name(node))
+            case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store()):  # TABLE[key] = value
+                names.append(name)
+            case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name)))):  # TABLE.update(...)
+                names.append(name)
+            case ast.comprehension():
+                pass  # its variables are local
+            case _:
+                pending += ast.iter_child_nodes(node)
+    return list(dict.fromkeys(names))
+
+
+def _texts_for(name: str, bindings: Iterable[Binding]) -> list[str]:
+    return [text for bound, text in bindings if bound == name]
+
+
+def _names_read(tree: ast.AST, apart_from: Collection[ast.AST] = ()) -> set[str]:
+    """The names that are read in a tree, outside the subtrees `apart_from`."""
+    names = set()
+    pending = [tree]
+    while pending:
+        node = pending.pop()
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             names.add(node.id)
         pending += [child for child in ast.iter_child_nodes(node) if child not in apart_from]
     return names
-
-
-def _is_docstring(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
-def _first_line(node: ast.stmt) -> int:
-    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))

@@ -14,20 +14,36 @@ from coevo.errors import Invalid
 from coevo.records import UNREADABLE, digest
 
 MAX_CHARACTERS = 100_000
-_ONE_AT_A_TIME = threading.Lock()  # neither the warnings filter nor Python 3.11's parser is thread-safe
+_MAX_QUOTED_CHARACTERS = 120  # of the line with a syntax error
+_BYTES_PER_NODE = 16  # long constants count towards the size, or one could hide a whole program
+_PARSER_LOCK = threading.Lock()  # neither the warnings filter nor Python 3.11's parser is thread-safe
+_REFLECTION = re.compile(r"[(,]\s*\*\*|\b(globals|locals|vars|getattr|eval)\(")  # code that uses strings as names
 
 
 class Shape(NamedTuple):
-    fingerprint: str  # the same after a change of layout, comments or the program's own names
-    size: int  # nodes of the syntax tree, or tokens
+    """What the search knows of a program's text.
+
+    Attributes:
+        fingerprint: A hash for finding duplicates. It ignores layout, comments and the choice of local names.
+        size: The number of nodes in the syntax tree, or of tokens in a language other than Python.
+    """
+
+    fingerprint: str
+    size: int
 
 
 def check_length(source: str) -> None:
+    """Raise Invalid if `source` has more than MAX_CHARACTERS characters."""
     if len(source) > MAX_CHARACTERS:
         raise Invalid(f"the program has {len(source):,} characters; the limit is {MAX_CHARACTERS:,}", UNREADABLE)
 
 
 def parse(source: str) -> ast.Module:
+    """Return the syntax tree of the Python program `source`.
+
+    Raises:
+        Invalid: The program is too long or does not compile.
+    """
     with _reading(source):
         tree = ast.parse(source)
         compile(tree, "<program>", "exec")  # finds what parsing lets through, such as a stray `return`
@@ -36,19 +52,27 @@ def parse(source: str) -> ast.Module:
 
 @contextmanager
 def _reading(source: str) -> Iterator[None]:
-    """Python's parser raises MemoryError where its own stack is full."""
+    """Guard a use of Python's parser, and turn its errors into rejections."""
     check_length(source)
     try:
-        with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+        with _PARSER_LOCK, warnings.catch_warnings(action="ignore"):
             yield
     except SyntaxError as error:
-        line = "".join(source.split("\n")[error.lineno - 1 : error.lineno]).strip()[:120] if error.lineno else ""
-        raise Invalid(f"syntax error: {error.msg} (line {error.lineno}: {line})", UNREADABLE) from None
-    except (ValueError, RecursionError, MemoryError) as error:
+        line = ""
+        if error.lineno:
+            line = "".join(source.split("\n")[error.lineno - 1 : error.lineno])
+        quote = line.strip()[:_MAX_QUOTED_CHARACTERS]
+        raise Invalid(f"syntax error: {error.msg} (line {error.lineno}: {quote})", UNREADABLE) from None
+    except (ValueError, RecursionError, MemoryError) as error:  # the parser raises MemoryError when its stack is full
         raise Invalid(f"syntax error: Python cannot read the program ({type(error).__name__})", UNREADABLE) from None
 
 
 def entry_function(tree: ast.Module, entry: str) -> ast.FunctionDef:
+    """Return the last top-level definition of the function named `entry` in `tree`.
+
+    Raises:
+        Invalid: There is none.
+    """
     for node in reversed(tree.body):
         if isinstance(node, ast.FunctionDef) and node.name == entry:
             return node
@@ -57,77 +81,171 @@ def entry_function(tree: ast.Module, entry: str) -> ast.FunctionDef:
 
 @lru_cache(maxsize=16)
 def global_names(source: str) -> tuple[frozenset[str], frozenset[str]]:
-    """The names that a program defines at its top level, and those that it borrows: built-ins and helpers."""
+    """Find the global names of the Python program `source`.
+
+    Returns:
+        The names that it defines at its top level, and those that it uses without defining, such as built-ins.
+
+    Raises:
+        Invalid: The program has a syntax error.
+    """
     with _reading(source):
-        scopes = [symtable.symtable(source, "<program>", "exec")]
-    defined = {symbol.get_name() for symbol in scopes[0].get_symbols() if symbol.is_assigned() or symbol.is_imported()}
-    for scope in scopes:
+        module = symtable.symtable(source, "<program>", "exec")
+    defined = {symbol.get_name() for symbol in module.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
+    used: set[str] = set()
+    scopes = [module]
+    while scopes:
+        scope = scopes.pop()
+        used.update(symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global())
         scopes += scope.get_children()
-    used = frozenset(s.get_name() for scope in scopes for s in scope.get_symbols() if s.is_global())
-    return frozenset(defined), used - defined
+    return frozenset(defined), frozenset(used - defined)
+
+
+def is_docstring(node: ast.AST) -> bool:
+    """Whether a node is a statement that is only a constant, as a docstring or `...` is."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def first_line(statement: ast.stmt) -> int:
+    """The number of the line on which a statement begins, counting its decorators."""
+    decorators = getattr(statement, "decorator_list", ())
+    return min(node.lineno for node in (statement, *decorators))
+
+
+def imported_name(alias: ast.alias) -> str:
+    """The name that an import binds: `os` for `import os.path`, and `np` for `import numpy as np`."""
+    return (alias.asname or alias.name).partition(".")[0]
+
+
+def assigned_names(tree: ast.AST) -> set[str]:
+    """The variables that are assigned anywhere in `tree`."""
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def variable_names(tree: ast.AST) -> set[str]:
+    """The variables that are assigned anywhere in `tree`, and the parameters of its functions."""
+    return assigned_names(tree) | {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
 
 
 def check_imports(source: str, allowed: Sequence[str]) -> None:
-    """A rule of the task, and no barrier: the sandbox is that."""
+    """Raise Invalid if the program `source` imports anything but the `allowed` modules and their contents.
+
+    This enforces a rule of the task. It is no security barrier: the sandbox is that.
+    """
+    prefixes = tuple(f"{module}." for module in (*allowed, "__future__"))
     for node in ast.walk(parse(source)):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
-        if isinstance(node, ast.ImportFrom):
-            names = [f"{'.' * node.level}{node.module or ''}.{name}" for name in names]
-        elif "__import__" in (getattr(node, "id", ""), getattr(node, "attr", "")):
-            names = ["with __import__"]
-        for name in names:
-            if not any(f"{name}.".startswith(f"{module}.") for module in (*allowed, "__future__")):
-                raise Invalid(
-                    f"importing {name} is not allowed; allowed: {', '.join(allowed) or 'nothing'}", UNREADABLE
-                )
+        for name in _imports_of(node):
+            if not f"{name}.".startswith(prefixes):
+                listed = ", ".join(allowed) or "nothing"
+                raise Invalid(f"importing {name} is not allowed; allowed: {listed}", UNREADABLE)
+
+
+def _imports_of(node: ast.AST) -> list[str]:
+    """The dotted names that a node imports. A use of `__import__` gives a phrase that no list of modules allows."""
+    match node:
+        case ast.Import(names=aliases):
+            return [alias.name for alias in aliases]
+        case ast.ImportFrom(module=module, level=level, names=aliases):
+            package = "." * level + (module or "")
+            return [f"{package}.{alias.name}" for alias in aliases]
+        case ast.Name(id="__import__") | ast.Attribute(attr="__import__"):
+            return ["with __import__"]
+    return []
 
 
 def shape(source: str, entry: str = "", interface: Collection[str] = ()) -> Shape:
-    """Raises Invalid unless the program compiles and defines `entry`. Renaming what is in `interface` is a change."""
-    tree = parse(source)
-    nodes, pending = [], list[ast.AST]([tree])
+    """Return the fingerprint and the size of a Python program.
+
+    Args:
+        source: The program.
+        entry: The name of a function or class that the program must define, if any.
+        interface: The names that an evaluator may use, and as `name=` its keywords. Renaming one changes the
+            fingerprint.
+
+    Raises:
+        Invalid: The program does not compile, or does not define `entry`.
+    """
+    nodes = _nodes_of(parse(source), keep_docstrings="__doc__" in source)
+    bound, significant = _names_in(nodes, strings_are_names=bool(_REFLECTION.search(source)))
+    if entry and entry not in bound:
+        kind = "class" if entry[0].isupper() else "function"
+        raise Invalid(f"the program defines no {kind} `{entry}`", UNREADABLE)
+    renameable = bound - significant - _external_names(source, entry, interface)
+    size = len(nodes) + sum(_extra_size(node.value) for node in nodes if isinstance(node, ast.Constant))
+    return Shape(_fingerprint(nodes, renameable), size)
+
+
+def _nodes_of(tree: ast.Module, keep_docstrings: bool) -> list[ast.AST]:
+    """List a tree's nodes depth first. Docstrings that are not kept are removed from the tree itself."""
+    nodes = []
+    pending: list[ast.AST] = [tree]
     while pending:  # not recursive, so that any tree that Python compiles is fine here too
-        nodes.append(node := pending.pop())
-        if isinstance(body := getattr(node, "body", None), list) and "__doc__" not in source:
-            body[:] = [s for s in body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
+        node = pending.pop()
+        nodes.append(node)
+        body = getattr(node, "body", None)
+        if isinstance(body, list) and not keep_docstrings:
+            body[:] = [statement for statement in body if not is_docstring(statement)]
         pending += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr_context)]
-    top, borrowed = global_names(source)
-    own, fixed, size = set(), {entry, *borrowed, *(name for name in top if name in interface)}, len(nodes)
-    # An evaluator that passes `**keywords` may use any of its strings as one.
-    fixed |= {word.removesuffix("=") for word in interface if word.endswith("=") or "**" in interface}
-    reflective = re.search(r"[(,]\s*\*\*|\b(globals|locals|vars|getattr|eval)\(", source)  # a string may be a name
+    return nodes
+
+
+def _names_in(nodes: list[ast.AST], strings_are_names: bool) -> tuple[set[str], set[str]]:
+    """The names that the nodes bind, and the names whose spelling may matter to what the program does."""
+    bound: set[str] = set()
+    significant: set[str] = set()
     for node in nodes:
         match node:
             case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name) | ast.FunctionDef(name=name):
-                own.add(name)
+                bound.add(name)
             case ast.keyword(arg=str(name)) | ast.Attribute(attr=name) | ast.alias(name=name):
-                fixed.add(name)
-            case ast.ClassDef(name=name, body=body):  # an evaluator may use any of its members
-                own.add(name)
-                fixed |= {getattr(member, "name", "") for member in body}
-                fixed |= {
-                    n.id
-                    for m in body
-                    if isinstance(m, ast.Assign | ast.AnnAssign)
-                    for n in ast.walk(m)
-                    if isinstance(n, ast.Name)
-                }
-            case ast.Constant(value=str() | bytes() | int() as value):  # or a long constant could hide a program
-                size += (value.bit_length() // 8 if isinstance(value, int) else len(value)) // 16
-                fixed.add(str(value) if isinstance(value, str) and reflective else "")
-    if entry and entry not in own:
-        raise Invalid(f"the program defines no {'class' if entry[0].isupper() else 'function'} `{entry}`", UNREADABLE)
-    own -= fixed
+                significant.add(name)
+            case ast.ClassDef(name=name):
+                bound.add(name)
+                significant.update(_member_names(node))  # an evaluator may use any of them
+            case ast.Constant(value=str(text)) if strings_are_names:
+                significant.add(text)
+    return bound, significant
+
+
+def _member_names(definition: ast.ClassDef) -> Iterator[str]:
+    for member in definition.body:
+        if isinstance(member, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield member.name
+        elif isinstance(member, ast.Assign | ast.AnnAssign):
+            yield from (node.id for node in ast.walk(member) if isinstance(node, ast.Name))
+
+
+def _external_names(source: str, entry: str, interface: Collection[str]) -> set[str]:
+    """The names that the program shares with code outside it."""
+    defined, undefined = global_names(source)
+    exported = {name for name in defined if name in interface}
+    # An evaluator that passes `**keywords` may use any of its strings as one.
+    keywords = {word.removesuffix("=") for word in interface if word.endswith("=") or "**" in interface}
+    return {entry, *undefined, *exported, *keywords}
+
+
+def _extra_size(constant: object) -> int:
+    if isinstance(constant, int):
+        return constant.bit_length() // 8 // _BYTES_PER_NODE
+    if isinstance(constant, str | bytes):
+        return len(constant) // _BYTES_PER_NODE
+    return 0
+
+
+def _fingerprint(nodes: list[ast.AST], renameable: set[str]) -> str:
+    """Hash the nodes, with each renameable name replaced by its number in the order of first use."""
     numbers: dict[str, int] = {}
 
-    def plain(node: ast.AST, value: object) -> object:
-        if isinstance(value, list):
-            return [plain(node, item) for item in value]
-        if isinstance(value, ast.AST):
-            return ...
+    def normalised(node: ast.AST, field: object) -> object:
+        if isinstance(field, list):
+            return [normalised(node, item) for item in field]
+        if isinstance(field, ast.AST):
+            return ...  # the child has an entry of its own
         if isinstance(node, ast.Constant):
-            return hex(value) if type(value) is int else value  # a huge integer has no repr
-        return numbers.setdefault(value, len(numbers)) if isinstance(value, str) and value in own else value
+            return hex(field) if type(field) is int else field  # a huge integer has no repr
+        if isinstance(field, str) and field in renameable:
+            return numbers.setdefault(field, len(numbers))
+        return field
 
-    outline = [(type(node).__name__, [plain(node, value) for _, value in ast.iter_fields(node)]) for node in nodes]
-    return Shape(digest(outline), size)
+    outline = [(type(node).__name__, [normalised(node, field) for _, field in ast.iter_fields(node)]) for node in nodes]
+    return digest(outline)
