@@ -1,6 +1,6 @@
-"""Search with no LLM on a folder."""
+"""Blind edits of a folder, one file at a time, and the choice of the right editor for a file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from numpy.random import Generator
@@ -14,42 +14,69 @@ from coevo.variation.offline.python_edits import PythonEdits
 from coevo.variation.offline.text_edits import TextEdits
 
 
+def editor(brief: Brief) -> Blind:
+    """Return the offline operators for the kind of program that `brief` describes."""
+    if brief.folder:
+        return FolderEdits(brief)
+    if brief.python:
+        return PythonEdits(brief.seed)
+    return TextEdits(brief)
+
+
 def open_lines(brief: Brief, source: str, blind: bool) -> dict[str, int]:
-    """How many lines of each file may change. Blind edits would only garble the prose of a folder that has code."""
+    """Count the lines that may change and are not blank.
+
+    Args:
+        brief: Tells whether the program is a folder, and else the name of its file.
+        source: The program, or a folder's bundle.
+        blind: Whether the edits are blind. Those would only garble prose, so a folder that has code leaves it out.
+
+    Returns:
+        The count for each file, by its name.
+    """
     files = unpack(source) if brief.folder else {brief.file: source}
     code = {name: text for name, text in files.items() if not is_prose(name) and text.strip()}
-    return {
-        name: sum(bool(lines[number - 1].strip()) for number in free_lines(text))
-        for name, text in (code if blind and code else files).items()
-        for lines in [text.split("\n")]
-    }
+    if blind and code:
+        files = code
+    return {name: _count_open_lines(text) for name, text in files.items()}
 
 
-def editor(brief: Brief) -> "PythonEdits | TextEdits | FolderEdits":
-    return FolderEdits(brief) if brief.folder else PythonEdits(brief) if brief.python else TextEdits(brief)
+def _count_open_lines(text: str) -> int:
+    lines = text.split("\n")
+    return sum(1 for number in free_lines(text) if lines[number - 1].strip())
 
 
 class FolderEdits(Blind):
+    """The offline operators for a folder. Each edit goes to one file, which is picked by its number of open lines."""
+
     def __init__(self, brief: Brief) -> None:
-        self.seed, self._brief = brief.seed, brief
+        super().__init__(brief.seed)
+        self._brief = brief
 
     def edit(self, source: str, dice: Dice) -> str:
-        return self._in_one_file(source, dice, lambda name, text: editor(self._brief.part(name)).edit(text, dice))
+        name = self._pick_file(source, dice)
+        if name is None:
+            return source
+        files = unpack(source)
+        files[name] = editor(self._brief.part(name)).edit(files[name], dice)
+        return pack(files)
 
     def crossover(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        """Each file comes from either parent. If that gives nothing new, one file is crossed."""
-        dice, sources = Dice(rng), [parent.source for parent in parents[:2]]
-        first, second = map(unpack, sources)
-        child = pack({name: dice.pick([text, second.get(name, text)]) for name, text in first.items()})
+        """Take each file from either parent. If that gives nothing new, cross the two versions of one file."""
+        dice = Dice(rng)
+        sources = [parent.source for parent in parents[:2]]
+        files, other_files = map(unpack, sources)
+        versions = {name: (text, other_files.get(name, text)) for name, text in files.items()}
+        child = pack({name: dice.pick(texts) for name, texts in versions.items()})
+        if child not in sources:
+            return child
+        name = self._pick_file(sources[0], dice)
+        if name is None:
+            return sources[0]
+        one_file_parents = [replace(parents[0], files={"": text}) for text in versions[name]]
+        files[name] = editor(self._brief.part(name)).crossover(one_file_parents, rng, ask)
+        return pack(files)
 
-        def crossed(name: str, text: str) -> str:
-            pair = [replace(parents[0], files={"": own}) for own in (text, second.get(name, text))]
-            return editor(self._brief.part(name)).crossover(pair, rng, ask)
-
-        return child if child not in sources else self._in_one_file(sources[0], dice, crossed)
-
-    def _in_one_file(self, source: str, dice: Dice, change: Callable[[str, str], str]) -> str:
-        files = unpack(source)
-        if not (names := [name for name, count in open_lines(self._brief, source, True).items() for _ in range(count)]):
-            return source
-        return pack(files | {(name := dice.pick(names)): change(name, files[name])})
+    def _pick_file(self, source: str, dice: Dice) -> str | None:
+        counts = open_lines(self._brief, source, blind=True)
+        return dice.pick_weighted(counts.items()) if any(counts.values()) else None

@@ -1,132 +1,185 @@
-"""Random expressions and statements, well typed by the annotations of a task's helpers."""
+"""Random expressions and statements that are well typed by the annotations of a domain's helpers.
+
+Everywhere here, `variables` are the names that have a value where the new code will stand.
+"""
 
 import ast
 import inspect
 from collections.abc import Collection, Iterator, Sequence
-from enum import EnumType
+from enum import Enum, EnumType
 from typing import Annotated, Any, Literal, get_args, get_origin
-
-from numpy.random import Generator
 
 from coevo.records import Brief
 from coevo.variation.offline.blind import Dice
 
+_SHARING_FACTOR = 3  # each shared argument that a helper can take makes it this many times as likely
 
-def values_of(kind: Any) -> Sequence[Any]:
-    """The constants of a type: bool, an enum, a Literal, or `Annotated[int, range(...)]`. Other types have none."""
-    if kind is bool:
+
+def values_of(annotation: Any) -> Sequence[Any]:
+    """Return the constants of the type `annotation`.
+
+    It may be bool, an enum, a Literal or `Annotated[int, range(...)]`. Other types have no constants.
+    """
+    if annotation is bool:
         return (False, True)
-    if isinstance(kind, EnumType):
-        return list(kind)
-    if get_origin(kind) is Annotated:
-        return next((extra for extra in get_args(kind) if isinstance(extra, range)), ())
-    return get_args(kind) if get_origin(kind) is Literal else ()
+    if isinstance(annotation, EnumType):
+        return list(annotation)
+    if get_origin(annotation) is Annotated:
+        return next((extra for extra in get_args(annotation) if isinstance(extra, range)), ())
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return ()
 
 
 class Grammar:
-    def __init__(self, brief: Brief) -> None:
-        self.entry, self.returns = brief.entry, brief.returns
-        self.signatures = {helper.__name__: inspect.signature(helper) for helper in brief.helpers}
-        for helper in brief.helpers:
-            if isinstance(helper, type):
-                self.signatures[helper.__name__] = self.signatures[helper.__name__].replace(return_annotation=helper)
+    """What can be written with the helpers of a brief.
 
-    def producers(self, kind: Any, scope: Collection[str]) -> list[str]:
-        """The helpers that return `kind` and can be called here. A parameter whose type has no constants takes the
-        variable of its own name."""
+    Attributes:
+        entry: The name of the function that programs define.
+        returns: Its return type.
+    """
+
+    def __init__(self, brief: Brief) -> None:
+        self.entry = brief.entry
+        self.returns = brief.returns
+        self._signatures = {}
+        for helper in brief.helpers:
+            signature = inspect.signature(helper)
+            if isinstance(helper, type):
+                signature = signature.replace(return_annotation=helper)
+            self._signatures[helper.__name__] = signature
+
+    def parameters(self, helper: str) -> Collection[inspect.Parameter]:
+        """The parameters of the helper with that name."""
+        return self._signatures[helper].parameters.values()
+
+    def producers(self, annotation: Any, variables: Collection[str]) -> list[str]:
+        """The names of the helpers that return that type and can be called.
+
+        A parameter whose type has no constants needs a variable of the same name.
+        """
         return [
-            name
-            for name, signature in self.signatures.items()
-            if signature.return_annotation == kind
-            and all(p.name in scope or values_of(p.annotation) for p in signature.parameters.values())
+            helper
+            for helper, signature in self._signatures.items()
+            if signature.return_annotation == annotation and self._can_call(helper, variables)
         ]
 
-    def has_rules(self, scope: Collection[str]) -> bool:
-        """Whether `if test: return value` can be written here."""
-        return bool(self.producers(bool, scope)) and self.can_return(scope)
+    def can_write_rule(self, variables: Collection[str]) -> bool:
+        """Whether `if test: return value` can be written."""
+        return bool(self.producers(bool, variables)) and self.can_return(variables)
 
-    def can_return(self, scope: Collection[str]) -> bool:
-        """Making a new object of a helper class would throw away all that was done before."""
-        anew = getattr(self.returns, "__name__", None) in self.signatures
-        return bool(values_of(self.returns) or (self.producers(self.returns, scope) and not anew))
+    def can_return(self, variables: Collection[str]) -> bool:
+        """Whether a value for the entry function to return can be written."""
+        if values_of(self.returns):
+            return True
+        if getattr(self.returns, "__name__", None) in self._signatures:
+            return False  # a new object of a helper class would throw away all that was done before
+        return bool(self.producers(self.returns, variables))
 
-    def choices(self, name: str) -> int:
-        return sum(bool(values_of(parameter.annotation)) for parameter in self.signatures[name].parameters.values())
+    def choice_count(self, helper: str) -> int:
+        """How many of a helper's parameters take constants."""
+        return sum(1 for parameter in self.parameters(helper) if values_of(parameter.annotation))
 
-    def arguments(self, call: ast.AST) -> Iterator[tuple[ast.expr, inspect.Parameter]]:
-        """The arguments of a helper's call that constants can fill."""
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id in self.signatures:
-            parameters = self.signatures[call.func.id].parameters
-            named = [
-                (word.value, parameters[word.arg]) for word in call.keywords if word.arg and word.arg in parameters
-            ]
-            pairs = [*zip(call.args, parameters.values(), strict=False), *named]
-            yield from ((node, parameter) for node, parameter in pairs if values_of(parameter.annotation))
+    def constant_arguments(self, node: ast.AST) -> Iterator[tuple[ast.expr, inspect.Parameter]]:
+        """If a node is a helper's call, the arguments that constants can fill, each with its parameter."""
+        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self._signatures):
+            return
+        parameters = self._signatures[node.func.id].parameters
+        pairs = list(zip(node.args, parameters.values(), strict=False))
+        for keyword in node.keywords:
+            if keyword.arg and keyword.arg in parameters:
+                pairs.append((keyword.value, parameters[keyword.arg]))
+        for argument, parameter in pairs:
+            if values_of(parameter.annotation):
+                yield argument, parameter
 
-
-class Writer(Dice):
-    """Writes the new parts of one mutation. They mostly share their arguments, parameter by parameter, so that a test
-    and what it guards tend to speak of the same thing."""
-
-    def __init__(self, grammar: Grammar, rng: Generator) -> None:
-        super().__init__(rng)
-        self._grammar = grammar
-        self._shared: dict[str, Any] = {}
-
-    def statement(self, scope: Collection[str]) -> ast.stmt | None:
-        """A call of a helper that returns nothing, or a rule: `if test: return value`."""
-        commands = self._grammar.producers(None, scope)
-        if self._grammar.has_rules(scope) and (not commands or self.chance(0.5)):
-            answer = self.value(self._grammar.returns, scope)
-            return ast.If(self.test(scope), [ast.Return(answer)], [])
-        # A helper with more arguments to choose stands for more different statements.
-        odds = [name for name in commands for _ in range((1 + self._grammar.choices(name)) ** 2)]
-        return ast.Expr(self._call(self.pick(odds))) if odds else None
-
-    def test(self, scope: Collection[str]) -> ast.expr:
-        def simple() -> ast.expr:
-            test = self.value(bool, scope, constant=0)
-            return ast.UnaryOp(ast.Not(), test) if self.chance(0.15) else test
-
-        return ast.BoolOp(ast.And(), [simple(), simple()]) if self.chance(0.15) else simple()
-
-    def value(self, kind: Any, scope: Collection[str], constant: float = 0.15) -> ast.expr:
-        producers = self._grammar.producers(kind, scope)
-        if producers and not (values_of(kind) and self.chance(constant)):
-            return self._call(self.pick([name for name in producers for _ in range(3 ** self._fit(name))]))
-        return _written(self.pick(values_of(kind)))
-
-    def argument(self, parameter: inspect.Parameter) -> ast.expr:
-        values = values_of(parameter.annotation)
-        if not values:
-            return ast.Name(parameter.name, ast.Load())
-        shared = self._shared.setdefault(parameter.name, self.pick(values))
-        return _written(shared if shared in values and self.chance(0.9) else self.pick(values))
-
-    def adopt(self, statement: ast.stmt) -> None:
-        """Share the arguments that a statement already has."""
-        for call in ast.walk(statement):
-            for node, parameter in self._grammar.arguments(call):
-                if isinstance(node, ast.Constant):
-                    self._shared[parameter.name] = node.value
-
-    def _fit(self, name: str) -> int:
-        """How many of the shared arguments a helper can take."""
-        parameters = self._grammar.signatures[name].parameters.values()
-        return sum(p.name in self._shared and self._shared[p.name] in values_of(p.annotation) for p in parameters)
-
-    def other_argument(self, parameter: inspect.Parameter, old: ast.expr) -> ast.expr:
-        others = [value for value in values_of(parameter.annotation) if ast.dump(_written(value)) != ast.dump(old)]
-        return _written(self.pick(others)) if others else old
-
-    def _call(self, name: str) -> ast.Call:
-        parameters = self._grammar.signatures[name].parameters.values()
-        return ast.Call(
-            ast.Name(name, ast.Load()),
-            [self.argument(p) for p in parameters if p.default is p.empty],
-            [ast.keyword(p.name, self.argument(p)) for p in parameters if p.default is not p.empty],
+    def _can_call(self, helper: str, variables: Collection[str]) -> bool:
+        return all(
+            parameter.name in variables or values_of(parameter.annotation) for parameter in self.parameters(helper)
         )
 
 
-def _written(value: Any) -> ast.expr:
-    return ast.Name(value.name, ast.Load()) if isinstance(type(value), EnumType) else ast.Constant(value)
+class Writer:
+    """Writes the new code of one edit.
+
+    Its calls mostly give the same argument to parameters of the same name, so that a test and what it guards tend to
+    speak of the same thing.
+    """
+
+    def __init__(self, grammar: Grammar, dice: Dice) -> None:
+        self._grammar = grammar
+        self._dice = dice
+        self._shared: dict[str, Any] = {}  # arguments, by the name of their parameter
+
+    def statement(self, variables: Collection[str]) -> ast.stmt | None:
+        """A call of a helper that returns nothing, or a rule `if test: return value`. None if neither is possible."""
+        commands = self._grammar.producers(None, variables)
+        if self._grammar.can_write_rule(variables) and (not commands or self._dice.chance(0.5)):
+            answer = self.value(self._grammar.returns, variables)
+            return ast.If(self.test(variables), [ast.Return(answer)], [])
+        if not commands:
+            return None
+        # A helper with more arguments to choose stands for more different statements.
+        weighted = [(helper, (1 + self._grammar.choice_count(helper)) ** 2) for helper in commands]
+        return ast.Expr(self._call(self._dice.pick_weighted(weighted)))
+
+    def test(self, variables: Collection[str]) -> ast.expr:
+        """A call of a helper that returns a bool, now and then negated or joined with another."""
+        if self._dice.chance(0.15):
+            return ast.BoolOp(ast.And(), [self._simple_test(variables), self._simple_test(variables)])
+        return self._simple_test(variables)
+
+    def value(self, annotation: Any, variables: Collection[str], constant_chance: float = 0.15) -> ast.expr:
+        """A call of a helper that returns that type, or one of the type's constants."""
+        producers = self._grammar.producers(annotation, variables)
+        constants = values_of(annotation)
+        if not producers or (constants and self._dice.chance(constant_chance)):
+            return _literal(self._dice.pick(constants))
+        weighted = [(helper, _SHARING_FACTOR ** self._shared_count(helper)) for helper in producers]
+        return self._call(self._dice.pick_weighted(weighted))
+
+    def other_argument(self, parameter: inspect.Parameter, old: ast.expr) -> ast.expr:
+        """A constant for a parameter that differs from the `old` argument, if there is one."""
+        literals = [_literal(value) for value in values_of(parameter.annotation)]
+        others = [literal for literal in literals if ast.dump(literal) != ast.dump(old)]
+        return self._dice.pick(others) if others else old
+
+    def share_arguments_of(self, statement: ast.stmt) -> None:
+        """From now on, prefer the constants that a statement already passes to helpers."""
+        for node in ast.walk(statement):
+            for argument, parameter in self._grammar.constant_arguments(node):
+                if isinstance(argument, ast.Constant):
+                    self._shared[parameter.name] = argument.value
+
+    def _simple_test(self, variables: Collection[str]) -> ast.expr:
+        test = self.value(bool, variables, constant_chance=0)
+        return ast.UnaryOp(ast.Not(), test) if self._dice.chance(0.15) else test
+
+    def _shared_count(self, helper: str) -> int:
+        """How many of the shared arguments a helper can take."""
+        return sum(
+            parameter.name in self._shared and self._shared[parameter.name] in values_of(parameter.annotation)
+            for parameter in self._grammar.parameters(helper)
+        )
+
+    def _call(self, helper: str) -> ast.Call:
+        parameters = self._grammar.parameters(helper)
+        required = [parameter for parameter in parameters if parameter.default is parameter.empty]
+        optional = [parameter for parameter in parameters if parameter.default is not parameter.empty]
+        arguments = [self._argument(parameter) for parameter in required]
+        keywords = [ast.keyword(parameter.name, self._argument(parameter)) for parameter in optional]
+        return ast.Call(ast.Name(helper, ast.Load()), arguments, keywords)
+
+    def _argument(self, parameter: inspect.Parameter) -> ast.expr:
+        values = values_of(parameter.annotation)
+        if not values:
+            return ast.Name(parameter.name, ast.Load())
+        shared = self._shared.setdefault(parameter.name, self._dice.pick(values))
+        if shared in values and self._dice.chance(0.9):
+            return _literal(shared)
+        return _literal(self._dice.pick(values))
+
+
+def _literal(value: Any) -> ast.expr:
+    """A constant as code. Programs know the members of an enum by their bare names."""
+    return ast.Name(value.name, ast.Load()) if isinstance(value, Enum) else ast.Constant(value)

@@ -1,11 +1,11 @@
-"""Search with no LLM on a task's Python program: blind, type-directed edits between the markers.
+"""Blind, type-directed edits of a task's Python program, between its markers.
 
-Only the edited expression or statement is written anew, so comments and layout elsewhere stay.
+Each edit is a function of a draft. It returns the new source, or None if it does not apply.
 """
 
 import ast
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,324 +13,315 @@ from numpy.random import Generator
 
 from coevo.errors import Invalid
 from coevo.models.calls import Ask
-from coevo.records import Brief, Program
-from coevo.variation.markers import free_lines, marker
+from coevo.records import Program
 from coevo.variation.offline.blind import Blind, Dice
-from coevo.variation.offline.terms import (
-    ARITHMETIC,
-    NUMBER,
-    ORDERS,
-    TRUTH,
-    WHOLE_ARITHMETIC,
-    Function,
-    Scope,
-    annotated,
-    choices,
-)
-from coevo.variation.syntax import parse
+from coevo.variation.offline.draft import Draft, Site
+from coevo.variation.offline.scope import NUMBER, TRUTH, Function, Scope, literal_values
+from coevo.variation.offline.terms import COMPARISONS, Terms, arithmetic_operator
+from coevo.variation.syntax import assigned_names, imported_name, parse, variable_names
 
-_ODDS = {"constant": 8, "operator": 2, "grow": 6, "rewrite": 3, "shrink": 3, "items": 5, "insert": 3, "rearrange": 2}
-_EDITS = [edit for edit, odds in _ODDS.items() for _ in range(odds)]
-_UNTOUCHED = ("annotation", "returns", "decorator_list", "func", "bases", "type", "pattern")
+_EDIT_TRIES = 20
+_CROSSOVER_TRIES = 4
+_MIN_LINES_TO_MIX = 5
+_MAX_INTEGER_TO_FLOAT = 1e15  # a larger one would lose digits
 
 
 class PythonEdits(Blind):
-    def __init__(self, brief: Brief) -> None:
-        self.seed = brief.seed
+    """The offline operators for one Python file."""
 
     def edit(self, source: str, dice: Dice) -> str:
         with suppress(RecursionError):  # a very long expression, or helpers whose types only lead to each other
             draft = Draft(source, dice)
-            for _ in range(20):
-                if child := getattr(draft, dice.pick(_EDITS))():
-                    return _if_it_compiles(child, source)
+            for _ in range(_EDIT_TRIES):
+                edit = dice.pick_weighted(_EDIT_WEIGHTS.items())
+                if child := edit(draft):
+                    return child if _compiles(child) else source
         return source
 
     def crossover(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        """An expression, a run of items or a statement of the second parent goes into the first."""
-        dice, source = Dice(rng), parents[0].source
-        for _ in range(4):
+        """Put an expression, some items or some lines of the second parent into the first. Failing that, mutate."""
+        dice = Dice(rng)
+        first = parents[0].source
+        second = parents[1].source
+        for _ in range(_CROSSOVER_TRIES):
             with suppress(RecursionError):
-                child = Draft(source, dice).adopt(Draft(parents[1].source, dice))
-                if child and (child := _if_it_compiles(child, source)) not in (source, parents[1].source):
+                child = _crossed(Draft(first, dice), Draft(second, dice))
+                if child and child not in (first, second) and _compiles(child):
                     return child
         return self.mutate(parents, rng, ask)
 
 
-def _if_it_compiles(child: str, source: str) -> str:
+def _compiles(source: str) -> bool:
     try:
-        parse(child)
+        parse(source)
     except Invalid:
-        return source
-    return child
+        return False
+    return True
 
 
-class Site(NamedTuple):
-    node: Any
-    root: Any  # what is written anew when the node changes
-    parent: ast.AST
-    function: Function | None
-    whole: bool  # it must stay an integer
+# Edits of expressions
 
 
-class Draft:
-    """A program, and the edits that can be made to it once. Each gives the new source, or None if it does not apply."""
-
-    def __init__(self, source: str, dice: Dice) -> None:
-        self._lines, self._tree, self._dice = source.split("\n"), parse(source), dice
-        self._free = free_lines(source)
-        self._scopes: dict[ast.AST, Scope] = {}
-        sites = list(self._walk(self._tree, None, None, False))
-        self.expressions = [site for site in sites if isinstance(site.node, ast.expr)]
-        self.statements = [site for site in sites if isinstance(site.node, ast.stmt)]
-        # A program that has only integers probably needs them.
-        self._whole = not any(
-            isinstance(n, ast.Div) or type(getattr(n, "value", 0)) is float or getattr(n, "id", "") == "float"
-            for n in ast.walk(self._tree)
-        )
-
-    def constant(self) -> str | None:
-        if not (site := self._choose(lambda site: isinstance(site.node, ast.Constant) and site.node.value is not None)):
-            return None
-        value, dice = site.node.value, self._dice
-        peers = [s.node.value for s in self.expressions if type(getattr(s.node, "value", None)) is type(value)]
-        if options := choices(self._expected(site)):
-            return self._swap(site, dice.pick(options))
-        if isinstance(value, bool):
-            value = not value
-        elif dice.chance(0.1) or not isinstance(value, int | float | str):
-            value = dice.pick(peers)
-        elif isinstance(value, str):
-            value = dice.respell(value, "".join(peers))
-        else:
-            value = dice.nudge(value if self._integer(site) or dice.chance(0.5) or abs(value) > 1e15 else float(value))
-        negative = isinstance(value, int | float) and value < 0
-        if negative and isinstance(site.parent, ast.UnaryOp) and isinstance(site.parent.op, ast.USub):
-            return self._swap(next((s for s in self.expressions if s.node is site.parent), site), ast.Constant(-value))
-        return self._swap(site, ast.UnaryOp(ast.USub(), ast.Constant(-value)) if negative else ast.Constant(value))
-
-    def operator(self) -> str | None:
-        if not (site := self._choose(lambda site: isinstance(site.node, ast.BinOp | ast.Compare | ast.BoolOp))):
-            return None
-        new, dice = copy.copy(site.node), self._dice
-        if isinstance(new, ast.Compare):
-            new.ops = [dice.pick(ORDERS)() if isinstance(op, ORDERS) else op for op in new.ops]
-        elif isinstance(new, ast.BoolOp):
-            new.op = ast.Or() if isinstance(new.op, ast.And) else ast.And()
-        elif self._kind(site) == NUMBER:
-            new.op = dice.pick(WHOLE_ARITHMETIC if self._integer(site) else ARITHMETIC)()
-        return self._swap(site, new)
-
-    def grow(self) -> str | None:
-        site = self._choose()
-        if site and self._kind(site) == NUMBER and self._scope(site).has_numbers:
-            return self._swap(site, self._scope(site).around(site.node, 1, self._integer(site)))
-        if site and self._kind(site) == TRUTH and (other := self._scope(site).term(TRUTH, 1, self._whole)):
-            joined = ast.BoolOp(self._dice.pick((ast.And, ast.Or))(), [site.node, other])
-            return self._swap(site, joined if self._dice.chance(0.8) else ast.UnaryOp(ast.Not(), site.node))
+def _change_constant(draft: Draft) -> str | None:
+    site = draft.pick_expression(lambda site: isinstance(site.node, ast.Constant) and site.node.value is not None)
+    if not site:
         return None
+    if options := literal_values(draft.expected_kind(site)):
+        return draft.with_expression(site, draft.dice.pick(options))
+    value = _other_value(draft, site)
+    if not (isinstance(value, int | float) and value < 0):
+        return draft.with_expression(site, ast.Constant(value))
+    if isinstance(site.parent, ast.UnaryOp) and isinstance(site.parent.op, ast.USub):  # the two minus signs cancel
+        negation = next((other for other in draft.expressions if other.node is site.parent), site)
+        return draft.with_expression(negation, ast.Constant(-value))
+    return draft.with_expression(site, ast.UnaryOp(ast.USub(), ast.Constant(-value)))
 
-    def rewrite(self) -> str | None:
-        if (site := self._choose()) and (kind := self._kind(site)) and self._scope(site).has_numbers:
-            return self._swap(site, self._scope(site).term(kind, self._dice.pick((0, 0, 1, 2)), self._integer(site)))
+
+def _other_value(draft: Draft, site: Site) -> Any:
+    """A value near that of a site's constant, or now and then that of another constant of its type."""
+    dice = draft.dice
+    value = site.node.value
+    if isinstance(value, bool):
+        return not value
+    constants = [other.node.value for other in draft.expressions if isinstance(other.node, ast.Constant)]
+    same_type: list[Any] = [constant for constant in constants if type(constant) is type(value)]
+    if dice.chance(0.1) or not isinstance(value, int | float | str):
+        return dice.pick(same_type)
+    if isinstance(value, str):
+        return dice.respell(value, "".join(same_type))
+    keeps_type = draft.draw_integer(site) or dice.chance(0.5) or abs(value) > _MAX_INTEGER_TO_FLOAT
+    return dice.nudge(value if keeps_type else float(value))
+
+
+def _change_operator(draft: Draft) -> str | None:
+    site = draft.pick_expression(lambda site: isinstance(site.node, ast.BinOp | ast.Compare | ast.BoolOp))
+    if not site:
         return None
+    new = copy.copy(site.node)
+    if isinstance(new, ast.Compare):
+        new.ops = [draft.dice.pick(COMPARISONS)() if isinstance(op, COMPARISONS) else op for op in new.ops]
+    elif isinstance(new, ast.BoolOp):
+        new.op = ast.Or() if isinstance(new.op, ast.And) else ast.And()
+    elif draft.kind(site) == NUMBER:
+        new.op = arithmetic_operator(draft.dice, draft.draw_integer(site))
+    return draft.with_expression(site, new)
 
-    def shrink(self) -> str | None:
-        """An expression gives way to one of its parts."""
-        if not (site := self._choose(lambda site: not isinstance(site.node, ast.Constant | ast.Name))):
-            return None
-        kind, scope = self._kind(site), self._scope(site)
-        parts = [part for part in ast.iter_child_nodes(site.node) if isinstance(part, ast.expr)]
-        parts = [
-            part
-            for part in parts
-            if kind and scope.kind(part) == kind and not isinstance(site.node, ast.Tuple | ast.List)
-        ]
-        return self._swap(site, self._dice.pick(parts)) if parts else None
 
-    def items(self) -> str | None:
-        """A list gains, loses or reorders an item."""
-        if not (site := self._choose(lambda site: _is_collection(site.node))):
-            return None
-        if not (site.node.elts or isinstance(site.parent, ast.Return)):  # code fills it, with who knows what
-            return None
-        new, dice = copy.deepcopy(site.node), self._dice
-        way = dice.pick(("add", "add", "drop", "move")) if len(new.elts) > 1 else "add"
-        if way == "add":
-            item = copy.deepcopy(dice.pick(new.elts)) if new.elts else self._scope(site).number(0, self._whole)
-            numbers = [n for n in ast.walk(new) if isinstance(n, ast.Constant) and type(n.value) in (int, float)]
-            for node in ast.walk(item):
-                if isinstance(node, ast.Constant) and type(node.value) in (int, float) and numbers:
-                    value: Any = dice.pick(numbers).value
-                    node.value = abs(dice.nudge(value)) if dice.chance(0.5) else value
-        else:
-            item = new.elts.pop(dice.pick(range(len(new.elts))))
-        if way != "drop":
-            new.elts.insert(dice.pick(range(len(new.elts) + 1)), item)
-        return self._swap(site, new)
-
-    def insert(self) -> str | None:
-        """A variable changes, the function returns early or a helper is called, perhaps under a test."""
-        if not (gaps := list(self._gaps())):
-            return None
-        dice, options = self._dice, []
-        line, indent, function = dice.pick(gaps)
-        scope = Scope(self._tree, function, line, dice)
-        if own := [name for name in scope.variables(NUMBER) if name not in scope.shared]:
-            sign = dice.pick(("+=", "-=", "*=", "="))
-            options += [(f"{dice.pick(own)} {sign} {ast.unparse(scope.number(1, self._whole))}", dice.chance(0.4))] * 2
-        for returned in (node.value for node in ast.walk(function) if isinstance(node, ast.Return)):
-            if returned and (
-                value := scope.term(scope.returns or scope.kind(returned), dice.pick((0, 1)), self._whole)
-            ):
-                options += [(f"return {ast.unparse(value)}", True)] * bool(scope.variables(NUMBER))
-                break
-        if command := scope.call("None", 1):
-            options += [(ast.unparse(command), dice.chance(0.3) and bool(scope.variables(NUMBER)))] * 3
-        if not options:
-            return None
-        text, guarded = dice.pick(options)
-        test = scope.term(TRUTH, 1, self._whole) if guarded else None
-        new = [f"if {ast.unparse(test)}:", f"    {text}"] if test else [text]
-        return "\n".join([*self._lines[: line - 1], *(indent + own for own in new), *self._lines[line - 1 :]])
-
-    def rearrange(self) -> str | None:
-        """A statement goes, is repeated, changes places with the next, or loses its test."""
-        movable = [site for site in self.statements if not isinstance(site.node, ast.Return | Function | ast.ClassDef)]
-        if not movable:
-            return None
-        site = self._dice.pick(movable)
-        node, way = site.node, self._dice.pick(("drop", "drop", "repeat", "exchange", "unwrap"))
-        if way == "unwrap" and isinstance(node, ast.If):
-            return self._put(site, "\n".join(map(ast.unparse, node.body)), keep=False)
-        after = [s.node for s in movable if s.parent is site.parent and s.node.lineno == node.end_lineno + 1]
-        if way == "exchange" and after:
-            lines, first, middle, last = self._lines, node.lineno - 1, node.end_lineno, after[0].end_lineno
-            return "\n".join(lines[:first] + lines[middle:last] + lines[first:middle] + lines[last:])
-        if way == "repeat":
-            return self._put(site, ast.unparse(node), keep=True)
-        stored = {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        stored |= {(n.asname or n.name).partition(".")[0] for n in ast.walk(node) if isinstance(n, ast.alias)}
-        inside = set(ast.walk(node))
-        read = {n.id for n in ast.walk(site.function or self._tree) if isinstance(n, ast.Name) and n not in inside}
-        return None if stored & (read - self._scope(site).kinds.keys()) else self._put(site, "", keep=False)
-
-    def adopt(self, donor: "Draft") -> str | None:
-        dice, theirs = (
-            self._dice,
-            {n.id for n in ast.walk(donor._tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)},
-        )
-        theirs |= {node.arg for node in ast.walk(donor._tree) if isinstance(node, ast.arg)}
-        if len(self._lines) > 4 and dice.chance(0.3):
-            return "\n".join(dice.mix(self._lines, donor._lines))
-        if not (site := self._choose()):
-            return None
-        scope, kind = self._scope(site), self._kind(site)
-        gifts = [gift for gift in donor.expressions if scope.knows(gift.node, theirs) and gift.whole == site.whole]
-        if _is_collection(site.node) and (lists := [gift.node for gift in gifts if _is_collection(gift.node)]):
-            new, other = copy.copy(site.node), dice.pick(lists).elts
-            new.elts = new.elts[: dice.pick(range(len(new.elts) + 1))] + other[dice.pick(range(len(other) + 1)) :]
-            return self._swap(site, new)
-        if not (kind and (fitting := [gift.node for gift in gifts if scope.kind(gift.node) == kind])):
-            return None
-        gift = dice.pick(fitting)
-        return self._swap(
-            site,
-            ast.BinOp(site.node, ast.Add(), gift)
-            if kind == NUMBER and scope.has_numbers and dice.chance(0.2)
-            else gift,
-        )
-
-    def _gaps(self) -> Iterator[tuple[int, str, Function]]:
-        """The lines before which a function can take a statement: at a free one, or at the end of a block."""
-        for site in self.statements:
-            if site.function:
-                yield site.node.lineno, self._lines[site.node.lineno - 1][: site.node.col_offset], site.function
-        for function in (node for node in ast.walk(self._tree) if isinstance(node, Function)):
-            for node in function.body:
-                if node.lineno not in self._free and marker(self._lines[node.lineno - 2]) == "END":
-                    yield node.lineno - 1, self._lines[node.lineno - 1][: node.col_offset], function
-            if (last := function.body[-1]).end_lineno in self._free and not isinstance(last, ast.Return):
-                yield (last.end_lineno or 0) + 1, self._lines[last.lineno - 1][: last.col_offset], function
-
-    def _choose(self, fits: Any = None) -> Site | None:
-        sites = list(filter(fits, self.expressions))
-        return self._dice.pick(sites) if sites else None
-
-    def _scope(self, site: Site) -> Scope:
-        if site.root not in self._scopes:
-            self._scopes[site.root] = Scope(self._tree, site.function, site.root.lineno, self._dice)
-        return self._scopes[site.root]
-
-    def _kind(self, site: Site) -> str | None:
-        return self._expected(site) or self._scope(site).kind(site.node)
-
-    def _expected(self, site: Site) -> str | None:
-        """The type that an annotation asks for at a site."""
-        match site.parent:
-            case ast.Return() if site.function:
-                return annotated(site.function.returns)
-            case ast.Call(func=ast.Name(id=name), args=arguments) if name in (helpers := self._scope(site).helpers):
-                pairs = zip(arguments, helpers[name].args.args, strict=False)
-                return next((annotated(formal.annotation) for given, formal in pairs if given is site.node), None)
+def _grow(draft: Draft) -> str | None:
+    """Make a number part of a larger expression, or join a test with another, or negate it."""
+    site = draft.pick_expression()
+    if not site:
         return None
-
-    def _integer(self, site: Site) -> bool:
-        return site.whole or (self._whole and self._dice.chance(0.85))
-
-    def _swap(self, site: Site, new: ast.expr | None) -> str | None:
-        if new is None or ast.dump(new) == ast.dump(site.node):
-            return None
-
-        class Swap(ast.NodeTransformer):
-            def visit(self, node: ast.AST) -> Any:
-                return new if node is site.node else self.generic_visit(node)
-
-        root, lines = site.root, self._lines
-        before = lines[root.lineno - 1].encode()[: root.col_offset].decode()
-        after = lines[root.end_lineno - 1].encode()[root.end_col_offset :].decode()
-        text = ast.unparse(changed := Swap().visit(root))
-        if isinstance(changed, ast.Tuple) and lines[root.lineno - 1][len(before)] != "(":
-            text = text[1:-1]
-        return "\n".join([*lines[: root.lineno - 1], before + text + after, *lines[root.end_lineno :]])
-
-    def _put(self, site: Site, text: str, keep: bool) -> str:
-        """Write statements before the site's, or in its place."""
-        first, lines = site.node.lineno - 1, self._lines
-        new = [lines[first][: site.node.col_offset] + line for line in text.split("\n") if text]
-        return "\n".join(lines[:first] + new + lines[first if keep else site.node.end_lineno :])
-
-    def _walk(self, parent: ast.AST, root: ast.expr | None, function: Function | None, whole: bool) -> Iterator[Site]:
-        function = parent if isinstance(parent, Function) else function
-        for field, value in ast.iter_fields(parent):
-            for node in value if isinstance(value, list) else [value]:
-                if not isinstance(node, ast.AST) or field in _UNTOUCHED or _is_inert(node):
-                    continue
-                counts = isinstance(parent, ast.Call) and getattr(parent.func, "id", "") in ("range", "round")
-                integer = (whole and isinstance(parent, ast.expr)) or field == "slice" or counts
-                own = root
-                if isinstance(node, ast.expr | ast.stmt) and self._free >= set(
-                    range(node.lineno, (node.end_lineno or 0) + 1)
-                ):
-                    if isinstance(node, ast.stmt):
-                        if not self._lines[node.lineno - 1][: node.col_offset].strip():
-                            yield Site(node, node, parent, function, False)
-                    elif not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
-                        own = root or node
-                        if not isinstance(node, ast.Slice | ast.Starred):
-                            yield Site(node, own, parent, function, integer)
-                yield from self._walk(node, own, function, integer)
+    kind = draft.kind(site)
+    if kind == NUMBER and draft.scope(site).has_numbers:
+        return draft.with_expression(site, draft.terms(site).around(site.node, 1, draft.draw_integer(site)))
+    if kind == TRUTH and (other := draft.terms(site).of_kind(TRUTH, 1, draft.only_integers)):
+        connective = draft.dice.pick((ast.And, ast.Or))
+        if draft.dice.chance(0.8):
+            return draft.with_expression(site, ast.BoolOp(connective(), [site.node, other]))
+        return draft.with_expression(site, ast.UnaryOp(ast.Not(), site.node))
+    return None
 
 
-def _is_inert(node: ast.AST) -> bool:
-    """Docstrings, formatted strings, and what runs only when the file is a script."""
-    main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
-    return (
-        main or isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
-    )
+def _rewrite(draft: Draft) -> str | None:
+    """Replace an expression by a new one of its kind."""
+    site = draft.pick_expression()
+    if not site:
+        return None
+    kind = draft.kind(site)
+    if not kind or not draft.scope(site).has_numbers:
+        return None
+    depth = draft.dice.pick((0, 0, 1, 2))
+    return draft.with_expression(site, draft.terms(site).of_kind(kind, depth, draft.draw_integer(site)))
+
+
+def _shrink(draft: Draft) -> str | None:
+    """Replace an expression by one of its parts that has the same kind."""
+    site = draft.pick_expression(lambda site: not isinstance(site.node, ast.Constant | ast.Name))
+    if not site:
+        return None
+    kind = draft.kind(site)
+    if not kind or isinstance(site.node, ast.Tuple | ast.List):
+        return None
+    parts = [part for part in ast.iter_child_nodes(site.node) if isinstance(part, ast.expr)]
+    same_kind = [part for part in parts if draft.scope(site).kind(part) == kind]
+    return draft.with_expression(site, draft.dice.pick(same_kind)) if same_kind else None
+
+
+def _change_items(draft: Draft) -> str | None:
+    """Add, drop or move an item of a list."""
+    site = draft.pick_expression(lambda site: _is_collection(site.node))
+    if not site:
+        return None
+    if not site.node.elts and not isinstance(site.parent, ast.Return):  # code fills it, with items of an unknown type
+        return None
+    dice = draft.dice
+    new = copy.deepcopy(site.node)
+    items = new.elts
+    action = dice.pick(("add", "add", "drop", "move")) if len(items) > 1 else "add"
+    if action != "add":
+        item = items.pop(dice.pick(range(len(items))))
+    elif items:
+        item = _varied_item(new, dice)
+    else:
+        item = draft.terms(site).number(0, draft.only_integers)
+    if action != "drop":
+        items.insert(_pick_cut(items, dice), item)
+    return draft.with_expression(site, new)
+
+
+def _varied_item(collection: ast.List | ast.Tuple, dice: Dice) -> ast.expr:
+    """A copy of one item, with each of its numbers drawn from the whole collection, and perhaps nudged."""
+    item = copy.deepcopy(dice.pick(collection.elts))
+    values: list[Any] = [constant.value for constant in _numbers_in(collection)]
+    for constant in _numbers_in(item):
+        value = dice.pick(values)
+        constant.value = abs(dice.nudge(value)) if dice.chance(0.5) else value
+    return item
+
+
+def _numbers_in(tree: ast.AST) -> list[ast.Constant]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and type(node.value) in (int, float)]
 
 
 def _is_collection(node: ast.AST) -> bool:
-    """A list whose length is free. A flat tuple is more likely a record."""
-    nested = isinstance(node, ast.Tuple) and all(isinstance(item, ast.Tuple | ast.List) for item in node.elts)
-    return isinstance(node, ast.List) or nested
+    """Whether a node is a list or a table, whose length is free. A flat tuple is more likely a record."""
+    if isinstance(node, ast.Tuple):
+        return all(isinstance(item, ast.Tuple | ast.List) for item in node.elts)
+    return isinstance(node, ast.List)
+
+
+def _pick_cut(items: Sequence[object], dice: Dice) -> int:
+    """A position before, between or after the items."""
+    return dice.pick(range(len(items) + 1))
+
+
+# Edits of statements
+
+
+class _NewStatement(NamedTuple):
+    text: str
+    guarded: bool  # it goes under a test
+
+
+def _insert_statement(draft: Draft) -> str | None:
+    """Change a variable, return early or call a helper, perhaps under a test."""
+    gaps = draft.gaps()
+    if not gaps:
+        return None
+    dice = draft.dice
+    gap = dice.pick(gaps)
+    scope = draft.scope_of_gap(gap)
+    terms = Terms(scope, dice)
+    numbers = scope.variables(NUMBER)  # without any, a test would always come out the same
+
+    options = []  # each with its weight
+    if assignable := [name for name in numbers if name not in scope.globals]:
+        operator = dice.pick(("+=", "-=", "*=", "="))
+        variable = dice.pick(assignable)
+        operand = ast.unparse(terms.number(1, draft.only_integers))
+        options.append((_NewStatement(f"{variable} {operator} {operand}", guarded=dice.chance(0.4)), 2))
+    returned = _new_return_value(draft, gap.function, scope)
+    if returned and numbers:
+        options.append((_NewStatement(f"return {ast.unparse(returned)}", guarded=True), 1))
+    if call := terms.call("None", 1):
+        options.append((_NewStatement(ast.unparse(call), guarded=dice.chance(0.3) and bool(numbers)), 3))
+    if not options:
+        return None
+
+    statement = dice.pick_weighted(options)
+    if statement.guarded and (test := terms.of_kind(TRUTH, 1, draft.only_integers)):
+        return draft.with_gap_filled(gap, [f"if {ast.unparse(test)}:", f"    {statement.text}"])
+    return draft.with_gap_filled(gap, [statement.text])
+
+
+def _new_return_value(draft: Draft, function: Function, scope: Scope) -> ast.expr | None:
+    """An expression of a kind that the function returns."""
+    terms = Terms(scope, draft.dice)
+    for node in ast.walk(function):
+        if isinstance(node, ast.Return) and node.value:
+            kind = scope.return_kind or scope.kind(node.value)
+            if value := terms.of_kind(kind, draft.dice.pick((0, 1)), draft.only_integers):
+                return value
+    return None
+
+
+def _rearrange(draft: Draft) -> str | None:
+    """Repeat a statement, exchange it with the next, or strip its test. Where that is not possible, drop it."""
+    movable = [site for site in draft.statements if not isinstance(site.node, ast.Return | Function | ast.ClassDef)]
+    if not movable:
+        return None
+    site = draft.dice.pick(movable)
+    action = draft.dice.pick(("drop", "drop", "repeat", "exchange", "unwrap"))
+    if action == "repeat":
+        return draft.with_statements(site, [site.node], keep=True)
+    if action == "unwrap" and isinstance(site.node, ast.If):
+        return draft.with_statements(site, site.node.body)
+    if action == "exchange":
+        for other in movable:
+            if other.parent is site.parent and other.node.lineno == site.node.end_lineno + 1:
+                return draft.with_order_reversed(site, other)
+    return None if _is_needed(draft, site) else draft.with_statements(site, [])
+
+
+def _is_needed(draft: Draft, site: Site) -> bool:
+    """Whether a statement gives the first value to a name that other code mentions."""
+    inside = set(ast.walk(site.node))
+    bound = assigned_names(site.node) | {imported_name(node) for node in inside if isinstance(node, ast.alias)}
+    around = ast.walk(site.function or draft.tree)
+    mentioned = {node.id for node in around if isinstance(node, ast.Name) and node not in inside}
+    return bool((bound & mentioned) - draft.scope(site).kinds.keys())
+
+
+_EDIT_WEIGHTS: dict[Callable[[Draft], str | None], int] = {
+    _change_constant: 8,
+    _change_operator: 2,
+    _grow: 6,
+    _rewrite: 3,
+    _shrink: 3,
+    _change_items: 5,
+    _insert_statement: 3,
+    _rearrange: 2,
+}
+
+
+# Crossover
+
+
+def _crossed(draft: Draft, donor: Draft) -> str | None:
+    """Mix the two programs' lines, or put a piece of the donor at one of the draft's expressions."""
+    dice = draft.dice
+    if len(draft.lines) >= _MIN_LINES_TO_MIX and dice.chance(0.3):
+        return "\n".join(dice.mix(draft.lines, donor.lines))
+    site = draft.pick_expression()
+    if not site:
+        return None
+    scope = draft.scope(site)
+    donor_variables = variable_names(donor.tree)
+    pieces = [
+        other.node
+        for other in donor.expressions
+        if other.integer == site.integer and scope.can_read(other.node, donor_variables)
+    ]
+
+    collections = [piece for piece in pieces if _is_collection(piece)]
+    if _is_collection(site.node) and collections:
+        return draft.with_expression(site, _spliced(site.node, dice.pick(collections), dice))
+
+    kind = draft.kind(site)
+    same_kind = [piece for piece in pieces if kind and scope.kind(piece) == kind]
+    if not same_kind:
+        return None
+    piece = dice.pick(same_kind)
+    if kind == NUMBER and scope.has_numbers and dice.chance(0.2):
+        return draft.with_expression(site, ast.BinOp(site.node, ast.Add(), piece))
+    return draft.with_expression(site, piece)
+
+
+def _spliced(first: ast.List | ast.Tuple, second: ast.List | ast.Tuple, dice: Dice) -> ast.expr:
+    """A one-point crossover: the beginning of one collection and the end of another."""
+    beginning = first.elts[: _pick_cut(first.elts, dice)]
+    end = second.elts[_pick_cut(second.elts, dice) :]
+    spliced = copy.copy(first)
+    spliced.elts = beginning + end
+    return spliced

@@ -1,223 +1,178 @@
-"""What can be written at a place in a Python program, by the types that its annotations and usage show."""
+"""Random Python expressions of a given kind, made of what a scope offers.
+
+Everywhere here, `depth` limits how far an expression nests, and `integer` keeps it to integer arithmetic.
+"""
 
 import ast
 import copy
-from collections.abc import Iterator
 
 from coevo.variation.offline.blind import Dice
+from coevo.variation.offline.scope import (
+    NUMBER,
+    SEQUENCE,
+    TRUTH,
+    Scope,
+    annotated_kind,
+    literal_values,
+    required_parameters,
+)
 
-NUMBER, TRUTH, SEQUENCE, TEXT = "number", "bool", "sequence", "str"
-ARITHMETIC = (ast.Add, ast.Add, ast.Sub, ast.Mult, ast.Mult, ast.Div)
-WHOLE_ARITHMETIC = (ast.Add, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
-ORDERS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
-_ANNOTATIONS = {"int": NUMBER, "float": NUMBER, "list": SEQUENCE, "tuple": SEQUENCE, "Sequence": SEQUENCE}
-_NUMERIC_CALLS = {"abs", "len", "sum", "round", "int", "float", "min", "max", "pow"}
-_LIBRARIES = {"math": "sqrt exp log sin cos tanh", "numpy": "abs sqrt exp log sin cos tanh"}
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+# A choice that is listed twice is twice as likely.
+COMPARISONS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
+_NEW_COMPARISONS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq)
+_ARITHMETIC = (ast.Add, ast.Add, ast.Sub, ast.Mult, ast.Mult, ast.Div)
+_INTEGER_ARITHMETIC = (ast.Add, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
+_SMALL_INTEGERS = (0, 1, 1, 2, 2, 3, 4, 5, 10)
+_CORRECTIONS = (
+    "INNER {sign} STEP * X",
+    "INNER {sign} STEP * X * Y",
+    "INNER * (1 {sign} STEP * X)",
+    "INNER * (1 {sign} STEP * X)",
+    "INNER {sign} STEP * X * OTHER",
+)
+_WRAPPINGS = (
+    "-INNER",
+    "abs(INNER)",
+    "INNER ** 2",
+    "min(INNER, OTHER)",
+    "max(INNER, OTHER)",
+    "INNER if TEST else OTHER",
+    "OTHER if TEST else INNER",
+)
+_MATHS_WEIGHT = 4  # of a call such as `math.sqrt(INNER)`, where each of the wrappings has 1
+_LOCAL_WEIGHT = 3  # of a local variable, where any other operand has 1
 
 
-def annotated(annotation: ast.expr | None) -> str | None:
-    """A type's name. All numbers are one type, and arrays count as numbers, since arithmetic suits them."""
-    text = ast.unparse(annotation) if annotation else None
-    if text and text.endswith("ndarray"):
-        return NUMBER
-    return text and _ANNOTATIONS.get(text.partition("[")[0], text)
+def arithmetic_operator(dice: Dice, integer: bool) -> ast.operator:
+    """A random binary operator."""
+    operator = dice.pick(_INTEGER_ARITHMETIC if integer else _ARITHMETIC)
+    return operator()
 
 
-def choices(kind: str | None) -> list[ast.expr]:
-    """The values of a `Literal`."""
-    if kind and kind.startswith(("Literal[", "typing.Literal[")):
-        return [node for node in ast.walk(ast.parse(kind, mode="eval")) if isinstance(node, ast.Constant)]
-    return []
+class Terms:
+    """Writes random expressions that can stand in one scope."""
 
+    def __init__(self, scope: Scope, dice: Dice) -> None:
+        self._scope = scope
+        self._dice = dice
 
-class Scope:
-    """The variables, helpers and libraries that a line of `function` can use."""
-
-    def __init__(self, tree: ast.Module, function: Function | None, line: int, dice: Dice) -> None:
-        self._dice, self._body = dice, function or tree
-        own = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node is not function]
-        earlier = [node for node in own if function or node.lineno < line]
-        self.helpers = {node.name: node for node in earlier if node.returns and not _calls(node, function)}
-        imports = [alias for node in tree.body if isinstance(node, ast.Import) for alias in node.names]
-        self._library = [f"{a.asname or a.name}.{f}" for a in imports for f in _LIBRARIES.get(a.name, "").split()]
-        self.kinds: dict[str, str | None] = {}
-        self._used = dict(_usage(self._body))
-        for statement in tree.body:
-            if not isinstance(statement, Function | ast.ClassDef) and (function or statement.lineno < line):
-                self._learn(statement, 10**9 if function else line)
-        self.shared = set(self.kinds) if function else set()  # assigning to these would hide them
-        for argument in function.args.args + function.args.kwonlyargs if function else []:
-            guess = None if argument.arg in ("self", "cls") else self._used.get(argument.arg, NUMBER)
-            self.kinds[argument.arg] = annotated(argument.annotation) or guess
-        for statement in function.body if function else []:
-            self._learn(statement, line)
-        self.returns = annotated(function.returns) if function else None
-
-    def kind(self, node: ast.expr) -> str | None:
-        match node:
-            case ast.Constant(value=value):
-                return {bool: TRUTH, int: NUMBER, float: NUMBER, str: TEXT}.get(type(value))
-            case ast.Name(id=name):
-                return self.kinds.get(name, self._used.get(name))
-            case ast.Compare() | ast.UnaryOp(op=ast.Not()) | ast.BoolOp():
-                return TRUTH
-            case ast.BinOp(left=left, right=right):
-                return next(iter({self.kind(left), self.kind(right)} & {SEQUENCE, TEXT}), NUMBER)
-            case ast.UnaryOp():
-                return NUMBER
-            case ast.IfExp(body=body):
-                return self.kind(body)
-            case ast.List() | ast.Tuple() | ast.ListComp():
-                return SEQUENCE
-            case ast.Call(func=function) if (name := ast.unparse(function)) in self.helpers:
-                return annotated(self.helpers[name].returns)
-            case ast.Call(func=function) if (name := ast.unparse(function)) in _NUMERIC_CALLS or name in self._library:
-                return NUMBER
-            case ast.Subscript() | ast.Attribute() | ast.Call():
-                return self._used.get(ast.unparse(node))
-        return None
-
-    def variables(self, kind: str | None) -> list[str]:
-        return [name for name, own in self.kinds.items() if own == kind]
-
-    @property
-    def has_numbers(self) -> bool:
-        """Without anything to compute from, a longer expression is only another constant."""
-        return bool(self.helpers) or NUMBER in self._used.values() or bool({NUMBER, SEQUENCE} & {*self.kinds.values()})
-
-    def knows(self, node: ast.AST, others: set[str]) -> bool:
-        """Whether a piece from elsewhere reads none of the variables `others` that are unknown here."""
-        return not {name.id for name in ast.walk(node) if isinstance(name, ast.Name)} & (others - self.kinds.keys())
-
-    def term(self, kind: str | None, depth: int, whole: bool = False) -> ast.expr | None:
-        """A random expression. `whole` keeps to integer arithmetic."""
-        dice = self._dice
-        if depth and (call := self.call(kind, depth)) and dice.chance(0.35):
-            return call
+    def of_kind(self, kind: str | None, depth: int, integer: bool = False) -> ast.expr | None:
+        """An expression of that kind, or None if the scope offers none."""
+        if depth:
+            call = self.call(kind, depth)
+            if call and self._dice.chance(0.35):
+                return call
+        if kind == NUMBER and depth:
+            return self.around(self.number(depth - 1, integer), depth - 1, integer)
         if kind == NUMBER:
-            return self.around(self.number(depth - 1, whole), depth - 1, whole) if depth else self._leaf(whole)
+            return self._leaf(integer)
         if kind == TRUTH:
-            left = self._leaf(whole, constant=0)
-            return ast.Compare(left, [dice.pick(ORDERS[:5])()], [self.number(dice.pick((0, 0, depth)), whole)])
-        options = choices(kind) + [ast.Name(name, ast.Load()) for name in self.variables(kind) if kind]
-        return dice.pick(options) if options else self.call(kind, 0)
+            return self._comparison(depth, integer)
+        options = literal_values(kind)
+        if kind:
+            options += [ast.Name(name, ast.Load()) for name in self._scope.variables(kind)]
+        return self._dice.pick(options) if options else self.call(kind, 0)
 
-    def number(self, depth: int, whole: bool) -> ast.expr:
-        return self.term(NUMBER, self._dice.pick((0, depth)), whole) or ast.Constant(1)
+    def number(self, depth: int, integer: bool) -> ast.expr:
+        """A numeric expression, which is a plain operand at least half of the time."""
+        return self.of_kind(NUMBER, self._dice.pick((0, depth)), integer) or ast.Constant(1)
 
-    def around(self, inner: ast.expr, depth: int, whole: bool) -> ast.expr:
+    def around(self, inner: ast.expr, depth: int, integer: bool) -> ast.expr:
         """A larger numeric expression that holds `inner`."""
-        dice, other = self._dice, self.number(depth, whole)
-        if not whole and dice.chance(0.4):  # a small step, which later edits of its constant can lengthen
-            step = ast.Constant(float(f"{10 ** dice.rng.uniform(-2, -0.3):.2g}"))
-            form = dice.pick(("A ~ C * V", "A ~ C * V * W", "A * (1 ~ C * V)", "A * (1 ~ C * V)", "A ~ C * V * B"))
-            first, second = (self._leaf(whole, constant=0) for _ in range(2))
-            return _filled(form.replace("~", dice.pick("+-")), A=inner, B=other, C=step, V=first, W=second)
-        if dice.chance(0.7):
-            operator = dice.pick(WHOLE_ARITHMETIC if whole else ARITHMETIC)()
-            return ast.BinOp(inner, operator, other) if dice.chance(0.7) else ast.BinOp(other, operator, inner)
-        forms = ["-A", "abs(A)", "A ** 2", "min(A, B)", "max(A, B)", "A if C else B", "B if C else A"]
-        forms += [] if whole or not self._library else [f"{dice.pick(self._library)}(A)"] * 4
-        test = self.term(TRUTH, 0, whole) or other
-        return _filled(dice.pick(forms), A=inner, B=other, C=test)
+        other = self.number(depth, integer)
+        if not integer and self._dice.chance(0.4):
+            return self._corrected(inner, other)
+        if self._dice.chance(0.7):
+            operator = arithmetic_operator(self._dice, integer)
+            if self._dice.chance(0.7):
+                return ast.BinOp(inner, operator, other)
+            return ast.BinOp(other, operator, inner)
+        return self._wrapped(inner, other, integer)
 
     def call(self, kind: str | None, depth: int) -> ast.expr | None:
-        """A call of one of the program's annotated functions that returns `kind`."""
-        if not (fitting := [helper for helper in self.helpers.values() if annotated(helper.returns) == kind]):
+        """A call of one of the program's annotated functions that returns `kind`, or None if none can be written."""
+        helpers = [helper for helper in self._scope.helpers.values() if annotated_kind(helper.returns) == kind]
+        if not helpers:
             return None
-        helper = self._dice.pick(fitting)
-        arguments: list[ast.expr | None] = []
-        for parameter in helper.args.args[: len(helper.args.args) - len(helper.args.defaults)]:
-            wanted, whole = annotated(parameter.annotation), ast.unparse(parameter).endswith(": int")
-            if parameter.arg in self.kinds and (wanted != NUMBER or self._dice.chance(0.5)):
+        helper = self._dice.pick(helpers)
+        parameters = required_parameters(helper)
+        arguments: list[ast.expr] = []
+        for parameter in parameters:
+            wanted = annotated_kind(parameter.annotation)
+            if parameter.arg in self._scope.kinds and (wanted != NUMBER or self._dice.chance(0.5)):
                 arguments.append(ast.Name(parameter.arg, ast.Load()))
-            elif wanted != kind or wanted == NUMBER or depth:
-                arguments.append(self.term(wanted, self._dice.pick((0, max(0, depth - 1))), whole))
-            else:
+                continue
+            if wanted == kind and wanted != NUMBER and not depth:  # the argument would need such a call again
                 return None
-        given = [argument for argument in arguments if argument]
-        return ast.Call(ast.Name(helper.name, ast.Load()), given, []) if given == arguments else None
+            integer = ast.unparse(parameter).endswith(": int")
+            if argument := self.of_kind(wanted, self._dice.pick((0, max(0, depth - 1))), integer):
+                arguments.append(argument)
+        if len(arguments) < len(parameters):
+            return None
+        return ast.Call(ast.Name(helper.name, ast.Load()), arguments, [])
 
-    def _leaf(self, whole: bool, constant: float = 0.35) -> ast.expr:
-        dice = self._dice
-        texts = [name for name in self.variables(NUMBER) for _ in range(1 if name in self.shared else 3)]
-        texts += [form.format(name) for name in self.variables(SEQUENCE) for form in ("len({})", "{}[0]", "{}[-1]")]
-        texts += [f"{dice.pick(('sum', 'min', 'max'))}({name})" for name in self.variables(SEQUENCE)]
-        pieces = [text for text, kind in self._used.items() if kind == NUMBER and not text.isidentifier()]
-        stored = {
-            name.id for name in ast.walk(self._body) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)
-        }
-        texts += [text for text in pieces if self.knows(_filled(text), stored)]
-        if texts and not dice.chance(constant):
-            return _filled(dice.pick(texts))
-        if whole or dice.chance(0.4):
-            return ast.Constant(dice.pick((0, 1, 1, 2, 2, 3, 4, 5, 10)))
-        return ast.Constant(float(f"{10 ** dice.rng.uniform(-1.5, 0.7):.2g}"))
+    def _comparison(self, depth: int, integer: bool) -> ast.expr:
+        left = self._leaf(integer, constant_chance=0)
+        operator = self._dice.pick(_NEW_COMPARISONS)
+        right = self.number(self._dice.pick((0, 0, depth)), integer)
+        return ast.Compare(left, [operator()], [right])
 
-    def _learn(self, statement: ast.stmt, line: int) -> None:
-        """The variables that a statement binds before `line`, on the way that leads there."""
-        around = statement.lineno <= line <= (statement.end_lineno or 0)
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and (statement.end_lineno or 0) < line:
-            declared = annotated(getattr(statement, "annotation", None))
-            for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
-                self._bind(target, statement.value, declared)
-        elif isinstance(statement, ast.For) and around and statement.lineno < line:
-            self._bind(statement.target, None, NUMBER if ast.unparse(statement.iter).startswith("range(") else None)
-        for inner in (*getattr(statement, "body", ()), *getattr(statement, "orelse", ())) if around else ():
-            self._learn(inner, line)
+    def _corrected(self, inner: ast.expr, other: ast.expr) -> ast.expr:
+        """`inner` with a small correction, which later edits of its constant can enlarge."""
+        step = self._float_constant(-2, -0.3)
+        form = self._dice.pick(_CORRECTIONS)
+        x = self._leaf(integer=False, constant_chance=0)
+        y = self._leaf(integer=False, constant_chance=0)
+        sign = self._dice.pick("+-")
+        return _expression(form.format(sign=sign), INNER=inner, OTHER=other, STEP=step, X=x, Y=y)
 
-    def _bind(self, target: ast.expr, value: ast.expr | None, declared: str | None) -> None:
-        if isinstance(target, ast.Name):
-            self.kinds[target.id] = declared or (value and self.kind(value)) or self._used.get(target.id)
-        elif isinstance(target, ast.Tuple):
-            for at, part in enumerate(target.elts):
-                self._bind(
-                    part, value.elts[at] if isinstance(value, ast.Tuple) and at < len(value.elts) else None, None
-                )
+    def _wrapped(self, inner: ast.expr, other: ast.expr, integer: bool) -> ast.expr:
+        forms = [(form, 1) for form in _WRAPPINGS]
+        if self._scope.maths_functions and not integer:
+            function = self._dice.pick(self._scope.maths_functions)
+            forms.append((f"{function}(INNER)", _MATHS_WEIGHT))
+        test = self._comparison(0, integer)
+        return _expression(self._dice.pick_weighted(forms), INNER=inner, OTHER=other, TEST=test)
 
+    def _leaf(self, integer: bool, constant_chance: float = 0.35) -> ast.expr:
+        """A number that is read from the scope, or else a constant."""
+        operands = self._operands()
+        if operands and not self._dice.chance(constant_chance):
+            return _expression(self._dice.pick_weighted(operands))
+        if integer or self._dice.chance(0.4):
+            return ast.Constant(self._dice.pick(_SMALL_INTEGERS))
+        return self._float_constant(-1.5, 0.7)
 
-def _usage(body: ast.AST) -> Iterator[tuple[str, str | None]]:
-    """What the way that an expression is used says of its type. Later pairs are surer."""
-    nodes = list(ast.walk(body))
-    for node in nodes:
-        sides = [node.left, node.right] if isinstance(node, ast.BinOp) else []
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ORDERS[:4]):
-            sides = [node.left, *node.comparators]
-        if not any(
-            isinstance(side, ast.List | ast.JoinedStr) or isinstance(getattr(side, "value", 0), str) for side in sides
-        ):
-            yield from (
-                (ast.unparse(side), NUMBER)
-                for side in sides
-                if isinstance(side, ast.Name | ast.Subscript | ast.Attribute)
-            )
-    for node in nodes:
-        match node:
-            case ast.Attribute(value=ast.Name(id=name)) | ast.Call(func=ast.Name(id=name)):
-                yield name, None
-            case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=str())):
-                yield name, None
-    for node in nodes:
-        match node:
-            case ast.For(iter=ast.Name(id=name)) | ast.comprehension(iter=ast.Name(id=name)):
-                yield name, SEQUENCE
-            case ast.Subscript(value=ast.Name(id=name), slice=index) if not isinstance(getattr(index, "value", 0), str):
-                yield name, SEQUENCE
-            case ast.Call(
-                func=ast.Name(id="len" | "sum" | "sorted" | "enumerate" | "min" | "max"), args=[ast.Name(id=name)]
-            ):
-                yield name, SEQUENCE
+    def _operands(self) -> list[tuple[str, int]]:
+        """The texts of the numbers that can be read in the scope, each with its weight."""
+        scope = self._scope
+        variables = [(name, 1 if name in scope.globals else _LOCAL_WEIGHT) for name in scope.variables(NUMBER)]
+        others = []
+        for name in scope.variables(SEQUENCE):
+            others += [f"len({name})", f"{name}[0]", f"{name}[-1]"]
+        for name in scope.variables(SEQUENCE):
+            summary = self._dice.pick(("sum", "min", "max"))
+            others.append(f"{summary}({name})")
+        for text, kind in scope.usage.items():  # items and attributes that the code nearby computes with
+            if kind == NUMBER and not text.isidentifier() and scope.can_read(_expression(text), scope.assigned):
+                others.append(text)
+        return variables + [(text, 1) for text in others]
+
+    def _float_constant(self, low_exponent: float, high_exponent: float) -> ast.expr:
+        """A constant with two significant digits, between two powers of ten."""
+        value = self._dice.log_uniform(low_exponent, high_exponent)
+        return ast.Constant(float(f"{value:.2g}"))
 
 
-def _calls(caller: ast.AST, function: Function | None) -> bool:
-    return any(isinstance(node, ast.Name) and function and node.id == function.name for node in ast.walk(caller))
+def _expression(text: str, **parts: ast.expr) -> ast.expr:
+    """Parse an expression, and put a copy of each of the `parts` in place of its name."""
+    expression: ast.expr = _Filler(parts).visit(ast.parse(text, mode="eval").body)
+    return expression
 
 
-def _filled(form: str, **parts: ast.expr) -> ast.expr:
-    class Fill(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            return copy.deepcopy(parts[node.id]) if node.id in parts else node
+class _Filler(ast.NodeTransformer):
+    def __init__(self, parts: dict[str, ast.expr]) -> None:
+        self._parts = parts
 
-    filled: ast.expr = Fill().visit(ast.parse(form, mode="eval").body)
-    return filled
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return copy.deepcopy(self._parts[node.id]) if node.id in self._parts else node

@@ -1,87 +1,97 @@
-"""Search with no LLM in a domain: blind edits of the entry function, typed by the helpers. It holds no solutions."""
+"""The offline operators for a domain: random edits of the entry function, typed by the domain's helpers.
+
+They hold no solutions. All that they know of a domain is its helpers' signatures.
+"""
 
 import ast
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from typing import NamedTuple
 
 from numpy.random import Generator
 
 from coevo.models.calls import Ask
 from coevo.records import Brief, Program
+from coevo.variation.offline.blind import Dice
 from coevo.variation.offline.grammar import Grammar, Writer
 from coevo.variation.syntax import entry_function, parse
 
-_ODDS = {"insert": 8, "insert_two": 1, "guard": 4, "change": 5, "repeat": 2, "delete": 3, "move": 3}
-_EDITS = [edit for edit, odds in _ODDS.items() for _ in range(odds)]
-
 
 class Offline:
-    """The built-in operators, without a model."""
+    """The four built-in operators, for programs that are given helpers. They never call `ask`.
+
+    Args:
+        brief: Gives the seed, the helpers, and the entry function's name and return type.
+    """
 
     def __init__(self, brief: Brief) -> None:
-        self._grammar, self._seed = Grammar(brief), brief.seed
+        self._grammar = Grammar(brief)
+        self._seed = brief.seed
 
     def initialise(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        draft = _Draft(self._seed, self._grammar, rng)
+        """Insert one to five statements into the seed, and change one expression."""
+        body = _EntryBody(self._seed, self._grammar, Dice(rng))
         for _ in range(rng.integers(1, 6)):
-            draft.writer = Writer(self._grammar, rng)
-            draft.insert()
-        draft.change()
-        return draft.source()
+            body.begin_edit()
+            body.insert()
+        body.change()
+        return body.source()
 
     def mutate(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        return self._edited(parents[0].source, rng.geometric(0.8), rng)
+        """Make one edit to the first parent, or now and then a few."""
+        return self._edited(parents[0].source, rng.geometric(0.8), Dice(rng))
 
     def explore(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        return self._edited(parents[0].source, int(rng.integers(3, 7)), rng)
-
-    def _edited(self, source: str, count: int, rng: Generator) -> str:
-        draft = _Draft(source, self._grammar, rng)
-        for _ in range(count):
-            draft.writer = Writer(self._grammar, rng)
-            getattr(draft, draft.writer.pick(_EDITS))()
-        return draft.source()
+        """Make three to six edits to the first parent."""
+        return self._edited(parents[0].source, int(rng.integers(3, 7)), Dice(rng))
 
     def crossover(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        """A run of the second parent's statements goes into the first, now and then in place of some of its own."""
-        draft, donor = (_Draft(parent.source, self._grammar, rng) for parent in parents[:2])
-        own = {ast.dump(statement) for statement in draft.body}
-        if gifts := [donor.body[i] for i in donor.loose() if ast.dump(donor.body[i]) not in own]:
-            first = int(rng.integers(len(gifts)))
-            if draft.loose() and draft.writer.chance(0.3):
-                draft.delete()
-            at = draft.gap()
-            draft.body[at:at] = gifts[first : first + rng.geometric(0.6)]
-        else:
-            draft.change()
-        return draft.source()
+        """Put a run of the second parent's statements into the first, which now and then loses one for it."""
+        dice = Dice(rng)
+        body = _EntryBody(parents[0].source, self._grammar, dice)
+        body.adopt(_EntryBody(parents[1].source, self._grammar, dice))
+        return body.source()
+
+    def _edited(self, source: str, count: int, dice: Dice) -> str:
+        body = _EntryBody(source, self._grammar, dice)
+        for _ in range(count):
+            body.begin_edit()
+            edit = dice.pick_weighted(_EDIT_WEIGHTS.items())
+            edit(body)
+        return body.source()
 
 
-class _Draft:
-    """A program being edited."""
+class _Change(NamedTuple):
+    """A way to change one statement."""
 
-    def __init__(self, source: str, grammar: Grammar, rng: Generator) -> None:
-        self._tree, self._grammar = parse(source), grammar
+    statement: ast.stmt
+    old: list[ast.expr]  # equal expressions in it, which all change together
+    write: Callable[[], ast.expr]  # writes their replacement
+
+
+class _EntryBody:
+    """The statements of a program's entry function, edited in place. An edit that does not apply makes another."""
+
+    def __init__(self, source: str, grammar: Grammar, dice: Dice) -> None:
+        self._grammar = grammar
+        self._dice = dice
+        self._tree = parse(source)
         self._function = entry_function(self._tree, grammar.entry)
-        self.body, self.writer = self._function.body, Writer(grammar, rng)
+        self._statements = self._function.body
+        self._writer = Writer(grammar, dice)
 
     def source(self) -> str:
         return ast.unparse(self._tree) + "\n"
 
-    def loose(self) -> list[int]:
-        """The statements that can go anywhere, or go: rules and calls, but not the last."""
-        return [i for i, statement in enumerate(self.body[:-1]) if isinstance(statement, ast.If | ast.Expr)]
-
-    def gap(self) -> int:
-        """A place for a statement: after the opening assignments and before the last statement."""
-        return self.writer.pick(range(min(self.loose(), default=len(self.body) - 1), len(self.body)))
+    def begin_edit(self) -> None:
+        """Stop sharing arguments with the code of earlier edits."""
+        self._writer = Writer(self._grammar, self._dice)
 
     def insert(self) -> None:
-        at = self.gap()
-        if statement := self.writer.statement(self._scope(at)):
-            self.body.insert(at, statement)
+        index = self._pick_gap()
+        if statement := self._writer.statement(self._variables_at(index)):
+            self._statements.insert(index, statement)
         else:
             self.change()
 
@@ -90,79 +100,133 @@ class _Draft:
         self.insert()
 
     def guard(self) -> None:
-        """Put the final `return` under a test about its own arguments, and write another after it."""
-        last, scope = self.body[-1], self._scope(len(self.body))
-        if isinstance(last, ast.Return) and self._grammar.has_rules(scope):
-            otherwise = ast.Return(self.writer.value(self._grammar.returns, scope))
-            self.writer.adopt(last)
-            self.body[-1:] = [ast.If(self.writer.test(scope), [last], []), otherwise]
+        """Put the final `return` under a test about the same arguments, and write another after it."""
+        last = self._statements[-1]
+        variables = self._variables_at(len(self._statements))
+        if isinstance(last, ast.Return) and self._grammar.can_write_rule(variables):
+            otherwise = ast.Return(self._writer.value(self._grammar.returns, variables))
+            self._writer.share_arguments_of(last)
+            self._statements[-1:] = [ast.If(self._writer.test(variables), [last], []), otherwise]
         else:
             self.insert()
 
     def delete(self) -> None:
-        if loose := self.loose():
-            del self.body[self.writer.pick(loose)]
+        if movable := self._movable():
+            del self._statements[self._dice.pick(movable)]
         else:
             self.insert()
 
     def move(self) -> None:
-        if loose := self.loose():
-            statement = self.body.pop(self.writer.pick(loose))
-            self.body.insert(self.gap(), statement)
+        if movable := self._movable():
+            statement = self._statements.pop(self._dice.pick(movable))
+            self._statements.insert(self._pick_gap(), statement)
         else:
             self.insert()
 
     def repeat(self) -> None:
-        """Copy a statement and change one thing in the copy."""
-        if loose := self.loose():
-            twin = copy.deepcopy(self.body[self.writer.pick(loose)])
-            self.body.insert(at := self.gap(), twin)
-            self.change([at])
+        """Copy a statement, and change one thing in the copy."""
+        if movable := self._movable():
+            statement = copy.deepcopy(self._statements[self._dice.pick(movable)])
+            index = self._pick_gap()
+            self._statements.insert(index, statement)
+            self._change_one_of([index])
         else:
             self.insert()
 
-    def change(self, among: Sequence[int] | None = None) -> None:
+    def change(self) -> None:
         """Write one expression anew."""
-        sites = [(at, *site) for at in among or range(len(self.body)) for site in self._sites(at)]
-        if sites:
-            at, olds, write = self.writer.pick(sites)
-            self.writer.adopt(self.body[at])
-            _Replace(olds, write()).visit(self.body[at])
+        self._change_one_of(range(len(self._statements)))
 
-    def _sites(self, at: int) -> Iterator[tuple[list[ast.expr], Callable[[], ast.expr]]]:
-        """Each expression of a statement whose type is known, and how to write another in its place. Equal arguments
-        for parameters of one name change together."""
-        scope, writer, grammar = self._scope(at), self.writer, self._grammar
-        typed: dict[tuple[str, str], list[ast.expr]] = {}
-        for node in ast.walk(self.body[at]):
-            if isinstance(node, ast.If) and grammar.producers(bool, scope):
-                yield [node.test], partial(self._other_test, node.test, scope)
-            elif isinstance(node, ast.Return) and node.value and grammar.can_return(scope):
-                yield [node.value], partial(writer.value, grammar.returns, scope)
-            elif isinstance(node, ast.Constant) and type(node.value) is int and node not in chain(*typed.values()):
-                yield [node], partial(self._nudge, node.value)
-            for argument, parameter in grammar.arguments(node):
-                (group := typed.setdefault((parameter.name, ast.dump(argument)), [])).append(argument)
-                if len(group) == 1:
-                    yield group, partial(writer.other_argument, parameter, argument)
+    def adopt(self, donor: "_EntryBody") -> None:
+        """Take a run of those movable statements of the donor that this body lacks."""
+        present = {ast.dump(statement) for statement in self._statements}
+        offered = [donor._statements[index] for index in donor._movable()]
+        new = [statement for statement in offered if ast.dump(statement) not in present]
+        if not new:
+            self.change()
+            return
+        first = self._dice.pick(range(len(new)))
+        if self._movable() and self._dice.chance(0.3):
+            self.delete()
+        index = self._pick_gap()
+        count = self._dice.rng.geometric(0.6)
+        self._statements[index:index] = new[first : first + count]
 
-    def _other_test(self, old: ast.expr, scope: set[str]) -> ast.expr:
-        if isinstance(old, ast.BoolOp) and self.writer.chance(0.5):
-            return self.writer.pick(old.values)
-        new = self.writer.test(scope)
-        return ast.BoolOp(self.writer.pick([ast.And(), ast.Or()]), [old, new]) if self.writer.chance(0.3) else new
+    def _movable(self) -> list[int]:
+        """The indices of the statements that can be moved or deleted: rules and calls, but not the last statement."""
+        return [index for index, node in enumerate(self._statements[:-1]) if isinstance(node, ast.If | ast.Expr)]
 
-    def _nudge(self, value: int) -> ast.expr:
-        return ast.Constant(value + self.writer.pick((-2, -1, 1, 2)))
+    def _pick_gap(self) -> int:
+        """An index for a new statement, after the opening assignments and before the last statement."""
+        first = min(self._movable(), default=len(self._statements) - 1)
+        return self._dice.pick(range(first, len(self._statements)))
 
-    def _scope(self, at: int) -> set[str]:
-        assigned = (t for s in self.body[:at] if isinstance(s, ast.Assign) for t in s.targets)
-        return {a.arg for a in self._function.args.args} | {t.id for t in assigned if isinstance(t, ast.Name)}
+    def _variables_at(self, index: int) -> set[str]:
+        variables = {parameter.arg for parameter in self._function.args.args}
+        for statement in self._statements[:index]:
+            if isinstance(statement, ast.Assign):
+                variables.update(target.id for target in statement.targets if isinstance(target, ast.Name))
+        return variables
+
+    def _change_one_of(self, indices: Iterable[int]) -> None:
+        changes = [change for index in indices for change in self._changes_at(index)]
+        if changes:
+            change = self._dice.pick(changes)
+            self._writer.share_arguments_of(change.statement)
+            _Replacement(change.old, change.write()).visit(change.statement)
+
+    def _changes_at(self, index: int) -> Iterator[_Change]:
+        """A change for each expression of a statement whose type is known."""
+        grammar = self._grammar
+        statement = self._statements[index]
+        variables = self._variables_at(index)
+        arguments: set[ast.expr] = set()
+        groups: dict[tuple[str, str], list[ast.expr]] = {}  # equal arguments for parameters of one name
+        for node in ast.walk(statement):
+            if isinstance(node, ast.If) and grammar.producers(bool, variables):
+                yield _Change(statement, [node.test], partial(self._other_test, node.test, variables))
+            elif isinstance(node, ast.Return) and node.value and grammar.can_return(variables):
+                yield _Change(statement, [node.value], partial(self._writer.value, grammar.returns, variables))
+            elif isinstance(node, ast.Constant) and type(node.value) is int and node not in arguments:
+                yield _Change(statement, [node], partial(self._other_integer, node.value))
+            for argument, parameter in grammar.constant_arguments(node):
+                arguments.add(argument)
+                group = groups.setdefault((parameter.name, ast.dump(argument)), [])
+                group.append(argument)
+                if len(group) == 1:  # later members join the same list, and so the same change
+                    yield _Change(statement, group, partial(self._writer.other_argument, parameter, argument))
+
+    def _other_test(self, old: ast.expr, variables: set[str]) -> ast.expr:
+        """One part of the old test, a new test, or the two joined."""
+        if isinstance(old, ast.BoolOp) and self._dice.chance(0.5):
+            return self._dice.pick(old.values)
+        new = self._writer.test(variables)
+        if self._dice.chance(0.3):
+            connective = self._dice.pick((ast.And, ast.Or))
+            return ast.BoolOp(connective(), [old, new])
+        return new
+
+    def _other_integer(self, old: int) -> ast.expr:
+        return ast.Constant(old + self._dice.pick((-2, -1, 1, 2)))
 
 
-class _Replace(ast.NodeTransformer):
-    def __init__(self, olds: list[ast.expr], new: ast.expr) -> None:
-        self._olds, self._new = olds, new
+_EDIT_WEIGHTS: dict[Callable[[_EntryBody], None], int] = {
+    _EntryBody.insert: 8,
+    _EntryBody.insert_two: 1,
+    _EntryBody.guard: 4,
+    _EntryBody.change: 5,
+    _EntryBody.repeat: 2,
+    _EntryBody.delete: 3,
+    _EntryBody.move: 3,
+}
+
+
+class _Replacement(ast.NodeTransformer):
+    """Puts a copy of `new` in place of each of the `old` nodes."""
+
+    def __init__(self, old: list[ast.expr], new: ast.expr) -> None:
+        self._old = old
+        self._new = new
 
     def visit(self, node: ast.AST) -> ast.AST:
-        return copy.deepcopy(self._new) if node in self._olds else self.generic_visit(node)
+        return copy.deepcopy(self._new) if node in self._old else self.generic_visit(node)
