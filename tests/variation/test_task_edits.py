@@ -1,3 +1,5 @@
+import ast
+
 import numpy as np
 import pytest
 from support import program
@@ -8,6 +10,7 @@ from coevo.search.operators import without_model
 from coevo.search.similarity import distinct
 from coevo.variation.brief import shape_of
 from coevo.variation.markers import split
+from coevo.variation.offline.scope import SEQUENCE, TEXT, Scope
 
 AWKWARD = '''"""Ünïcode first."""
 import numpy as np
@@ -57,3 +60,9 @@ def test_equal_scores_do_not_push_out_every_other_idea(thin, kept):
     strategy = NSGA2({"a": "max"}, 2, thin)
     strategy.tell([program(0, a=0), *(program(index, a=1) for index in (1, 2, 3))], np.random.default_rng(0))
     assert {member.objectives["a"] for member in strategy.population} == kept
+
+
+@pytest.mark.parametrize(("expression", "kind"), [("'%s %s' % (1, 2)", TEXT), ("[1] + 'a'", SEQUENCE)])
+def test_text_and_sequence_together_have_the_kind_of_the_left_one(expression, kind):
+    tree = ast.parse(expression)
+    assert Scope(tree, None, 1).kind(tree.body[0].value) == kind
