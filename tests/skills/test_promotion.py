@@ -1,10 +1,15 @@
+import errno
+import fcntl
 import hashlib
 import json
 import os
 import shutil
 import sys
 import tarfile
+import threading
+from functools import partial
 from itertools import count
+from pathlib import Path
 
 import pytest
 from support import BARE, cli, factor
@@ -78,7 +83,7 @@ def test_promotion_keeps_all_else_and_is_undone_step_by_step(run, live):
     assert tree(live.parent / first["kept"]) | {"link.md": states[0]["link.md"]} == states[0]
     states.append(tree(live))
     shown = json.loads(cli("promote", result.path, "--program", "program-1-1", "--json").stdout)
-    expected = {name: own for name, own in states[0].items() if name != "SKILL.md"}
+    expected = {name: file for name, file in states[0].items() if name != "SKILL.md"}
     assert (shown["status"], tree(live)) == ("promoted", expected | {"lib/factor.py": (b"FACTOR = 3\n", 0o100751)})
     assert coevo.promote(result, quiet=True)["status"] == "refused"  # the live skill is the better one now
     (live / ".git/HEAD").write_text("committed since")
@@ -133,29 +138,127 @@ def killed_at(step, action):
     return code == 9
 
 
+def skill_in(parent, folder):
+    """The Versions of a new live skill, and the name of its one file, whose text is "old"."""
+    name = "a.py" if folder else ""
+    file = parent / "skill" / name
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("old")
+    return versions.Versions(parent / "skill"), name
+
+
+def install(history, name, text):
+    return history.install({name: text}, versions.fingerprint(history.live), {})
+
+
+def install_and_undo(history, name):
+    install(history, name, "new")
+    history.undo()
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("atomic", [True, False])
 @pytest.mark.parametrize("folder", [True, False])
-def test_promotion_or_undo_killed_at_any_step_loses_nothing(folder, atomic, tmp_path, monkeypatch):
-    if not atomic:
-        monkeypatch.setattr(versions, "_swapped", lambda *_: False)
-    name, seen = "a.py" if folder else "", set()
+def test_promotion_or_undo_killed_at_any_step_loses_nothing(folder, tmp_path):
+    seen = set()
     for step in count():
-        (live := tmp_path / str(step) / "skill").joinpath(name).parent.mkdir(parents=True)
-        (live / name).write_text("old")
-        own, before = versions.Versions(live), versions.fingerprint(live)
-        killed = killed_at(step, lambda: (own.install({name: "new"}, before, {}), own.undo()))  # noqa: B023
-        seen.add((live / name).read_text() if live.exists() else None)
-        own.recover()
-        if (live / name).read_text() == "new":
-            own.undo()
-        assert (live / name).read_text() == "old"
-        assert (own.install({name: "new"}, before, {}) / name).read_text() == "old"
-        shutil.rmtree(live.parent)
+        history, name = skill_in(tmp_path / str(step), folder)
+        file = history.live / name
+        killed = killed_at(step, partial(install_and_undo, history, name))
+        seen.add(file.read_text() if history.live.exists() else None)
+        history.recover()
+        assert not list(history.home.glob("*/.aside"))
+        if file.read_text() == "new":
+            history.undo()
+        assert file.read_text() == "old"
+        with pytest.raises(coevo.BadInput, match="no promotion to undo"):
+            history.undo()
+        assert (install(history, name, "new") / name).read_text() == "old"
+        shutil.rmtree(history.live.parent)
         if not killed:
             break
-    assert seen == {"old", "new", *[None] * (folder and not atomic)}
+    assert seen == ({"old", "new", None} if folder else {"old", "new"})
+
+
+def interrupted(parent, folder, steps):
+    """A promotion from "old" to "new" after one or two of its steps, laid out as every release has done it."""
+    history, name = skill_in(parent, folder)
+    new = history.home / "1/skill"
+    (new / name).parent.mkdir(parents=True)
+    (new / name).write_text("new")
+    note = {key: {name: hashlib.sha256(text).hexdigest()} for key, text in {"before": b"old", "after": b"new"}.items()}
+    new.with_name(".promotion.json").write_text(json.dumps(note))
+    set_aside = shutil.move if folder else shutil.copy
+    set_aside(history.live, new.with_name(".aside"))
+    if steps == 2:
+        new.replace(history.live)
+    return history, name
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("folder", [True, False])
+@pytest.mark.parametrize(("steps", "text"), [(1, "old"), (2, "new")])
+def test_interrupted_promotion_is_taken_back_or_finished_even_if_that_is_killed_too(folder, steps, text, tmp_path):
+    for step in count():
+        history, name = interrupted(tmp_path / str(step), folder, steps)
+        killed = killed_at(step, history.recover)
+        history.recover()
+        assert (history.live / name).read_text() == text
+        assert (history.home / "1/skill" / name).read_text() == {"old": "new", "new": "old"}[text]
+        if not killed:
+            break
+    if text == "new":
+        assert coevo.promote(history.live, undo=True)["status"] == "undone"
+    with pytest.raises(coevo.BadInput, match="no promotion to undo"):
+        coevo.promote(history.live, undo=True)
+    assert (history.live / name).read_text() == "old"
+
+
+def test_folder_that_took_the_place_of_one_set_aside_is_not_overwritten(tmp_path):
+    history, name = interrupted(tmp_path, folder=True, steps=1)
+    history.live.mkdir()
+    (history.live / name).write_text("made since")
+    with pytest.raises(coevo.BadInput, match=r"moved .* to .*\.aside, and something has taken its place"):
+        history.recover()
+    assert (history.live / name).read_text() == "made since"
+    shutil.rmtree(history.live)
+    history.recover()
+    assert (history.live / name).read_text() == "old"
+
+
+@pytest.mark.parametrize("folder", [True, False])
+def test_rename_that_fails_leaves_the_old_version_live(folder, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    history, name = skill_in(tmp_path, folder)
+    monkeypatch.setattr(Path, "replace", fail)
+    with pytest.raises(coevo.RunFailed, match=os.strerror(errno.EIO)):
+        install(history, name, "new")
+    assert (history.live / name).read_text() == "old"
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_file_system_without_locks_is_named_and_nothing_is_replaced(code, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(code, os.strerror(code))
+
+    history, name = skill_in(tmp_path, folder=True)
+    monkeypatch.setattr(fcntl, "flock", fail)
+    with pytest.raises(coevo.RunFailed, match=f"cannot lock .*: {os.strerror(code)}"):
+        install(history, name, "new")
+    assert (history.live / name).read_text() == "old"
+
+
+def test_promotion_waits_for_one_that_is_under_way(tmp_path):
+    history, name = skill_in(tmp_path, folder=True)
+    second = threading.Thread(target=install, args=(versions.Versions(history.live), name, "new"))
+    with history._locked():
+        second.start()
+        second.join(0.3)
+        assert (history.live / name).read_text() == "old"
+    second.join()
+    assert (history.live / name).read_text() == "new"
 
 
 def test_what_cannot_be_promoted_is_named(run, live, tmp_path):
