@@ -1,4 +1,4 @@
-"""A worker's job: checking on the seed that keeping a peer's evaluator apart from the candidate changes no score."""
+"""Checking that a peer's evaluator scores the same when it is kept apart from the candidate. It runs in a worker."""
 
 import math
 from collections.abc import Sequence
@@ -14,22 +14,38 @@ from coevo.tasks.spec import TaskSpec
 
 
 def seed_score(spec: TaskSpec, seeds: Sequence[int]) -> Score:
-    """Raises BadInput if the seed scores otherwise in one process with its evaluator, and chance is not the cause."""
-    score = measure(spec, spec.brief.seed, seeds)
-    if score.cause is Cause.TIMEOUT or score.reason == OUT_OF_MEMORY:
-        return score
-    together = replace(spec, task=spec.task.model_copy(update={"isolate": False}))
-    shared = measure(together, spec.brief.seed, seeds)
-    if shared.reason or _is_same(score, shared, spec):
-        return score
-    for own, first in ((spec, score), (together, shared)):
-        if not _is_same(first, measure_once(own, spec.brief.seed, seeds[-1] + 1, "train"), spec):
-            return score
-    apart = f"is rejected ({score.reason})" if score.reason else f"scores {_listed(score, spec)}"
-    raise not_apart(f"in one process with it the seed scores {_listed(shared, spec)}, and apart it {apart}")
+    """Score the seed program apart from its evaluator, and compare that with its score in one process with it.
+
+    Args:
+        spec: A task in a peer's format, with `task.isolate` set.
+        seeds: As for `measure`.
+
+    Returns:
+        The score when they are kept apart.
+
+    Raises:
+        BadInput: The two scores differ, and chance is not the cause.
+    """
+    apart = measure(spec, spec.brief.seed, seeds)
+    if apart.cause is Cause.TIMEOUT or apart.reason == OUT_OF_MEMORY:
+        return apart
+    together_spec = replace(spec, task=spec.task.model_copy(update={"isolate": False}))
+    together = measure(together_spec, spec.brief.seed, seeds)
+    if together.reason or _are_equal(apart, together, spec):
+        return apart
+    if _is_noisy(spec, apart, seeds) or _is_noisy(together_spec, together, seeds):
+        return apart
+    outcome = f"is rejected ({apart.reason})" if apart.reason else f"scores {_listed(apart, spec)}"
+    raise not_apart(f"in one process with it the seed scores {_listed(together, spec)}, and apart it {outcome}")
 
 
-def _is_same(first: Score, second: Score, spec: TaskSpec) -> bool:
+def _is_noisy(spec: TaskSpec, score: Score, seeds: Sequence[int]) -> bool:
+    """Whether another random seed gives the seed program another score."""
+    other = measure_once(spec, spec.brief.seed, seeds[-1] + 1, "train")
+    return not _are_equal(score, other, spec)
+
+
+def _are_equal(first: Score, second: Score, spec: TaskSpec) -> bool:
     if first.reason or second.reason:
         return bool(first.reason and second.reason)
     return all(math.isclose(first.objectives[name], second.objectives[name]) for name in _compared(spec))
@@ -40,4 +56,5 @@ def _listed(score: Score, spec: TaskSpec) -> str:
 
 
 def _compared(spec: TaskSpec) -> list[str]:
+    """The objectives that the evaluator gives, without its timings."""
     return [name for name in spec.task.objectives if name not in (*BUILT_IN, *spec.task.timings)]

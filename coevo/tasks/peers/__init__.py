@@ -1,7 +1,13 @@
-"""OpenEvolve's and ShinkaEvolve's evaluators, which expect to import the candidate, kept apart from it all the same.
+"""Running OpenEvolve's and ShinkaEvolve's evaluators, which expect to import the candidate, apart from it all the same.
 
-In the worker: `evaluation`, `rehearsal`, `verdicts`. In the evaluator's processes: `host`, `stand_ins`, `hooks`,
-`bridge`, `loans`. In the candidate's: `candidate`. Anywhere: `site`.
+The evaluator imports a stand-in, whose functions run in another process.
 
-Every Python process that an evaluator starts imports this package, so it stays empty.
+| Where it runs             | Modules                                                                |
+|---------------------------|------------------------------------------------------------------------|
+| The worker                | `evaluation` (start here), `rehearsal`, `interpreter`, `verdicts`      |
+| The evaluator's processes | `host`, `stand_ins`, `hooks`, `bridge`, `remote`, `loans`, `printing`  |
+| The candidate's processes | `server`, `candidate`, `borrowed`                                      |
+| Several of these          | `workspace`, `messages`                                                |
+
+Every Python process that an evaluator starts imports this package, so it imports nothing.
 """

@@ -1,13 +1,15 @@
-"""The evaluator's side: a module whose functions run in the candidate's process. Only plain data comes back."""
+"""The module that an evaluator gets when it imports the candidate. Its functions run in the candidate's process.
+
+Only plain data comes back (see `messages`). For anything else the evaluator gets a proxy (see `remote`).
+"""
 
 import builtins
-import inspect
 import os
 import sys
 import threading
 from collections.abc import Callable
 from enum import Enum
-from functools import cache, partial, reduce
+from functools import partial
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -15,29 +17,39 @@ import numpy as np
 
 from coevo.sandbox import usage, values
 from coevo.sandbox.channel import Channel
-from coevo.tasks.peers.candidate import PROTOCOLS
 from coevo.tasks.peers.loans import LentPaths, Loans
+from coevo.tasks.peers.messages import CONTENT_LENGTHS, COUNT_BYTES, REPLY, SPECIAL_METHODS, Reference, by_place
 from coevo.tasks.peers.printing import relay
-from coevo.tasks.peers.site import Site
+from coevo.tasks.peers.remote import (
+    Locator,
+    Opaque,
+    Outline,
+    Remote,
+    exception_class,
+    locator_of,
+    remote_class,
+    remote_function,
+)
+from coevo.tasks.peers.workspace import Note, Workspace
 
-Reference = tuple[Any, ...]
-_MAX_BYTES = 2**29  # of one answer
-_MODULE: Reference = ("name", "")
+_MAX_ANSWER_MB = 512
+_MAX_NOTES = 1000
 
-_cpu_seconds: dict[int, float] = {}  # of the candidate's processes, as each stood at its last answer
+_cpu_seconds_by_pid: dict[int, float] = {}  # as each of the candidate's processes stood at its last answer
 
 
 def cpu_seconds() -> float:
-    return sum(_cpu_seconds.values())
+    """The processor time that the candidate has used for this process's requests."""
+    return sum(_cpu_seconds_by_pid.values())
 
 
-def adopt(module: ModuleType) -> None:
-    """If a module stands for the program, assignments to it must get there."""
-    if isinstance(vars(module).get("__program__"), Program):
-        module.__class__ = _Module
+def forward_assignments(module: ModuleType) -> None:
+    """If `module` stands in for the program, let assignments to its attributes reach the candidate's process."""
+    if isinstance(vars(module).get("__program__"), Bridge):
+        module.__class__ = _ForwardingModule
 
 
-class _Module(ModuleType):
+class _ForwardingModule(ModuleType):
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("__"):
             self.__program__.assign(name, value)
@@ -45,90 +57,122 @@ class _Module(ModuleType):
             super().__setattr__(name, value)
 
 
-class Program:
-    """One import of the program. After a fork, or a call that was interrupted, it is loaded afresh."""
+class Bridge:
+    """The connection for one import of the program. After a fork or an interrupted call, the program is loaded afresh.
 
-    def __init__(self, site: Site, server: str, space: dict[str, Any], subprocess: bool) -> None:
-        self._site, self._server, self._subprocess = site, server, subprocess
-        self._name = str(space.get("__name__", "program"))
-        self._assigned: dict[str, object] = {}
-        self._noted: set[tuple[str, str]] = set()
-        self._lent_error: Exception | None = None  # the last that something lent has raised
-        self._forget()
-        os.register_at_fork(after_in_child=self._forget)
+    Args:
+        workspace: The evaluation.
+        server: The path at which a process for the candidate is ordered.
+        module_name: The `__name__` that the program is to have.
+        in_subprocess: Whether the evaluator started this process.
+    """
 
-    def fill(self, space: dict[str, Any], eager: bool) -> None:
-        """Put the program's names into its stand-in. Variables are read when they are used, unless `eager`."""
+    def __init__(self, workspace: Workspace, server: str, module_name: str, in_subprocess: bool) -> None:
+        self._workspace = workspace
+        self._server = server
+        self._module_name = module_name
+        self._in_subprocess = in_subprocess
+        self._module = Locator(self, ("name", ""))
+        self._assigned: dict[str, object] = {}  # to be assigned again when the program is loaded afresh
+        self._noted: set[tuple[Note, str]] = set()
+        self._lent_error: Exception | None = None  # the last exception that something lent has raised
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def fill(self, namespace: dict[str, Any], eager: bool) -> None:
+        """Load the program, and put its names into `namespace`. Variables are read when used, or at once if `eager`."""
         names = self._connect()
-        space.update({name: value for name, value in names.items() if value is not None}, __program__=self)
+        namespace.update({name: proxy for name, proxy in names.items() if proxy is not None})
+        namespace["__program__"] = self
         if eager:
-            space.update({name: self._variable(name) for name, value in names.items() if value is None})
+            namespace.update({name: self._variable(name) for name, proxy in names.items() if proxy is None})
+            return
+        if "__all__" in names:
+            public = self._variable("__all__")
         else:
             public = [name for name in names if not name.startswith("_")]
-            space.setdefault("__all__", self._variable("__all__") if "__all__" in names else public)
-            space.update(__getattr__=self._variable, __dir__=lambda: list(names))
+        namespace.setdefault("__all__", public)
+        namespace.update(__getattr__=self._variable, __dir__=lambda: list(names))
 
     def assign(self, name: str, value: object) -> None:
-        self.request(name, "setattr", _Stand(self, _MODULE), name, value)
+        """Set a top-level name of the program."""
+        self.request(name, "setattr", self._module, name, value)
         self._assigned[name] = value
 
     def request(self, label: str, operation: str, /, *arguments: Any, **keywords: Any) -> Any:
-        """`label` is the name by which the evaluator came to this."""
+        """Have the candidate's process do an operation. `label` is the evaluator's name for its target."""
         with self._lock:
             if self._channel is None:
                 self._connect()
-            paths = LentPaths(self._site)
-            sent = tuple(map(paths.lend, arguments)), {name: paths.lend(value) for name, value in keywords.items()}
-            result, changed = self._exchange(label, operation, self._loans.pickled((operation, *sent)))
+            paths = LentPaths(self._workspace)
+            sent_arguments = tuple(map(paths.lend, arguments))
+            sent_keywords = {name: paths.lend(value) for name, value in keywords.items()}
+            result, changed = self._exchange(label, operation, sent_arguments, sent_keywords)
             paths.take_back()
-        # Only a procedure works in place. Any other function could tailor its input to its answer.
+        # Only a call without a result works in place. Any other function could tailor its input to its answer.
         if operation == "__call__" and result is None:
-            given = dict(enumerate(arguments)) | keywords
+            given = by_place(arguments, keywords)
             for place in given.keys() & changed.keys():
                 _overwrite(given[place], changed[place])
-        elif self._site.rehearsal and result is not None:
-            self._note("answered", label)
+        elif self._workspace.rehearsal and result is not None:
+            self._note(Note.ANSWERED, label)
         return result
 
     def _variable(self, name: str) -> Any:
         if name.startswith("__") and name not in ("__all__", "__doc__"):  # libraries probe modules for these
             raise AttributeError(name)
-        return self.request(name, "getattr", _Stand(self, _MODULE), name)
+        return self.request(name, "getattr", self._module, name)
 
-    def _forget(self) -> None:
+    # The connection
+
+    def _reset(self) -> None:
         self._lock = threading.RLock()
         self._channel: Channel | None = None
-        self._loans = Loans(self._site, self._reference_of)
-        self._objects: dict[tuple[int, bool], Any] = {}  # so that an object is itself each time that it comes
-        self._process = 0
+        self._pid = 0  # of the candidate's process
+        self._loans = Loans(self._workspace, self._reference_to)
+        self._proxies: dict[tuple[int, bool], Any] = {}  # so that an object has the same proxy each time that it comes
 
     def _connect(self) -> dict[str, Any]:
-        (they_read, we_write), (we_read, they_write) = os.pipe(), os.pipe()
-        orders = os.open(self._server, os.O_WRONLY)
-        os.write(orders, f"/proc/{os.getpid()}/fd/{they_read} /proc/{os.getpid()}/fd/{they_write}\n".encode())
-        channel = Channel(we_read, we_write, _MAX_BYTES)
-        self._process = int(channel.receive())
-        for descriptor in (orders, they_read, they_write):
-            os.close(descriptor)
-        self._channel, self._objects = channel, {}
-        names, _ = self._exchange("", "load", self._loans.pickled(("load", (self._name, sys.argv), {})))
+        """Load the program in a new process. Returns its names: functions and classes as proxies, variables as None."""
+        self._channel = self._order_process()
+        self._proxies = {}
+        names, _ = self._exchange("", "load", (self._module_name, sys.argv), {})
         for name, value in self._assigned.copy().items():
             self.assign(name, value)
-        return {str(name): value and self._by_name(str(name), value) for name, value in dict(names).items()}
+        return {str(name): self._top_level(str(name), proxy) for name, proxy in dict(names).items()}
 
-    def _exchange(self, label: str, operation: str, message: bytes) -> Any:
+    def _order_process(self) -> Channel:
+        they_read, we_write = os.pipe()
+        we_read, they_write = os.pipe()
+        orders = os.open(self._server, os.O_WRONLY)
+        descriptors = f"/proc/{os.getpid()}/fd"
+        os.write(orders, f"{descriptors}/{they_read} {descriptors}/{they_write}\n".encode())
+        channel = Channel(we_read, we_write, _MAX_ANSWER_MB * 2**20)
+        self._pid = int(channel.receive())  # by now it has opened its ends
+        for descriptor in (orders, they_read, they_write):
+            os.close(descriptor)
+        return channel
+
+    def _disconnect(self) -> None:
+        if self._channel:
+            self._channel.close()
+        self._channel = None
+
+    def _exchange(self, label: str, operation: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """Send a request, and reply to the candidate's questions until its answer comes."""
+        request = self._loans.pickle((operation, arguments, keywords))
         assert self._channel
         try:
-            self._channel.send(message)
+            self._channel.send(request)
             kind, content = self._receive(label)
             while kind == "question":
-                self._channel.send(b"=" + self._answer(*content))
+                self._channel.send(REPLY + self._reply(*content))
                 kind, content = self._receive(label)
         except (EOFError, OverflowError):
-            self._abandon()
-            self._crashed("exited with no result, or sent more than 512 MB")
+            self._disconnect()
+            self._crashed(f"exited with no result, or sent more than {_MAX_ANSWER_MB} MB")
         except BaseException:  # such as the evaluator's alarm; the answer may yet come, and be taken for the next one's
-            self._abandon()
+            self._disconnect()
             raise
         if kind == "raised":
             self._raise(operation, *map(str, content))
@@ -137,180 +181,123 @@ class Program:
     def _receive(self, label: str) -> tuple[Any, Any]:
         assert self._channel
         message = self._channel.receive()
-        bulk = [self._channel.receive() for _ in range(int.from_bytes(message[:4]))]
-        _cpu_seconds[self._process] = usage.cpu_seconds(self._process)
+        bulk = [self._channel.receive() for _ in range(int.from_bytes(message[:COUNT_BYTES]))]
+        _cpu_seconds_by_pid[self._pid] = usage.cpu_seconds(self._pid)
         try:
-            kind, content, (out, err) = values.loads(message[4:], partial(self._received, label), bulk)
-            if len(content) != {"value": 2, "raised": 4, "question": 4}[kind]:
+            kind, content, (out, err) = values.loads(message[COUNT_BYTES:], partial(self._from_handle, label), bulk)
+            if len(content) != CONTENT_LENGTHS[kind]:
                 raise ValueError(kind)
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
             self._crashed("wrote to the sandbox's own channel")
-        relay(str(out), str(err), self._subprocess)
+        relay(str(out), str(err), self._in_subprocess)
         return kind, content
 
-    def _answer(self, number: int, operation: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bytes:
-        """An exception, such as the end of a budget, goes back the way that it would in one process."""
+    def _reply(self, number: int, operation: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bytes:
+        """Use a loan for the candidate. An exception, such as the end of a budget, reaches it as in one process."""
         try:
-            return self._loans.pickled((self._loans.use(number, operation, arguments, keywords), None))
+            result = self._loans.use(number, operation, arguments, keywords)
+            return self._loans.pickle((result, None))
         except Exception as error:  # noqa: BLE001 (raised again in the candidate)
             self._lent_error = error
-            return self._loans.pickled((None, error))
+            return self._loans.pickle((None, error))
 
-    def _raise(self, operation: str, family: str, name: str, message: str, trace: str) -> NoReturn:
-        kind = getattr(builtins, family, None)
-        if kind is SystemExit and message == "0" and self._name == "__main__":
+    # Failures
+
+    def _raise(self, operation: str, built_in: str, name: str, message: str, trace: str) -> NoReturn:
+        """Raise what the candidate raised."""
+        base = getattr(builtins, built_in, None)
+        if base is SystemExit and message == "0" and self._module_name == "__main__":
             raise SystemExit(0)
-        if not (isinstance(kind, type) and issubclass(kind, Exception)):
+        if not (isinstance(base, type) and issubclass(base, Exception)):
             self._crashed(f"exited with no result ({name}: {message})")
         if operation in ("load", "__call__"):
-            self._note("raised", f"{name}: {message}\n{trace}")
-        ours = self._lent_error
-        if ours and (type(ours).__name__, str(ours)) == (name, message):
-            raise ours
-        raise _exception_class(family, name)(message)
+            self._note(Note.RAISED, f"{name}: {message}\n{trace}")
+        lent = self._lent_error
+        if lent and type(lent).__name__ == name and str(lent) == message:  # the evaluator may catch it by its class
+            raise lent
+        raise exception_class(built_in, name)(message)
 
     def _crashed(self, how: str) -> NoReturn:
-        self._note("crashed", how)
+        self._note(Note.CRASHED, how)
         raise RuntimeError(f"the program {how}") from None
 
-    def _abandon(self) -> None:
-        if self._channel:
-            self._channel.close()
-        self._channel = None
-
-    def _note(self, kind: str, text: str) -> None:
-        if (kind, text) not in self._noted and len(self._noted) < 1000:
+    def _note(self, kind: Note, text: str) -> None:
+        if (kind, text) not in self._noted and len(self._noted) < _MAX_NOTES:
             self._noted.add((kind, text))
-            self._site.note(kind, text)
+            self._workspace.note(kind, text)
 
-    def _reference_of(self, value: object) -> Reference | None:
-        stand = vars(value).get("_stand") if inspect.isfunction(value) or isinstance(value, Remote) else value
-        if not (isinstance(stand, _Stand) and stand.program is self):
+    # Proxies
+
+    def _reference_to(self, value: object) -> Reference | None:
+        """How the candidate's process finds what `value` stands for, if that is one of our proxies."""
+        locator = locator_of(value)
+        if locator is None or locator.owner is not self:
             return None
-        if stand.process not in (None, self._process):
-            self._site.note("shared", "uses one of the program's objects after a fork or a time-out")
+        if locator.pid not in (None, self._pid):
+            self._workspace.note(Note.NOT_APART, "uses one of the program's objects after a fork or a time-out")
             raise RuntimeError("that object of the program's is gone with its process")
-        return stand.reference
+        return locator.reference
 
-    def _by_name(self, name: str, value: Any) -> Any:
-        """A function or class of the top level can be found again in a process that is loaded afresh."""
-        stand = _Stand(self, ("name", name), name)
-        if isinstance(value, Remote):
-            vars(value)["_stand"] = stand
-            return value
-        return self._function(stand, *value._outline)
+    def _top_level(self, name: str, proxy: Any) -> Any:
+        """Let a top-level function or class be found by its name, so that it works in a process loaded afresh too."""
+        if not proxy:  # a variable
+            return proxy
+        locator = Locator(self, ("name", name), name)
+        if isinstance(proxy, Remote):
+            vars(proxy)["_locator"] = locator
+            return proxy
+        return self._function(locator, proxy._outline)
 
-    def _received(self, label: str, handle: dict[str, Any]) -> Any:
+    def _from_handle(self, label: str, handle: dict[str, Any]) -> Any:
+        """What the evaluator gets for a value that is not plain data."""
         if "loan" in handle:
             return self._loans[handle["loan"]]
         if "array" in handle:
             return np.asarray(handle["array"])
-        if "instance" in handle and (rebuilt := self._rebuilt(*handle["instance"])) is not None:
-            return rebuilt
-        stand = _Stand(self, ("object", int(handle["number"])), label, self._process)
+        if "instance" in handle:
+            instance = self._rebuild(*handle["instance"])
+            if instance is not None:
+                return instance
+        locator = Locator(self, ("object", int(handle["number"])), label, self._pid)
         if "function" in handle:
-            return self._function(stand, *handle["function"])
-        if "__next__" in handle["protocols"] and label in self._site.plain:
-            return (item for item in _remote_class("iterator", ("__iter__", "__next__"))(stand))
-        if self._site.rehearsal and "__next__" not in handle["protocols"]:
-            self._note("object", label)
-        # Where the seed gave plain data, an object could only pose as that, and change between a check and a score.
-        opaque = label in self._site.plain
-        protocols = tuple(name for name in PROTOCOLS if name in handle["protocols"])
-        kind = _Opaque if opaque else _remote_class(str(handle["type"]), protocols)
-        remote = self._objects.setdefault((stand.reference[1], opaque), kind(stand))
-        if "class" in handle:
-            vars(remote).update(__name__=str(handle["class"]), __module__=self._name, _is_class=True)
-        return remote
+            return self._function(locator, Outline(*handle["function"]))
+        return self._object(locator, handle)
 
-    def _rebuilt(self, module: str, name: str, state: Any) -> Any:
-        """An instance of a class that both sides import from the task comes as its fields, with our own methods."""
-        if not self._site.holds(sys.modules.get(module)):
+    def _function(self, locator: Locator, outline: Outline) -> Callable[..., Any]:
+        return remote_function(locator, outline, self._module_name, str(self._workspace.program))
+
+    def _object(self, locator: Locator, handle: dict[str, Any]) -> Any:
+        # Where the seed gave plain data, an object could only pose as that, and change between a check and a score.
+        must_be_plain = locator.label in self._workspace.plain_functions
+        is_iterator = "__next__" in handle["methods"]
+        if is_iterator and must_be_plain:  # a real generator shows nothing of it but its items
+            iterator = remote_class("iterator", ("__iter__", "__next__"))(locator)
+            return (item for item in iterator)
+        if self._workspace.rehearsal and not is_iterator:
+            self._note(Note.OBJECT, locator.label)
+        methods = tuple(name for name in SPECIAL_METHODS if name in handle["methods"])
+        kind = Opaque if must_be_plain else remote_class(str(handle["type"]), methods)
+        _, number = locator.reference
+        proxy = self._proxies.setdefault((number, must_be_plain), kind(locator))
+        if "class" in handle:
+            vars(proxy).update(__name__=str(handle["class"]), __module__=self._module_name, _is_class=True)
+        return proxy
+
+    def _rebuild(self, module: str, name: str, state: Any) -> Any:
+        """An instance of one of the task's classes, with the candidate's fields and our methods. None for any other."""
+        if not self._workspace.is_task_module(sys.modules.get(module)):
             return None
-        kind = reduce(lambda owner, part: vars(owner).get(part, object), name.split("."), sys.modules[module])
-        if isinstance(kind, Remote) or not (isinstance(kind, type) and kind.__module__ == module):
+        kind: Any = sys.modules[module]
+        for part in name.split("."):
+            kind = vars(kind).get(part, object)
+        if isinstance(kind, Remote) or not isinstance(kind, type) or kind.__module__ != module:
             return None
         if issubclass(kind, Enum):
             return kind[state]
+        fields = {key: value for key, value in state.items() if not callable(getattr(kind, key, None))}
         instance: Any = object.__new__(kind)
-        vars(instance).update({key: value for key, value in state.items() if not callable(getattr(kind, key, None))})
+        vars(instance).update(fields)
         return instance
-
-    def _function(self, stand: "_Stand", name: str, doc: str | None, line: int, parameters: Any) -> Callable[..., Any]:
-        """A real function, since evaluators inspect and pickle it."""
-
-        def function(*arguments: Any, **keywords: Any) -> Any:
-            return self.request(stand.label, "__call__", stand, *arguments, **keywords)
-
-        function.__name__ = function.__qualname__ = name
-        function.__module__, function.__doc__ = self._name, doc
-        function.__code__ = function.__code__.replace(co_filename=str(self._site.program), co_firstlineno=line)
-        vars(function).update(_stand=stand, _outline=[name, doc, line, parameters])
-        if parameters is not None:
-            vars(function)["__signature__"] = inspect.Signature(
-                [
-                    inspect.Parameter(own, kind, default=... if optional else inspect.Parameter.empty)
-                    for own, kind, optional in parameters
-                ]
-            )
-        return function
-
-
-class _Stand:
-    """Where something of the candidate's is. Without a `process`, it is found by its name in any."""
-
-    def __init__(self, program: Program, reference: Reference, label: str = "", process: int | None = None) -> None:
-        self.program, self.reference, self.label, self.process = program, reference, label, process
-
-
-class Remote:
-    """An object that stays in the candidate's process."""
-
-    _stand: _Stand
-
-    def __init__(self, stand: _Stand) -> None:
-        vars(self)["_stand"] = stand
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # numpy and others probe for protocols
-            raise AttributeError(name)
-        return self._stand.program.request(f".{name}", "getattr", self, name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        self._stand.program.request(f".{name}", "setattr", self, name, value)
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("an object of the program's cannot leave its process")
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type if "_is_class" in vars(self) else type(self)
-
-
-class _Opaque(Remote):
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"`{self._stand.label}` must give plain data, as the seed does, and no object of its own")
-
-
-@cache
-def _remote_class(name: str, protocols: tuple[str, ...]) -> type:
-    def forwarded(protocol: str) -> Callable[..., Any]:
-        def method(self: Remote, /, *arguments: Any, **keywords: Any) -> Any:
-            return self._stand.program.request(self._stand.label, protocol, self, *arguments, **keywords)
-
-        return method
-
-    return type(name, (Remote,), {protocol: forwarded(protocol) for protocol in protocols})
-
-
-@cache
-def _exception_class(built_in: str, name: str) -> type[Exception]:
-    family: type[Exception] = getattr(builtins, built_in)
-    if issubclass(family, UnicodeError | ExceptionGroup):  # their constructors take other things
-        family = ValueError
-    if name == family.__name__ and family is not KeyError:
-        return family
-    return type(name, (family,), {"__str__": lambda self: str(self.args[0]), "__module__": "builtins"})
 
 
 def _overwrite(original: Any, changed: Any) -> None:

@@ -1,118 +1,66 @@
-"""The candidate's side: a process for each import of the program, which answers the evaluator's requests."""
+"""The candidate's process, which runs the program and answers the evaluator's requests (see `messages`)."""
 
 import contextlib
 import inspect
 import io
-import operator
-import os
 import pickle
-import random
-import select
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
-from functools import cache, reduce
+from functools import reduce
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from coevo.sandbox import values
 from coevo.sandbox.channel import Channel
-from coevo.sandbox.confinement import Grant, narrow
-from coevo.tasks.peers.site import Site
+from coevo.tasks.peers.borrowed import Borrowed, borrowed_class
+from coevo.tasks.peers.messages import (
+    COUNT_BYTES,
+    REPLY,
+    SPECIAL_METHODS,
+    STANDARD_INPUT,
+    Reference,
+    by_place,
+    defined_by,
+)
+from coevo.tasks.peers.workspace import Workspace
 
-# What an object may be asked from the other side. Comparisons and arithmetic are not among them, as they could lie.
-PROTOCOLS: Mapping[str, Callable[..., Any]] = {
-    "__call__": operator.call,
-    "__len__": len,
-    "__bool__": bool,
-    "__str__": str,
-    "__iter__": iter,
-    "__next__": next,
-    "__contains__": operator.contains,
-    "__getitem__": operator.getitem,
-    "__setitem__": operator.setitem,
-    "__delitem__": operator.delitem,
-    "__instancecheck__": lambda kind, value: isinstance(value, kind),
-}
-_OPERATIONS: Mapping[str, Callable[..., Any]] = {**PROTOCOLS, "getattr": getattr, "setattr": setattr}
-_PRINTED = 2**22  # characters that one request may print
+_OPERATIONS: Mapping[str, Callable[..., Any]] = {**SPECIAL_METHODS, "getattr": getattr, "setattr": setattr}
+_MAX_PRINTED = 2**22  # characters, for each request
+_MAX_MESSAGE = 2000  # characters of an exception's message
+_MAX_FRAMES = 6  # of a traceback
 
 
-def start_server(site: Site) -> str:
-    """Fork the process that forks candidates, before the evaluator has read anything. Returns the path to order at.
+class CandidateProcess:
+    """One import of the program. Creating this takes over the process's standard streams."""
 
-    There are no sockets here, so processes open each other's pipes through /proc. A narrowed process cannot.
-    """
-    orders, unused = os.pipe()
-    if pid := os.fork():
-        os.close(orders)
-        os.close(unused)
-        return f"/proc/{pid}/fd/{orders}"
-    try:
-        for count, order in enumerate(os.fdopen(orders)):
-            with contextlib.suppress(ChildProcessError):
-                while os.waitpid(-1, os.WNOHANG)[0]:
-                    pass
-            if os.fork() == 0:
-                _serve(site, count, *order.split())
-    finally:
-        os._exit(0)
-
-
-def _serve(site: Site, count: int, requests: str, answers: str) -> NoReturn:
-    os.closerange(3, 1024)
-    reader = os.open(requests, os.O_RDONLY | os.O_NONBLOCK)
-    os.set_blocking(reader, True)
-    channel = Channel(reader, os.open(answers, os.O_WRONLY | os.O_NONBLOCK))
-    channel.send(str(os.getpid()).encode())
-    os.chdir(site.candidate)
-    os.environ["HOME"] = os.environ["TMPDIR"] = vars(sys.modules["tempfile"])["tempdir"] = str(site.candidate)
-    if site.confine:
-        narrow(Grant(str(site.candidate), site.reach))
-    threading.Thread(target=_leave_when_abandoned, args=[reader], daemon=True).start()
-    sys.path.insert(0, str(site.candidate))
-    # Streams of its own: with the evaluator's, it would draw the evaluator's secrets.
-    random.seed(f"candidate {site.seed} {count}")
-    np.random.seed([site.seed % 2**32, count, 2])  # noqa: NPY002
-    _Guest(site, channel).serve()
-    os._exit(0)
-
-
-def _leave_when_abandoned(reader: int) -> None:
-    """The evaluator may have given up on a call that never returns."""
-    poller = select.poll()
-    poller.register(reader, select.POLLHUP)
-    poller.poll()
-    os._exit(0)
-
-
-class _Guest:
-    def __init__(self, site: Site, channel: Channel) -> None:
-        self._site, self._channel = site, channel
+    def __init__(self, workspace: Workspace, channel: Channel) -> None:
+        self._workspace = workspace
+        self._channel = channel
         self._module = ModuleType("program")
         self._objects: dict[int, object] = {}  # by id: those that the evaluator has a handle on
-        self._copied_classes: dict[tuple[str, str], type] = {}  # of the evaluator's
+        self._copied_classes: dict[tuple[str, str], type] = {}  # the evaluator's, by module and name
         self._asking = threading.RLock()
         self._streams = [io.StringIO(), io.StringIO()]
         sys.stdout, sys.stderr = self._streams
-        sys.stdin = _Borrowed(self, 0)
+        sys.stdin = Borrowed(self._ask, STANDARD_INPUT)
 
     def serve(self) -> Any:
-        """Carry out requests, until one is the answer to a question of ours."""
+        """Carry out requests until the reply to a question of ours arrives, and return that reply."""
         while True:
             message = self._channel.receive()
-            if message[:1] == b"=":
-                return self._unpickled(message[1:])
+            if message.startswith(REPLY):
+                return self._unpickle(message.removeprefix(REPLY))
             try:
                 self._send("value", self._carry_out(message))
             except BaseException as error:  # noqa: BLE001 (raised again in the evaluator)
-                self._send("raised", self._described(error))
+                self._send("raised", self._describe(error))
 
-    def ask(self, number: int, operation: str, *arguments: object, **keywords: object) -> Any:
+    def _ask(self, number: int, operation: str, *arguments: object, **keywords: object) -> Any:
         """Use something that the evaluator has lent."""
         with self._asking:
             self._send("question", [number, operation, arguments, keywords])
@@ -121,143 +69,124 @@ class _Guest:
             raise error
         return result
 
-    def _carry_out(self, message: bytes) -> list[object]:
-        """The result, and by their places the arguments that were changed."""
-        operation, arguments, keywords = self._unpickled(message)
+    def _carry_out(self, request: bytes) -> list[object]:
+        """Returns the result, and the arguments that a call without a result has changed in place."""
+        operation, arguments, keywords = self._unpickle(request)
         if operation == "load":
             return [self._load(*arguments), {}]
         result = _OPERATIONS[operation](*arguments, **keywords)
         if operation != "__call__" or result is not None:
             return [result, {}]
-        _, old_arguments, old_keywords = self._unpickled(message)
-        before = dict(enumerate(old_arguments)) | old_keywords
-        after = dict(enumerate(arguments)) | keywords
+        _, old_arguments, old_keywords = self._unpickle(request)
+        before = by_place(old_arguments, old_keywords)
+        after = by_place(arguments, keywords)
         return [None, {place: value for place, value in after.items() if _has_changed(before[place], value)}]
 
-    def _load(self, name: str, argv: list[str]) -> dict[str, object]:
-        """Run the top level. Returns its names, with the functions and classes among them."""
-        self._module.__name__, self._module.__file__ = name, str(self._site.candidate / self._site.file)
-        sys.modules[name], sys.argv = self._module, argv
-        exec(compile(self._site.source, self._module.__file__, "exec"), vars(self._module))
-        return {
-            name: value if inspect.isfunction(value) or inspect.isclass(value) else None
-            for name, value in vars(self._module).items()
-            if name in ("__all__", "__doc__") or not name.startswith("__")
-        }
+    def _load(self, module_name: str, argv: list[str]) -> dict[str, object]:
+        """Run the top level. Returns its functions and classes by name, and None for each of its variables."""
+        path = str(self._workspace.candidate / self._workspace.file)
+        self._module.__name__ = module_name
+        self._module.__file__ = path
+        sys.modules[module_name] = self._module
+        sys.argv = argv
+        exec(compile(self._workspace.source, path, "exec"), vars(self._module))
+        names: dict[str, object] = {}
+        for name, value in list(vars(self._module).items()):
+            if name in ("__all__", "__doc__") or not name.startswith("__"):
+                names[name] = value if inspect.isfunction(value) or inspect.isclass(value) else None
+        return names
 
     def _send(self, kind: str, content: object) -> None:
-        printed = [stream.getvalue()[-_PRINTED:] for stream in self._streams]
+        printed = [stream.getvalue()[-_MAX_PRINTED:] for stream in self._streams]
         bulk: list[bytes] = []
         message = values.dumps([kind, content, printed], self._handle, bulk)
         for stream in self._streams:
             stream.seek(0)
             stream.truncate()
-        for part in (len(bulk).to_bytes(4) + message, *bulk):
+        self._channel.send(len(bulk).to_bytes(COUNT_BYTES) + message)
+        for part in bulk:
             self._channel.send(part)
 
     def _handle(self, value: Any) -> dict[str, object]:
-        """How the evaluator is told of what is not plain data."""
-        if isinstance(value, _Borrowed):
+        """Describe a value that is not plain data, so that the evaluator can make a proxy for it."""
+        if isinstance(value, Borrowed):
             return {"loan": value._number}
         kind = type(value)
-        if hasattr(kind, "__array__") and not hasattr(kind, "iloc"):  # a tensor, but no table of pandas'
+        if hasattr(kind, "__array__") and not hasattr(kind, "iloc"):  # a tensor, but not one of pandas' tables
             with contextlib.suppress(TypeError, RuntimeError):
                 return {"array": np.asarray(value)}
         self._objects[id(value)] = value
-        protocols = [name for name in PROTOCOLS if any(name in vars(base) for base in kind.__mro__)]
-        handle: dict[str, object] = {"number": id(value), "type": kind.__name__, "protocols": protocols}
+        methods = defined_by(kind, SPECIAL_METHODS)
+        handle: dict[str, object] = {"number": id(value), "type": kind.__name__, "methods": methods}
         if inspect.isroutine(value):
             handle["function"] = _outline(value)
         elif inspect.isclass(value):
             handle["class"] = value.__name__
-        elif self._is_shared(kind) and hasattr(value, "__dict__"):
+        elif self._evaluator_may_know(kind) and hasattr(value, "__dict__"):
             state = value.name if isinstance(value, Enum) else vars(value)
             handle["instance"] = [kind.__module__, kind.__qualname__, state]
         return handle
 
-    def _is_shared(self, kind: type) -> bool:
-        """Whether the evaluator may know this class too."""
+    def _evaluator_may_know(self, kind: type) -> bool:
+        if kind in self._copied_classes.values():
+            return True
         module = sys.modules.get(kind.__module__)
-        return kind in self._copied_classes.values() or (module is not self._module and self._site.holds(module))
+        return module is not self._module and self._workspace.is_task_module(module)
 
-    def _described(self, error: BaseException) -> list[object]:
-        family = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+    def _describe(self, error: BaseException) -> list[object]:
+        built_in = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
         trace = traceback.TracebackException.from_exception(error)
-        trace.stack[:] = [frame for frame in trace.stack if frame.filename.startswith(self._site.root)][-6:]
+        frames = [frame for frame in trace.stack if frame.filename.startswith(self._workspace.root)]
+        trace.stack[:] = frames[-_MAX_FRAMES:]
         message = str(error.code or 0) if isinstance(error, SystemExit) else str(trace)
-        return [family.__name__, type(error).__name__, message[:2000], "".join(trace.stack.format())]
+        return [built_in.__name__, type(error).__name__, message[:_MAX_MESSAGE], "".join(trace.stack.format())]
 
-    def _unpickled(self, message: bytes) -> Any:
+    def _unpickle(self, message: bytes) -> Any:
         reader = _Unpickler(io.BytesIO(message))
         reader.resolve = self._resolve
         return reader.load()
 
-    def _resolve(self, kind: str, *about: Any) -> object:
-        if kind == "name":
-            return getattr(self._module, about[0]) if about[0] else self._module
-        if kind == "object":
-            return self._objects[about[0]]
-        if kind == "loan":
-            return _borrowed_class(about[1])(self, about[0])
-        module, name, copy = about
+    def _resolve(self, reference: Reference) -> object:
+        match reference:
+            case ("name", ""):
+                return self._module
+            case ("name", name):
+                return getattr(self._module, name)
+            case ("object", number):
+                return self._objects[number]
+            case ("loan", number, special_methods):
+                return borrowed_class(special_methods)(self._ask, number)
+            case ("class", module, name, pickled):
+                return self._task_class(module, name, pickled)
+        raise ValueError(f"unknown reference {reference}")
+
+    def _task_class(self, module: str, name: str, pickled: bytes) -> object:
         with contextlib.suppress(KeyError, AttributeError):  # the program may have imported that module itself
             return reduce(getattr, name.split("."), sys.modules[module])
         if (module, name) not in self._copied_classes:
-            self._copied_classes[module, name] = pickle.loads(copy)
+            self._copied_classes[module, name] = pickle.loads(pickled)
         return self._copied_classes[module, name]
 
 
 class _Unpickler(pickle.Unpickler):
-    resolve: Callable[..., object]
+    resolve: Callable[[Reference], object]
 
-    def persistent_load(self, reference: tuple[Any, ...]) -> object:
-        return self.resolve(*reference)
-
-
-class _Borrowed:
-    """A function or an object that stays in the evaluator."""
-
-    def __init__(self, guest: _Guest, number: int) -> None:
-        vars(self).update(_guest=guest, _number=number)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(f"`{name}` is private to the evaluator")
-        return self._guest.ask(self._number, "getattr", name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"`{name}` belongs to the evaluator, and a program cannot set it")
-
-    def __iter__(self) -> Iterator[Any]:
-        items: Iterable[Any] = self._guest.ask(self._number, "__iter__")
-        return iter(items)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Borrowed) and other._number == self._number
-
-    def __hash__(self) -> int:
-        return int(self._number)
-
-
-@cache
-def _borrowed_class(protocols: tuple[str, ...]) -> type:
-    def forwarded(name: str) -> Callable[..., Any]:
-        return lambda self, /, *arguments, **keywords: self._guest.ask(self._number, name, *arguments, **keywords)
-
-    return type("Borrowed", (_Borrowed,), {name: forwarded(name) for name in protocols})
+    def persistent_load(self, reference: Reference) -> object:
+        return self.resolve(reference)
 
 
 def _outline(function: Any) -> list[object]:
-    """What an evaluator may inspect: its name, docstring, first line and parameters."""
+    """What an evaluator may inspect of a function: its name, docstring, first line and parameters."""
     try:
         parameters = [
-            [own.name, int(own.kind), own.default is not own.empty]
-            for own in inspect.signature(function).parameters.values()
+            [parameter.name, int(parameter.kind), parameter.default is not parameter.empty]
+            for parameter in inspect.signature(function).parameters.values()
         ]
-    except (TypeError, ValueError):
+    except (TypeError, ValueError):  # some built-in functions have no signature
         parameters = None
-    line = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_firstlineno", 1)
-    return [getattr(function, "__name__", "function"), function.__doc__, line, parameters]
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    first_line = getattr(code, "co_firstlineno", 1)
+    return [getattr(function, "__name__", "function"), function.__doc__, first_line, parameters]
 
 
 def _has_changed(before: object, after: object) -> bool:

@@ -1,4 +1,4 @@
-"""What an evaluator hands to the candidate. Data is copied. What has behaviour stays, and is lent."""
+"""What an evaluator passes to the candidate. Data is copied. A function or an object with methods is only lent."""
 
 import dataclasses
 import filecmp
@@ -15,25 +15,33 @@ from typing import Any
 
 import cloudpickle
 
-from coevo.tasks.peers.candidate import PROTOCOLS
-from coevo.tasks.peers.site import Site
+from coevo.tasks.peers.messages import SPECIAL_METHODS, STANDARD_INPUT, Reference, defined_by
+from coevo.tasks.peers.workspace import Workspace
 
 _DATA = (str, bytes, int, float, bool, list, tuple, dict, type(None))
-_ON_LOAN = ("__call__", "__len__", "__bool__", "__str__", "__iter__", "__next__", "__contains__", "__getitem__")
+_ALLOWED = ("__call__", "__len__", "__bool__", "__str__", "__iter__", "__next__", "__contains__", "__getitem__")
 
 
 class Loans:
-    """A budget of calls, or a simulator's reward, is thus counted where the candidate cannot reach it."""
+    """The things that stay in the evaluator's process while the candidate uses them, by number.
 
-    def __init__(self, site: Site, reference_of: Callable[[object], tuple[Any, ...] | None]) -> None:
-        """`reference_of` knows the objects that came from the candidate."""
-        self._site, self._reference_of = site, reference_of
-        self._lent: dict[int, object] = {0: _StandardInput()}
+    So a budget of calls, or a simulator's reward, is counted where the candidate cannot reach it.
+
+    Args:
+        workspace: The evaluation.
+        reference_to: Gives the reference for a proxy of something of the candidate's, and None for any other value.
+    """
+
+    def __init__(self, workspace: Workspace, reference_to: Callable[[object], Reference | None]) -> None:
+        self._workspace = workspace
+        self._reference_to = reference_to
+        self._lent: dict[int, object] = {STANDARD_INPUT: _StandardInput()}
 
     def __getitem__(self, number: int) -> object:
         return self._lent[number]
 
-    def pickled(self, value: object) -> bytes:
+    def pickle(self, value: object) -> bytes:
+        """Pickle a value for the candidate, and lend whatever in it must not be copied."""
         file = io.BytesIO()
         writer = _Pickler(file)
         writer.refer = self._refer
@@ -41,49 +49,54 @@ class Loans:
         return file.getvalue()
 
     def use(self, number: int, operation: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> object:
-        """What the candidate may do with a loan: read its public attributes, call it, and go through it."""
+        """Do what the candidate asks with a loan. It may call it, iterate over it, and read its public attributes."""
         lent = self._lent[number]
-        if operation in _ON_LOAN:
-            return PROTOCOLS[operation](lent, *arguments, **keywords)
+        if operation in _ALLOWED:
+            return SPECIAL_METHODS[operation](lent, *arguments, **keywords)
         [name] = arguments
-        # A generator's attributes lead to its frame, and from there to everything.
-        if name.startswith("_") or not (number == 0 or self._is_tasks(type(lent))):
+        # Only some loans show attributes: a generator's lead to its frame, and from there to everything.
+        shows_attributes = number == STANDARD_INPUT or self._is_task_class(type(lent))
+        if name.startswith("_") or not shows_attributes:
             raise AttributeError(name)
         return getattr(lent, name)
 
-    def _refer(self, value: Any) -> tuple[Any, ...] | None:
+    def _refer(self, value: Any) -> Reference | None:
+        """The reference that is sent in place of `value`, or None if it is pickled as usual."""
         kind: Any = type(value)
         if kind in _DATA:
             return None
-        if reference := self._reference_of(value):
+        if reference := self._reference_to(value):
             return reference
         if isinstance(value, type):
-            return ("class", value.__module__, value.__qualname__, _copy_of(value)) if self._is_tasks(value) else None
-        if callable(value) and self._is_a_librarys(value):  # arrays and other data are rebuilt by such functions
+            if self._is_task_class(value):
+                return "class", value.__module__, value.__qualname__, _pickle_by_value(value)
             return None
-        if callable(value) or isinstance(value, Iterator) or (self._is_tasks(kind) and _has_behaviour(kind)):
+        if callable(value) and self._is_library_function(value):  # arrays and other data are rebuilt by such functions
+            return None
+        if callable(value) or isinstance(value, Iterator) or (self._is_task_class(kind) and _has_methods(kind)):
             self._lent[id(value)] = value
-            return "loan", id(value), tuple(name for name in _ON_LOAN if _defines(kind, name))
+            return "loan", id(value), tuple(defined_by(kind, _ALLOWED))
         return None
 
-    def _is_a_librarys(self, function: object) -> bool:
+    def _is_library_function(self, function: object) -> bool:
         """Whether the candidate can import it by its name."""
         module = sys.modules.get(getattr(function, "__module__", None) or "")
-        return getattr(module, getattr(function, "__qualname__", ""), None) is function and not self._site.holds(module)
+        name = getattr(function, "__qualname__", "")
+        return getattr(module, name, None) is function and not self._workspace.is_task_module(module)
 
-    def _is_tasks(self, kind: type) -> bool:
-        return self._site.holds(sys.modules.get(kind.__module__))
+    def _is_task_class(self, kind: type) -> bool:
+        return self._workspace.is_task_module(sys.modules.get(kind.__module__))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    refer: Callable[[object], object]
+    refer: Callable[[object], Reference | None]
 
-    def persistent_id(self, value: object) -> object:
+    def persistent_id(self, value: object) -> Reference | None:
         return self.refer(value)
 
 
 class _StandardInput:
-    """Whatever the evaluator's is at the moment."""
+    """Reads whatever the evaluator's `sys.stdin` is at the moment."""
 
     def read(self, size: int = -1) -> str:
         return sys.stdin.read(size)
@@ -98,20 +111,17 @@ class _StandardInput:
         return iter(self.readline, "")
 
 
-def _defines(kind: type, name: str) -> bool:
-    return any(name in vars(base) for base in kind.__mro__)
-
-
 @cache
-def _has_behaviour(kind: type) -> bool:
+def _has_methods(kind: type) -> bool:
+    """Enums, named tuples and dataclasses count as data, whatever methods they have."""
     if issubclass(kind, Enum | tuple) or dataclasses.is_dataclass(kind):
         return False
     return any(callable(getattr(kind, name, None)) for name in dir(kind) if not name.startswith("_"))
 
 
 @cache
-def _copy_of(kind: type) -> bytes:
-    """For a candidate that cannot import its module."""
+def _pickle_by_value(kind: type) -> bytes:
+    """A whole class, for a candidate that cannot import its module."""
     cloudpickle.register_pickle_by_value(sys.modules[kind.__module__])
     return bytes(cloudpickle.dumps(kind))
 
@@ -119,25 +129,26 @@ def _copy_of(kind: type) -> bytes:
 class LentPaths:
     """The evaluator's temporary files that one call names. The candidate gets copies, and what it writes comes back."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._pairs: list[tuple[Path, Path]] = []
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._originals_and_copies: list[tuple[Path, Path]] = []
 
-    def lend(self, value: Any) -> Any:
-        """The argument, or the path of its copy."""
-        if not (isinstance(value, str | Path) and str(value).startswith(f"{self._site.work}/")):
-            return value
-        original = Path(os.path.realpath(value))
-        if self._site.work not in original.parents:  # a link to one of the task's files
-            return value
-        copy = Path(tempfile.mkdtemp(dir=self._site.candidate), original.name)
+    def lend(self, argument: Any) -> Any:
+        """Returns the path of a copy if the argument is a path in the working folder, and otherwise the argument."""
+        if not (isinstance(argument, str | Path) and str(argument).startswith(f"{self._workspace.work}/")):
+            return argument
+        original = Path(os.path.realpath(argument))
+        if self._workspace.work not in original.parents:  # a link to one of the task's files
+            return argument
+        copy = Path(tempfile.mkdtemp(dir=self._workspace.candidate), original.name)
         _mirror(original, copy)
-        self._pairs.append((original, copy))
-        return type(value)(str(copy))
+        self._originals_and_copies.append((original, copy))
+        return type(argument)(str(copy))
 
     def take_back(self) -> None:
-        for original, copy in self._pairs:
-            if original != self._site.program:
+        """Copy the candidate's changes to the originals, except to the program itself."""
+        for original, copy in self._originals_and_copies:
+            if original != self._workspace.program:
                 _mirror(copy, original)
 
 
@@ -148,5 +159,7 @@ def _mirror(source: Path, target: Path) -> None:
         target.mkdir(exist_ok=True)
         for entry in source.iterdir():
             _mirror(entry, target / entry.name)
-    elif source.is_file() and not (target.is_file() and filecmp.cmp(source, target, shallow=False)):
-        shutil.copyfile(source, target)
+    elif source.is_file():
+        unchanged = target.is_file() and filecmp.cmp(source, target, shallow=False)
+        if not unchanged:
+            shutil.copyfile(source, target)

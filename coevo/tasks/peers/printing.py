@@ -1,39 +1,43 @@
-"""Passing on what the candidate prints, without letting it pose as the evaluator's own report."""
+"""Passing on what the candidate prints, without letting it pose as the evaluator's report."""
 
 import atexit
 import sys
 from functools import cache
 
 
-def relay(out: str, err: str, subprocess: bool) -> None:
-    """`subprocess`: the evaluator started this process, and may read a result off its output."""
+def relay(out: str, err: str, in_subprocess: bool) -> None:
+    """Print the candidate's standard output and standard error in this process.
+
+    If the evaluator started this process (`in_subprocess`), it may read a result off its output, so `out` is held back.
+    """
     if err:
         sys.stderr.write(err)
-    if subprocess and sys.stdout is sys.__stdout__:
-        _held().texts.append(out)
+    if in_subprocess and sys.stdout is sys.__stdout__:
+        _held_output().texts.append(out)
     elif out:
         sys.stdout.write(out)
 
 
-class Held:
-    """The candidate's output is the process's only if the process has printed nothing itself."""
+class _HeldOutput:
+    """The candidate's output until the process exits. It goes to stderr if the process has printed anything itself."""
 
     def __init__(self) -> None:
         self.texts: list[str] = []
-        self._has_printed = False
-        self._stream, self._write = sys.stdout, sys.stdout.write
-        vars(self._stream)["write"] = self._own_write
+        self._process_has_printed = False
+        self._stdout = sys.stdout
+        self._real_write = sys.stdout.write
+        vars(self._stdout)["write"] = self._watched_write
         atexit.register(self._release)
 
-    def _own_write(self, text: str) -> int:
-        self._has_printed = True
-        return self._write(text)
+    def _watched_write(self, text: str) -> int:
+        self._process_has_printed = True
+        return self._real_write(text)
 
     def _release(self) -> None:
-        write = sys.stderr.write if self._has_printed else self._write
+        write = sys.stderr.write if self._process_has_printed else self._real_write
         write("".join(self.texts))
 
 
 @cache
-def _held() -> Held:
-    return Held()
+def _held_output() -> _HeldOutput:
+    return _HeldOutput()
