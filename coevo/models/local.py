@@ -17,7 +17,7 @@ from coevo.models.credentials import Credentials
 from coevo.models.retrying import Passing, Wasted
 from coevo.models.server import Server
 from coevo.records import Reply, Request
-from coevo.sandbox.client import python_command
+from coevo.sandbox.python_command import python_command
 
 # A code model under Apache 2.0, in its makers' own GGUF files, that fits in 8 GB at four bits.
 DEFAULT = "Qwen/Qwen2.5-Coder-7B-Instruct-GGUF"

@@ -1,4 +1,4 @@
-"""The trusted side's handle on a fork server and its children."""
+"""The trusted side's handle on a fork server (`Sandbox`) and on the confined processes that it starts (`Child`)."""
 
 import contextlib
 import json
@@ -7,7 +7,6 @@ import pickle
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -16,38 +15,47 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from coevo.errors import BadInput, Invalid, RunFailed
+from coevo.errors import BadInput, Cause, Invalid, RunFailed
 from coevo.records import CRASHED
 from coevo.sandbox import tracer, usage
 from coevo.sandbox.channel import Channel
 from coevo.sandbox.confinement import Grant
+from coevo.sandbox.python_command import python_command
 from coevo.sandbox.server import FORK, FORK_SUPERVISOR, NUMBER
 from coevo.sandbox.watching import Account, Watch
 
 MAX_MESSAGE_MB = 64
+STARTUP_SECONDS = 60  # that a child may take to get ready, before any generated code runs
 GARBLED = "wrote to the sandbox's own channel"
-_NOTHING = Grant()
-_PASSED_ON = ("LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR")  # to the fork server
-ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-def python_command(module: str) -> tuple[list[str], dict[str, str]]:
-    """The command and the variables that run `module` with the imports that this process has."""
-    path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100 (links stay as they are)
-    return [sys.executable, "-P", "-m", module], {"PYTHONPATH": path, "PYTHONHASHSEED": "0", **ONE_THREAD}
+_NO_GRANT = Grant()
+_SERVER_VARIABLES = ("LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR")  # all that the fork server sees of our environment
+_MAX_GREETING = 4096  # bytes
+_TRACED_SHARE = 0.25  # of the time limit; tracing is slow, so it stops after that
 
 
 class ChildFailed(Invalid):
-    """A child died, hung or sent nonsense."""
+    """A child died, broke a limit or sent nonsense.
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason, CRASHED)
+    Args:
+        reason: What happened.
+        cause: `Cause.TIMEOUT` if it broke a time limit.
+    """
+
+    def __init__(self, reason: str, cause: Cause = Cause.OTHER) -> None:
+        super().__init__(reason, CRASHED, cause)
 
 
 class Sandbox:
-    """Starts its fork server on first use. `seconds` and `memory_mb` are the limits for one candidate.
+    """Starts confined children through a fork server, which is itself started on first use.
 
-    A child that is granted nothing else starts in a read-only folder that holds `files`, under their keys.
+    Args:
+        seconds: The time limit for one candidate.
+        memory_mb: The memory limit for one candidate.
+        confine: Whether children lose access to files, the network and other processes.
+        preload: Modules that the fork server imports, so that every child has them.
+        files: Paths of the user's files, by the names under which programs read them. A child that is granted
+            nothing else starts in a read-only folder that holds them.
+        patient: Whether a policy has `seconds` for each step, which stops only a hang.
     """
 
     def __init__(
@@ -59,27 +67,33 @@ class Sandbox:
         files: Mapping[str, str] | None = None,
         patient: bool = False,
     ) -> None:
-        self.seconds, self.memory_mb, self.confine, self.files = seconds, memory_mb, confine, files or {}
-        self.patient = patient  # whether a policy has `seconds` for each step, which stops only a hang
+        self.seconds = seconds
+        self.memory_mb = memory_mb
+        self.confine = confine
+        self.files = files or {}
+        self.patient = patient
         self._preload = list(preload)
         self._lock = threading.RLock()
-        self._control: socket.socket | None = None
-        self._owner, self._scratch_root = 0, ""
+        self._control: socket.socket | None = None  # to the fork server
+        self._owner_pid = 0  # of the process that started the fork server
+        self._scratch_root = ""
         self._protections: dict[str, bool] = {}
-        self._stop: Callable[[], object] = lambda: None
+        self._stop_server: Callable[[], object] = lambda: None
 
     def protections(self) -> dict[str, bool]:
-        """Which of files, network, processes and memory are confined, and whether imports work."""
+        """Which of `files`, `network`, `processes` and `memory` are confined, and whether `imports` work."""
         self._connect()
         return self._protections
 
     def check(self) -> None:
-        """Refuse to go on if confinement was asked for and this system cannot give it."""
-        if self.confine and (open_ := [name for name in ("files", "network") if not self.protections()[name]]):
-            raise BadInput(
-                f"this system cannot confine generated code's access to {' and '.join(open_)} (on Linux, install "
-                "libseccomp2); pass --sandbox off to run it unconfined"
-            )
+        """Raise BadInput if confinement was asked for and this system cannot give it."""
+        if self.confine:
+            unprotected = [name for name in ("files", "network") if not self.protections()[name]]
+            if unprotected:
+                raise BadInput(
+                    f"this system cannot confine generated code's access to {' and '.join(unprotected)} (on Linux, "
+                    "install libseccomp2); pass --sandbox off to run it unconfined"
+                )
         if self.files and not self.protections()["imports"]:
             raise BadInput(f"this system has no Landlock, so programs cannot read {', '.join(self.files)}")
 
@@ -89,110 +103,143 @@ class Sandbox:
         return self._scratch_root
 
     def start(
-        self, function: Callable[..., object], *arguments: object, grant: Grant = _NOTHING, supervised: bool = False
+        self, function: Callable[..., object], *arguments: object, grant: Grant = _NO_GRANT, supervised: bool = False
     ) -> "Child":
-        """Run `function(channel, *arguments)` in a new child; or `function()` under `supervise(..., *arguments)`.
+        """Run `function(channel, *arguments)` in a new confined child.
 
-        Its module must be preloaded.
+        Args:
+            function: The child's job. Its module must be preloaded.
+            arguments: Picklable arguments.
+            grant: The files and folders that the child may use.
+            supervised: Let the job start processes. It is then called as `function()`, and `arguments` are the
+                `stdin`, `seconds` and `stages` of `supervisor.supervise`.
+
+        Returns:
+            The child, which the caller must close.
+
+        Raises:
+            BadInput: This system cannot confine it.
         """
         self.check()
-        if self.files and grant is _NOTHING:
-            grant = Grant(readable=(self._home(), *self.files.values()), home=self._home())
-        account = watch.account(arguments) if (watch := Watch.current) else None
-        if watch and watch.files and not supervised:
-            function, arguments = tracer.traced, (watch.files, self.seconds / 4, function, *arguments)
-        (child_reads, we_write), (we_read, child_writes) = os.pipe(), os.pipe()
+        if self.files and grant is _NO_GRANT:
+            home = self._home()
+            grant = Grant(readable=(home, *self.files.values()), home=home)
+        watch = Watch.current
+        account = watch.account(arguments) if watch else None
+        if watch and watch.traced_files and not supervised:
+            arguments = (watch.traced_files, self.seconds * _TRACED_SHARE, function, *arguments)
+            function = tracer.traced
+        child = self._fork(supervised, account)
+        child.send(pickle.dumps((grant, function, arguments)), time.monotonic() + STARTUP_SECONDS)
+        return child
+
+    def close(self) -> None:
+        """Stop the fork server and its children. The next use starts a new one."""
+        with self._lock:
+            self._stop_server()
+            self._control = None
+
+    def _fork(self, supervised: bool, account: Account | None) -> "Child":
+        child_reads, we_write = os.pipe()
+        we_read, child_writes = os.pipe()
         channel = Channel(we_read, we_write, MAX_MESSAGE_MB * 2**20)
         try:
-            child = Child(
-                self,
-                self.request(FORK_SUPERVISOR if supervised else FORK, [child_reads, child_writes]),
-                channel,
-                account,
-            )
+            pid = self._request(FORK_SUPERVISOR if supervised else FORK, [child_reads, child_writes])
+            server = self._control
         finally:
             os.close(child_reads)
             os.close(child_writes)
-        child.send(pickle.dumps((grant, function, arguments)), time.monotonic() + 60)
-        return child
+        return Child(pid, channel, account, kill=lambda: self._kill(pid, server))
 
-    def request(self, number: int, pipes: Sequence[int] = ()) -> int:
+    def _kill(self, pid: int, server: socket.socket | None) -> int:
+        """Kill a child and return its exit code, unless the server that forked it is gone or is not ours."""
+        with self._lock:
+            if server is self._control and self._owner_pid == os.getpid():
+                return self._request(pid)
+            return -signal.SIGKILL
+
+    def _request(self, number: int, pipes: Sequence[int] = ()) -> int:
         with self._lock:
             control = self._connect()
             try:
                 socket.send_fds(control, [NUMBER.pack(number)], pipes)
-                return int(NUMBER.unpack(control.recv(NUMBER.size, socket.MSG_WAITALL))[0])
+                [answer] = NUMBER.unpack(control.recv(NUMBER.size, socket.MSG_WAITALL))
+                return int(answer)
             except BaseException as error:
                 self.close()  # an answer may be left unread, so this server is of no more use
                 if isinstance(error, Exception):
                     raise RunFailed("the sandbox's fork server died") from error
                 raise
 
-    def end(self, child: "Child") -> int:
-        """Kill a child and give its exit code."""
-        with self._lock:
-            ours = child.server is self._control and self._owner == os.getpid()
-            return self.request(child.pid) if ours else -signal.SIGKILL
-
-    def close(self) -> None:
-        with self._lock:
-            self._stop()
-            self._control = None
-
     def _home(self) -> str:
+        """The folder that holds links to the user's files."""
         with self._lock:
-            if not (home := Path(self.scratch_root(), "files")).exists():
+            home = Path(self.scratch_root(), "files")
+            if not home.exists():
                 link(self.files, home)
             return str(home)
 
     def _connect(self) -> socket.socket:
         with self._lock:
-            if self._control is None or self._owner != os.getpid():  # a forked copy of us needs a server of its own
-                self._owner = os.getpid()
-                ours, theirs = socket.socketpair()
-                command, variables = python_command("coevo.sandbox.server")
-                variables |= {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-                self._scratch_root = str(Path(tempfile.mkdtemp(prefix="coevo-")).resolve())
-                options = [self._scratch_root, self.confine, self.memory_mb, self._preload]
-                with theirs:
-                    server = subprocess.Popen(
-                        [*command, str(theirs.fileno()), json.dumps(options)],
-                        env=variables,
-                        cwd="/",
-                        stdin=subprocess.DEVNULL,
-                        stdout=subprocess.DEVNULL,
-                        pass_fds=[theirs.fileno()],
-                        start_new_session=True,
-                    )
-                self._stop = weakref.finalize(self, _stop_server, ours, server, self._owner)
-                if not (greeting := ours.recv(4096)):
-                    raise RunFailed("the sandbox's fork server did not start; its error is above")
-                if isinstance(protections := json.loads(greeting), str):
-                    raise BadInput(protections)
-                self._control, self._protections = ours, protections
+            # A forked copy of this process needs a server of its own.
+            if self._control is None or self._owner_pid != os.getpid():
+                control = self._start_server()
+                self._protections = _read_greeting(control)
+                self._control = control
             return self._control
 
+    def _start_server(self) -> socket.socket:
+        self._owner_pid = os.getpid()
+        self._scratch_root = str(Path(tempfile.mkdtemp(prefix="coevo-")).resolve())
+        command, variables = python_command("coevo.sandbox.server")
+        variables |= {name: os.environ[name] for name in _SERVER_VARIABLES if name in os.environ}
+        options = [self._scratch_root, self.confine, self.memory_mb, self._preload]
+        ours, theirs = socket.socketpair()
+        with theirs:
+            server = subprocess.Popen(
+                [*command, str(theirs.fileno()), json.dumps(options)],
+                env=variables,
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        self._stop_server = weakref.finalize(self, _shut_down, ours, server, self._owner_pid)
+        return ours
 
-def link(files: Mapping[str, str], folder: Path) -> None:
-    for name, original in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).symlink_to(original)
+
+def _read_greeting(control: socket.socket) -> dict[str, bool]:
+    """A fork server first sends its protections, or else a text that says why it cannot start."""
+    greeting = control.recv(_MAX_GREETING)
+    if not greeting:
+        raise RunFailed("the sandbox's fork server did not start; its error is above")
+    protections: dict[str, bool] | str = json.loads(greeting)
+    if isinstance(protections, str):
+        raise BadInput(protections)
+    return protections
 
 
-def _stop_server(control: socket.socket, server: "subprocess.Popen[bytes]", owner: int) -> None:
+def _shut_down(control: socket.socket, server: "subprocess.Popen[bytes]", owner_pid: int) -> None:
     with control:
-        if owner == os.getpid():
+        if owner_pid == os.getpid():
             with contextlib.suppress(OSError):
                 control.shutdown(socket.SHUT_RDWR)  # closing is not enough while a forked copy holds the socket
             server.wait()
 
 
 class Child:
-    """One confined process. Whatever it sends is untrusted: bytes or JSON of a capped size, never a pickle."""
+    """One confined process, as `Sandbox.start` returns it.
 
-    def __init__(self, sandbox: Sandbox, pid: int, channel: Channel, account: Account | None) -> None:
-        self.pid, self.server = pid, sandbox._control
-        self._sandbox, self._channel, self._account = sandbox, channel, account
+    Whatever it sends is untrusted: bytes or JSON of a capped size, never a pickle. Deadlines are values of
+    `time.monotonic()`. If it dies or misses a deadline, it is closed and ChildFailed is raised.
+    """
+
+    def __init__(self, pid: int, channel: Channel, account: Account | None, kill: Callable[[], int]) -> None:
+        self.pid = pid
+        self._channel = channel
+        self._account = account
+        self._kill = kill
         self._exit_code: int | None = None
 
     def send(self, message: bytes, deadline: float) -> None:
@@ -202,6 +249,7 @@ class Child:
             raise self._failure(error) from None
 
     def receive(self, deadline: float) -> bytes:
+        """The job's next message. A profiler's reports go to the child's account instead."""
         try:
             message = self._channel.receive(deadline)
             while self._account and message.startswith(tracer.MARK) and time.monotonic() < deadline:
@@ -212,6 +260,7 @@ class Child:
             raise self._failure(error) from None
 
     def ready(self, seconds: float) -> bool:
+        """Whether a message begins to arrive, or the child ends, within `seconds`."""
         return self._channel.ready(seconds)
 
     @property
@@ -219,12 +268,13 @@ class Child:
         return self._exit_code is not None
 
     def close(self) -> int:
+        """Kill the child if it still runs, and return its exit code."""
         if self._exit_code is None:
-            self._exit_code = -signal.SIGKILL
+            self._exit_code = -signal.SIGKILL  # it counts as closed even if the fork server has died
             if self._account:
                 self._account.cpu_seconds += usage.cpu_seconds(self.pid)
             try:
-                self._exit_code = self._sandbox.end(self)
+                self._exit_code = self._kill()
             finally:
                 self._channel.close()
         return self._exit_code
@@ -238,15 +288,34 @@ class Child:
     def _failure(self, error: Exception) -> ChildFailed:
         code = self.close()
         if isinstance(error, TimeoutError):
-            return ChildFailed("ran out of time (limits.seconds) and was killed")
+            return ChildFailed(f"{usage.OUT_OF_TIME} and was killed", Cause.TIMEOUT)
         if isinstance(error, OverflowError):
             return ChildFailed(f"sent more than {MAX_MESSAGE_MB} MB")
-        return ChildFailed(f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}")
+        if code < 0:
+            return ChildFailed(f"crashed ({signal.strsignal(-code)})")
+        return ChildFailed(f"exited with code {code}")
 
 
 def parse(message: bytes) -> Any:
-    """A child's JSON."""
+    """Read the JSON in a child's message.
+
+    Raises:
+        ChildFailed: It is not JSON.
+    """
     try:
         return json.loads(message)
     except (ValueError, RecursionError):
         raise ChildFailed(GARBLED) from None
+
+
+def link(files: Mapping[str, str], folder: Path) -> None:
+    """Fill a folder with symbolic links.
+
+    Args:
+        files: The path of each original, by the relative path of its link.
+        folder: Where the links go.
+    """
+    for name, original in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.symlink_to(original)

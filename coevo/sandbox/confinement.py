@@ -1,210 +1,218 @@
-"""What a child gives up before it runs generated code. Prepared once in the fork server."""
+"""What a child gives up before it runs generated code: files (`file_rules`), system calls (`syscalls`) and resources.
+
+The restrictions are prepared once in the fork server, and each child applies them to itself.
+"""
 
 import ctypes
 import os
 import resource
-import site
 import struct
 import sys
-import sysconfig
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import partial
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from coevo.errors import RunFailed
-from coevo.sandbox import syscalls
+from coevo.sandbox import file_rules, syscalls
+from coevo.sandbox.syscalls import Restriction
 
-_LIBRARIES = "/usr/lib /usr/lib64 /lib /lib64 /System/Library /dev/urandom"
-# Of /etc only what holds no secrets. Landlock keeps other processes' memory and environment in /proc closed.
-_TOOLS = """
-    /usr /bin /sbin /proc /sys/devices/system/cpu /sys/fs/cgroup /etc/alternatives /etc/ld.so.cache /etc/localtime
-    /etc/fonts /etc/ssl/openssl.cnf /dev/zero /dev/random /Library/Developer
-"""
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _CAP_DAC_READ_SEARCH = 1, 36, 2
+_LINUX = sys.platform == "linux"
+_LIBC = ctypes.CDLL(None) if _LINUX else None
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_CAP_DAC_READ_SEARCH = 2
+_CAPABILITY_VERSION_3 = 0x20080522
 # A limit on message queues, which nothing confined can use. It is inherited and cannot be raised, so it is a mark.
-_NARROWED = getattr(resource, "RLIMIT_MSGQUEUE", -1)
-_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+_NARROWED_MARK = getattr(resource, "RLIMIT_MSGQUEUE", -1)
 
 
 @dataclass(frozen=True)
 class Grant:
-    """What a child may use besides libraries."""
+    """What a child may use besides libraries.
 
-    scratch: str | None = None  # its working folder, which it may change
+    Attributes:
+        scratch: Its working folder, which it may change.
+        readable: Files and folders that it may read.
+        home: Its working folder if it has no scratch folder. Modules there can be imported.
+        writable: Further folders that it may change.
+        watched: Folders of which a supervisor reports the files that were read.
+    """
+
+    scratch: str | None = None
     readable: Sequence[str] = ()
-    home: str | None = None  # its working folder if it has no scratch folder; modules there can be imported
-    writable: Sequence[str] = ()  # further folders that it may change
-    watched: Sequence[str] = ()  # a supervisor reports which files in these a tree of processes reads
+    home: str | None = None
+    writable: Sequence[str] = ()
+    watched: Sequence[str] = ()
 
 
 class Confinement:
-    """The layers that this system has. `protections` says what they add up to."""
+    """The restrictions that this system offers, tried out and ready to apply. `protections` says what they add up to.
+
+    Args:
+        enabled: If False, only the limits on resources apply.
+        memory_mb: The limit on a program's memory, and on the size of any file that it writes.
+    """
 
     def __init__(self, enabled: bool, memory_mb: int) -> None:
         self.memory_mb = memory_mb
-        lower(resource.RLIMIT_CORE, 0)  # children inherit it
-        self._files = enabled and _usable(lambda: _file_rules(Grant(), False)) is not None
-        self._calls = _usable(partial(syscalls.for_programs, self._files)) if enabled and _LIBC else None
+        lower_limit(resource.RLIMIT_CORE, 0)  # children inherit it
+        self._has_file_rules = enabled and _if_usable(file_rules.allowing) is not None
+        self._program_filter: Restriction | None = None
+        if enabled and _LINUX:
+            self._program_filter = _if_usable(partial(syscalls.for_programs, self._has_file_rules))
+        self._command_filters: dict[bool, Restriction] = {}  # by whether files are watched
+        has_seccomp = self._program_filter is not None
         self.protections = {
-            "files": bool(self._files or self._calls),
-            "network": bool(self._calls if _LIBC else self._files),  # Landlock lets UDP and Unix sockets through
-            "processes": bool(self._calls),
-            "memory": bool(_LIBC),
-            "imports": self._files or not self._calls,  # whether a child can open any file at all
+            "files": self._has_file_rules or has_seccomp,
+            "network": has_seccomp if _LINUX else self._has_file_rules,  # Landlock lets UDP and Unix sockets through
+            "processes": has_seccomp,
+            "memory": _LINUX,
+            "imports": self._has_file_rules or not has_seccomp,  # whether a child can open any file at all
         }
-        self._mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() if _LIBC else 0
+        self._inherited_bytes = _mapped_bytes() if _LINUX else 0
 
     def apply(self, grant: Grant) -> None:
-        """Confine a Python program."""
-        if _LIBC:
-            lower(resource.RLIMIT_AS, self._mapped + self.memory_mb * 2**20)
-        self._enter(grant, False)
-        if self._calls:
-            self._calls()
+        """Confine this process, which is to run a Python program."""
+        if _LINUX:
+            lower_limit(resource.RLIMIT_AS, self._inherited_bytes + self.memory_mb * 2**20)
+        self._restrict_files(grant, tools=False)
+        if self._program_filter:
+            self._program_filter()
+
+    def prepare_for_commands(self) -> None:
+        """Compile the filters of `apply_to_commands`, once. Children that are forked afterwards inherit them."""
+        if self._command_filters or not self._program_filter:
+            return
+        signals = self._has_file_rules and _succeeds_in_child(_signal_is_refused)
+        listen = _if_usable(partial(syscalls.for_commands, signals, listen=True)) is not None
+        self._command_filters = {watch: syscalls.for_commands(signals, listen, watch) for watch in (False, True)}
 
     def apply_to_commands(self, grant: Grant) -> int | None:
-        """Confine a tree of processes, whose memory a supervisor watches: sanitizers abort under RLIMIT_AS.
+        """Confine this process and all that it starts. A supervisor limits memory: sanitizers abort under RLIMIT_AS.
 
-        Returns the descriptor on which some of their system calls wait for an answer, if there is one.
+        Returns:
+            The descriptor on which some of their system calls wait for the supervisor's answer, if there is one.
         """
-        layer = self.command_filters[bool(grant.watched)]
-        self._enter(grant, True)
-        if layer and os.geteuid() == 0:
-            _drop_capabilities()
-        return layer() if layer else None
+        self.prepare_for_commands()
+        self._restrict_files(grant, tools=True)
+        if not self._program_filter:  # confinement is off, or there is no seccomp
+            return None
+        _drop_root_capabilities()
+        command_filter = self._command_filters[bool(grant.watched)]
+        return command_filter()
 
     def apply_to_worker(self, grant: Grant) -> None:
-        """Confine a worker, which then confines its own children further."""
-        if not (self._calls and self._files and _succeeds(_signal_is_refused)):
+        """Confine this worker process, which then confines its children further. Raises RunFailed if it cannot."""
+        if not (self._program_filter and self._has_file_rules and _succeeds_in_child(_signal_is_refused)):
             raise RunFailed("this system cannot confine an evaluator, which needs Linux 6.12 or later")
-        layer = syscalls.for_commands(signals=True, listen=False, worker=True)
-        self._enter(grant, True)
-        if os.geteuid() == 0:
-            _drop_capabilities()
-        layer()
-        _library_rules.cache_clear()  # the grant has been added to them
+        worker_filter = syscalls.for_commands(signals=True, listen=False, worker=True)
+        self._restrict_files(grant, tools=True)
+        _drop_root_capabilities()
+        worker_filter()
+        file_rules.forget_grants()
 
-    @cached_property
-    def command_filters(self) -> dict[bool, syscalls.Layer | None]:
-        """By whether files are watched."""
-        if not self._calls:
-            return {False: None, True: None}
-        signals = self._files and _succeeds(_signal_is_refused)
-        listen = _usable(partial(syscalls.for_commands, signals, True)) is not None
-        return {watch: syscalls.for_commands(signals, listen, watch) for watch in (False, True)}
-
-    def _enter(self, grant: Grant, tools: bool) -> None:
-        lower(resource.RLIMIT_FSIZE, self.memory_mb * 2**20)
+    def _restrict_files(self, grant: Grant, tools: bool) -> None:
+        lower_limit(resource.RLIMIT_FSIZE, self.memory_mb * 2**20)
         if grant.scratch:
             os.chdir(grant.scratch)
             os.environ["HOME"] = os.environ["TMPDIR"] = grant.scratch
-            sys.modules["tempfile"].__dict__["tempdir"] = grant.scratch
+            vars(sys.modules["tempfile"])["tempdir"] = grant.scratch  # it has cached the fork server's
         elif grant.home:
             os.chdir(grant.home)
             sys.path.insert(0, grant.home)
-        if self._files:
-            _file_rules(grant, tools)()
+        if self._has_file_rules:
+            _apply_file_rules(grant, tools)
 
 
 def narrow(grant: Grant) -> None:
-    """Confine one process of a confined tree further, with all that it starts.
+    """Confine this process of a confined tree further, with all that it starts.
 
     It can then neither signal the rest of the tree, nor read its memory.
+
+    Args:
+        grant: The part of the tree's files that it keeps.
     """
-    lower(_NARROWED, 0)
-    _library_rules.cache_clear()  # the tree's own grant has been added to them
-    _file_rules(grant, True)()
+    lower_limit(_NARROWED_MARK, 0)
+    file_rules.forget_grants()  # the tree's
+    _apply_file_rules(grant, tools=True)
 
 
 def is_narrowed(pid: int) -> bool:
-    return resource.prlimit(pid, _NARROWED) == (0, 0)
+    """Whether that process, or one of its ancestors, has called `narrow`."""
+    return resource.prlimit(pid, _NARROWED_MARK) == (0, 0)
 
 
 def signal_when_orphaned(number: int) -> None:
+    """Have this process get that signal when its parent ends."""
     if _LIBC:
         _LIBC.prctl(_PR_SET_PDEATHSIG, number)
 
 
 def adopt_orphans() -> None:
+    """Become the parent of any descendant whose parent ends."""
     if _LIBC:
         _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-def lower(limit: int, value: int) -> None:
-    hard = resource.getrlimit(limit)[1]
-    value = value if hard == resource.RLIM_INFINITY else min(value, hard)
+def lower_limit(limit: int, value: int) -> None:
+    """Set a resource limit for good. One that is lower already stays."""
+    _, hard = resource.getrlimit(limit)
+    if hard != resource.RLIM_INFINITY:
+        value = min(value, hard)
     resource.setrlimit(limit, (value, value))
 
 
-def _drop_capabilities() -> None:
+def _apply_file_rules(grant: Grant, tools: bool) -> None:
+    writable = [grant.scratch, *grant.writable] if grant.scratch else grant.writable
+    restrict = file_rules.allowing(grant.readable, writable, tools)
+    restrict()
+
+
+def _mapped_bytes() -> int:
+    """The size of this process's address space."""
+    pages = int(Path("/proc/self/statm").read_text().split()[0])
+    return pages * resource.getpagesize()
+
+
+def _drop_root_capabilities() -> None:
     """Root keeps only the right to read what Landlock lets through. The others would open much of /proc."""
-    header, kept = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0)), 1 << _CAP_DAC_READ_SEARCH
-    if _LIBC and all(_LIBC.capset(header, struct.pack("6I", mask, mask, 0, 0, 0, 0)) for mask in (kept, 0)):
-        raise OSError("cannot drop capabilities")
+    if not _LIBC or os.geteuid() != 0:
+        return
+    header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION_3, 0))
+    for kept in (1 << _CAP_DAC_READ_SEARCH, 0):  # in a container, root may not have that right to keep
+        effective_and_permitted = struct.pack("6I", kept, kept, 0, 0, 0, 0)
+        if _LIBC.capset(header, effective_and_permitted) == 0:
+            return
+    raise OSError("cannot drop capabilities")
 
 
-def _usable(prepare: Callable[[], syscalls.Layer]) -> syscalls.Layer | None:
-    """The layer, if a trial child can really apply it: containers often offer what they then refuse."""
+def _if_usable(prepare: Callable[[], Restriction]) -> Restriction | None:
+    """The prepared restriction, if a child can really apply it: containers often offer what they then refuse."""
     try:
-        layer = prepare()
+        restriction = prepare()
     except (ImportError, OSError, RuntimeError):
         return None
-    return layer if _succeeds(layer) else None
+    return restriction if _succeeds_in_child(restriction) else None
 
 
-def _succeeds(attempt: Callable[[], object]) -> bool:
-    if (pid := os.fork()) == 0:
+def _succeeds_in_child(attempt: Callable[[], object]) -> bool:
+    """Whether `attempt`, called in a throwaway child, neither raises nor returns False."""
+    pid = os.fork()
+    if pid == 0:
         try:
-            os._exit(attempt() is False)
+            os._exit(1 if attempt() is False else 0)
         finally:
             os._exit(1)
-    return os.waitpid(pid, 0)[1] == 0
+    _, status = os.waitpid(pid, 0)
+    return status == 0
 
 
 def _signal_is_refused() -> bool:
-    _file_rules(Grant(), False)()
+    """Whether Landlock keeps signals inside a confined tree, as it does from Linux 6.12. It confines this process."""
+    _apply_file_rules(Grant(), tools=False)
     try:
         os.kill(os.getppid(), 0)
     except PermissionError:
         return True
     return False
-
-
-def _file_rules(grant: Grant, tools: bool) -> syscalls.Layer:
-    """Landlock, or Seatbelt on macOS. A grant is added to the shared rules, so give one only in a child."""
-    rules = _library_rules()
-    import nono_py
-
-    _allow(rules, [*grant.readable, *(_TOOLS.split() + _INTERPRETER if tools else [])], nono_py.AccessMode.READ)
-    _allow(rules, [*filter(None, [grant.scratch]), *grant.writable], nono_py.AccessMode.READ_WRITE)
-    return partial(nono_py.apply, rules)
-
-
-@cache
-def _library_rules() -> Any:
-    # Its audit log is not used, and would bring in pydantic, whose pages every fork would have to copy.
-    sys.modules.setdefault("nono_py.audit", ModuleType("nono_py.audit"))
-    import nono_py
-
-    rules = nono_py.CapabilitySet()
-    _allow(rules, [*PYTHON_LIBRARIES, *_LIBRARIES.split()], nono_py.AccessMode.READ)
-    _allow(rules, ["/dev/null"], nono_py.AccessMode.READ_WRITE)
-    if not _LIBC:
-        rules.block_network()
-    return rules
-
-
-def _allow(rules: Any, paths: Sequence[str], mode: object) -> None:
-    for path in dict.fromkeys(paths):
-        if os.path.isdir(path):  # noqa: PTH112 (a fresh child pays for every page that it touches)
-            rules.allow_path(path, mode)
-        elif os.path.exists(path):  # noqa: PTH110
-            rules.allow_file(path, mode)
-
-
-PYTHON_LIBRARIES = [sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", *site.getsitepackages()]
-PYTHON_LIBRARIES += [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
-_INTERPRETER = [f"{prefix}/{part}" for prefix in (sys.prefix, sys.base_prefix) for part in ("bin", "pyvenv.cfg")]

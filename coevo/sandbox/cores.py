@@ -6,30 +6,32 @@ import os
 import sys
 import time
 
-_SECONDS = 0.05
+_PINNED_SECONDS = 0.05
 _current_core = getattr(ctypes.CDLL(None), "sched_getcpu", None) if sys.platform == "linux" else None
 
 
 class SharedCore:
-    """The two take turns, so a second core buys nothing, and waking it at each exchange costs more than the step.
+    """Pins this process and a child to the same core, where the system allows it.
 
-    They are let go for one exchange now and then, so that the scheduler can move them off a core that is crowded.
+    The two take turns, so a second core buys nothing, and waking it at each exchange costs more than the step. They
+    are unpinned for one exchange now and then, so that the scheduler can move them off a core that is crowded.
     """
 
-    def __init__(self, child: int) -> None:
-        self._child, self._until = child, 0.0
+    def __init__(self, child_pid: int) -> None:
+        self._child_pid = child_pid
         self._allowed = os.sched_getaffinity(0) if _current_core else set()
         self._pinned = False
+        self._next_switch = 0.0
 
     def keep(self) -> None:
-        """Call it before each exchange."""
-        if _current_core and (now := time.monotonic()) > self._until:
+        """Pin or unpin the two if it is time to. Call it before each exchange."""
+        if _current_core and (now := time.monotonic()) > self._next_switch:
             self._pinned = not self._pinned
-            self._until = now + _SECONDS * self._pinned
+            self._next_switch = now + _PINNED_SECONDS if self._pinned else now
             with contextlib.suppress(OSError, ValueError):  # the child may be gone, or the system may not allow it
                 cores = {_current_core()} if self._pinned else self._allowed
                 os.sched_setaffinity(0, cores)
-                os.sched_setaffinity(self._child, cores)
+                os.sched_setaffinity(self._child_pid, cores)
 
     def close(self) -> None:
         if self._pinned:

@@ -6,13 +6,31 @@ import traceback
 from coevo.sandbox.namespace import FILE
 from coevo.sandbox.usage import OUT_OF_MEMORY
 
+_MAX_MESSAGE = 300  # characters
+_MAX_LINE = 120  # characters
+
 
 def explain(error: BaseException, source: str) -> str:
-    """An exception in one line, with the program's own line. It holds no address, so it is the same every time."""
+    """Describe an exception in one line. Memory addresses are left out, so the text is the same every time.
+
+    Args:
+        error: What the program raised.
+        source: The program's text, from which the line that raised it is quoted.
+    """
     if isinstance(error, MemoryError):
         return OUT_OF_MEMORY
-    text = re.sub(r" at 0x[0-9a-f]+", "", f"{type(error).__name__}: {error}")[:300]
-    numbers = [number for frame, number in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == FILE]
-    if numbers and numbers[-1] and (line := source.split("\n")[numbers[-1] - 1 : numbers[-1]]):
-        text += f" (line {numbers[-1]}: {line[0].strip()[:120]})"
+    text = re.sub(r" at 0x[0-9a-f]+", "", f"{type(error).__name__}: {error}")[:_MAX_MESSAGE]
+    number = _innermost_line(error)
+    lines = source.split("\n")
+    if number and 0 < number <= len(lines):
+        text += f" (line {number}: {lines[number - 1].strip()[:_MAX_LINE]})"
     return text
+
+
+def _innermost_line(error: BaseException) -> int | None:
+    """The number of the last line in the traceback that belongs to the program."""
+    innermost = None
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_filename == FILE:
+            innermost = number
+    return innermost

@@ -1,4 +1,7 @@
-"""The confined side of a rollout: one policy, many episodes, one exchange a step."""
+"""The confined side of a rollout: one policy, many episodes, one exchange a step. `rollouts` is the trusted side.
+
+Each step's message is answered with a `FAULT` for every episode that is lost in it, and then with the `ACTIONS`.
+"""
 
 import json
 import pickle
@@ -6,9 +9,8 @@ import reprlib
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from operator import call
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from coevo.sandbox.channel import Channel
@@ -16,34 +18,49 @@ from coevo.sandbox.faults import explain
 from coevo.sandbox.namespace import FILE, load, seeded_modules
 from coevo.sandbox.usage import OUT_OF_TIME
 
-ACTIONS, FAULT = b"A", b"F"
-_TICK = 0.01
+ACTIONS = b"A"  # followed by the packed actions
+FAULT = b"F"  # followed by the episode's index and the reason, as JSON
+_TICK = 0.01  # seconds of CPU time between two samples
 
-Observer = Callable[[bytes], tuple[Sequence[int], Sequence[Any]]]  # a step's message -> live episodes, observations
+# Turns a step's message into the indices of the live episodes and their observations.
+Observer = Callable[[bytes], tuple[Sequence[int], Sequence[Any]]]
 
 
 @dataclass(frozen=True)
 class Controls:
-    """How a domain's policies are called and how their actions travel."""
+    """How a domain's policies are called and how their actions travel. All of it must be picklable.
 
-    names: Callable[[], Mapping[str, object]]  # what a policy finds in its globals
-    pack: Callable[[list[Any]], bytes]  # raises TypeError or ValueError if an action is illegal
-    unpack: Callable[[bytes], Sequence[Any]]  # the trusted inverse, which checks again
-    idle: object  # a legal action that stands in for a lost episode's
-    legal: str  # what a legal action is, in words
+    Attributes:
+        names: Gives what a policy finds in its globals.
+        pack: Encodes a list of actions in the child. It raises TypeError or ValueError if one is illegal.
+        unpack: The trusted inverse, which checks them again and raises ValueError.
+        idle: A legal action that stands in for a lost episode's.
+        legal: What a legal action is, in words.
+    """
+
+    names: Callable[[], Mapping[str, object]]
+    pack: Callable[[list[Any]], bytes]
+    unpack: Callable[[bytes], Sequence[Any]]
+    idle: object
+    legal: str
 
 
 def allowance(seconds: float, steps: int) -> float:
-    """The CPU time that an episode may have used after `steps`: `seconds` per 1,000, and a tenth to start with."""
+    """The CPU time that an episode may have used so far.
+
+    Args:
+        seconds: The limit for 1,000 steps. An episode has a tenth of it to start with.
+        steps: The number of steps that it has taken.
+    """
     return seconds * (0.1 + steps / 1000)
 
 
 def unpickle_one(message: bytes) -> tuple[Sequence[int], Sequence[Any]]:
-    """The observer for a single episode whose observations are sent whole."""
+    """The `Observer` for a single episode whose message is its pickled observation."""
     return [0], [pickle.loads(message)]
 
 
-def host(
+def serve_policy(
     channel: Channel,
     source: str,
     seeds: Sequence[int],
@@ -52,61 +69,104 @@ def host(
     seconds: float,
     patient: bool,
 ) -> None:
-    """If `patient`, `seconds` is the limit for each step."""
-    names = controls.names()
-    code = cache(lambda: compile(source, FILE, "exec"))  # inside an episode, so that a failure is its fault
-    used, lost, step = [0.0] * len(seeds), set(), 0
-    live: Sequence[int] = []
-    actions: list[Any] = []  # of this step so far; so the episode that is running is live[len(actions)]
+    """The child's job: play one episode for each seed, until the child is killed.
 
-    def first_step(observation: Any) -> Any:
-        episode = live[len(actions)]
-        acts[episode] = load(code(), "act", names, seeded_modules(seeds[episode]))
-        return acts[episode](observation)
+    `seconds` is the limit of `allowance`, or if `patient` the limit for each step.
+    """
+    episodes = _Episodes(channel, source, seeds, controls, seconds, patient)
+    signal.signal(signal.SIGPROF, episodes.charge_tick)
+    signal.setitimer(signal.ITIMER_PROF, _TICK, _TICK)
+    episodes.play(observe)
 
-    def lose(episode: int, reason: str) -> None:
-        if episode not in lost:
-            lost.add(episode)
-            acts[episode] = first_step  # lets go of its globals
-            channel.send(FAULT + json.dumps([episode, reason]).encode())
 
-    def charge(_: int, frame: FrameType | None) -> None:
-        # Sampling the running episode costs nothing per step, unlike reading a clock around each call.
+class _Episodes:
+    """One policy's episodes, each with its own globals and its own account of time."""
+
+    def __init__(
+        self, channel: Channel, source: str, seeds: Sequence[int], controls: Controls, seconds: float, patient: bool
+    ) -> None:
+        self._channel = channel
+        self._source = source
+        self._seeds = seeds
+        self._controls = controls
+        self._seconds = seconds
+        self._patient = patient
+        self._names = controls.names()
+        self._code: CodeType | None = None
+        self._acts: list[Callable[[Any], Any]] = [self._first_step] * len(seeds)  # each episode's function `act`
+        self._seconds_used = [0.0] * len(seeds)
+        self._lost: set[int] = set()
+        self._steps = 0
+        self._live: Sequence[int] = []
+        self._actions: list[Any] = []  # of this step so far
+
+    def play(self, observe: Observer) -> None:
+        channel = self._channel
+        controls = self._controls
+        act_of = self._acts.__getitem__
+        while True:
+            live, observations = observe(channel.receive())
+            self._live = live
+            actions = self._actions = []
+            calls = map(call, map(act_of, live), observations)  # lazy, and faster than a loop in Python
+            while len(actions) < len(live):
+                try:
+                    actions.extend(calls)  # keeps what came before an exception, and `calls` goes on after it
+                    if len(actions) < len(live):
+                        raise RuntimeError("act raised StopIteration")
+                except BaseException as error:  # noqa: BLE001 (whatever it is, it loses the episode and is reported)
+                    self._lose(self._running_episode(), explain(error, self._source))
+                    actions.append(controls.idle)
+            try:
+                packed = controls.pack(actions)
+            except (TypeError, ValueError):
+                self._replace_illegal_actions()
+                packed = controls.pack(actions)
+            channel.send(ACTIONS + packed)
+            self._steps += 1
+            if self._patient:
+                self._seconds_used = [0.0] * len(self._seeds)
+
+    def charge_tick(self, _: int, frame: FrameType | None) -> None:
+        """Charge a tick to the episode whose code is running, and interrupt it if that was one too many.
+
+        Sampling like this costs nothing per step, unlike reading a clock around each call.
+        """
         while frame and frame.f_code.co_filename != FILE:
             frame = frame.f_back
-        if frame and len(actions) < len(live):
-            used[episode := live[len(actions)]] += _TICK
-            if used[episode] > (seconds if patient else allowance(seconds, step)):
-                lose(episode, OUT_OF_TIME)  # first, since the policy may catch the exception
-                raise SystemExit
+        if frame is None or len(self._actions) >= len(self._live):
+            return
+        episode = self._running_episode()
+        self._seconds_used[episode] += _TICK
+        limit = self._seconds if self._patient else allowance(self._seconds, self._steps)
+        if self._seconds_used[episode] > limit:
+            self._lose(episode, OUT_OF_TIME)  # first, since the policy may catch the exception
+            raise SystemExit
 
-    acts: list[Callable[[Any], Any]] = [first_step] * len(seeds)
-    signal.signal(signal.SIGPROF, charge)
-    signal.setitimer(signal.ITIMER_PROF, _TICK, _TICK)
-    while True:
-        live, observations = observe(channel.receive())
-        actions = []
-        calls = map(call, map(acts.__getitem__, live), observations)
-        while len(actions) < len(live):
+    def _running_episode(self) -> int:
+        """The first live episode that has no action yet."""
+        return self._live[len(self._actions)]
+
+    def _first_step(self, observation: Any) -> Any:
+        """Load the program for the running episode and call it. A failure to load is thus that episode's fault."""
+        episode = self._running_episode()
+        if self._code is None:
+            self._code = compile(self._source, FILE, "exec")
+        self._acts[episode] = load(self._code, "act", self._names, seeded_modules(self._seeds[episode]))
+        return self._acts[episode](observation)
+
+    def _replace_illegal_actions(self) -> None:
+        controls = self._controls
+        for index, action in enumerate(self._actions):
             try:
-                actions.extend(calls)  # keeps what came before an exception, and `calls` goes on after it
-                if len(actions) < len(live):
-                    raise RuntimeError("act raised StopIteration")
-            except BaseException as error:  # noqa: BLE001 (whatever it is, it loses the episode and is reported)
-                lose(live[len(actions)], explain(error, source))
-                actions.append(controls.idle)
-        try:
-            packed = controls.pack(actions)
-        except (TypeError, ValueError):
-            for index, action in enumerate(actions):
-                try:
-                    controls.pack([action])
-                except (TypeError, ValueError):
-                    shown = reprlib.repr(action).partition(" at 0x")[0]
-                    lose(live[index], f"illegal action {shown}: act must return {controls.legal}")
-                    actions[index] = controls.idle
-            packed = controls.pack(actions)
-        channel.send(ACTIONS + packed)
-        step += 1
-        if patient:
-            used[:] = [0.0] * len(seeds)
+                controls.pack([action])
+            except (TypeError, ValueError):
+                shown = reprlib.repr(action).partition(" at 0x")[0]
+                self._lose(self._live[index], f"illegal action {shown}: act must return {controls.legal}")
+                self._actions[index] = controls.idle
+
+    def _lose(self, episode: int, reason: str) -> None:
+        if episode not in self._lost:
+            self._lost.add(episode)
+            self._acts[episode] = self._first_step  # lets go of its globals
+            self._channel.send(FAULT + json.dumps([episode, reason]).encode())

@@ -1,4 +1,7 @@
-"""Which files a worker's job reads, so that a run can keep them. Python reports what it opens; others call `note`."""
+"""Which of the user's files a worker's job uses, so that a run can keep copies of them.
+
+An audit hook reports what the worker's Python opens. What other processes open is reported through `note`.
+"""
 
 import contextlib
 import importlib.util
@@ -12,71 +15,89 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from coevo.sandbox.cage import own_folders
-from coevo.sandbox.confinement import PYTHON_LIBRARIES
+from coevo.sandbox.cage import coevo_folders
+from coevo.sandbox.file_rules import PYTHON_LIBRARIES
 
 T = TypeVar("T")
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr", "/Library", "/System")
-_CHANGING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_CREAT
+_WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_CREAT
+_CLOCK_SLACK = 0.02  # seconds; a file's time comes from a coarser clock
 
-_Way = Literal["read", "written", "listed"]
-_used: set[tuple[str, _Way]] = set()  # since the last report
-_since = math.inf  # when the first job began that has not been reported on
+_Access = Literal["read", "written", "listed"]
+_unreported: set[tuple[str, _Access]] = set()
+_unreported_since = math.inf  # when the first job began that has not been reported on
 
 
 class Use(NamedTuple):
-    homes: Sequence[str]  # where the worker has the folders of the user's code
-    read: list[str]  # or looked for in vain
+    """The user's files that a job has used, as paths on the worker's machine.
+
+    Attributes:
+        homes: The folders of the user's code.
+        read: Files that it read, or looked for in vain.
+        written: Files that it wrote or removed.
+        listed: Folders that it listed.
+        fresh: The files in `read` that are younger than the job, so that one of its commands may have made them.
+    """
+
+    homes: Sequence[str]
+    read: list[str]
     written: list[str]
-    listed: list[str]  # folders
-    fresh: list[str]  # those read that are younger than the job, so that some command of it may have made them
+    listed: list[str]
+    fresh: list[str]
 
 
 def noting(homes: Sequence[str], job: Callable[..., T], *arguments: object) -> tuple[T, Use]:
-    """A job's result, and the user's files that it used."""
-    global _since
+    """Run `job(*arguments)`, and report the user's files that have been used since the last report.
+
+    Args:
+        homes: The folders of the user's code. Files in these count even if they lie within a library's folder.
+        job: The function to run.
+        arguments: Its arguments.
+
+    Returns:
+        The job's result, and the files.
+    """
+    global _unreported_since
     result = listening(job, *arguments)
-    use = Use(homes, [], [], [], [])
-    for path, way in list(_used):
-        if _is_users(path, tuple(homes)):
-            getattr(use, way).append(path)
-    for path in use.read:
-        with contextlib.suppress(OSError):
-            use.fresh.extend([path] if Path(path).stat().st_mtime >= _since else [])
-    _used.clear()
-    _since = math.inf
-    return result, use
+    paths: dict[_Access, list[str]] = {"read": [], "written": [], "listed": []}
+    for path, access in list(_unreported):
+        if _belongs_to_user(path, homes):
+            paths[access].append(path)
+    fresh = [path for path in paths["read"] if _changed_since(path, _unreported_since)]
+    _unreported.clear()
+    _unreported_since = math.inf
+    return result, Use(homes, paths["read"], paths["written"], paths["listed"], fresh)
 
 
 def listening(job: Callable[..., T], *arguments: object) -> T:
-    """Run a job, and leave what it uses for the next one to report."""
-    global _since
-    _listen()
-    _since = min(_since, time.time() - 0.02)  # a file's time comes from a coarser clock
+    """Run `job(*arguments)`, and leave the files that it uses for the next call of `noting` to report."""
+    global _unreported_since
+    _install_audit_hook()
+    _unreported_since = min(_unreported_since, time.time() - _CLOCK_SLACK)
     return job(*arguments)
 
 
 @contextlib.contextmanager
 def unnoted() -> Iterator[None]:
-    """For what coevo itself opens."""
-    before = set(_used)
+    """Leave out of the report whatever is opened within the block, because coevo itself opens it."""
+    before = set(_unreported)
     yield
-    _used.intersection_update(before)
+    _unreported.intersection_update(before)
 
 
 def note(path: Path) -> None:
-    """For what another process has opened. Python opens the folders that it imports from, which says nothing."""
+    """Add a file or folder that another process has opened to the report."""
     if not path.is_dir():
         _add(path, "read")
-    elif not any(path.glob("*.py")):
+    elif not any(path.glob("*.py")):  # Python opens the folders that it imports from, which says nothing
         _add(path, "listed")
 
 
 @cache
-def _listen() -> None:
+def _install_audit_hook() -> None:
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
-            _add(arguments[0], "written" if arguments[2] & _CHANGING else "read")
+            _add(arguments[0], "written" if arguments[2] & _WRITING_FLAGS else "read")
         elif event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename:
             _add(arguments[0] or ".", "listed")
         elif event == "sqlite3.connect":
@@ -89,26 +110,35 @@ def _listen() -> None:
     sys.addaudithook(audit)
 
 
-def _add(name: Any, way: _Way) -> None:
+def _add(name: Any, access: _Access) -> None:
     with contextlib.suppress(OSError, TypeError, ValueError):  # it may be a descriptor
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (links stay as they are)
-        if path.endswith(".pyc") and way == "read":
+        if path.endswith(".pyc") and access == "read":
             path = importlib.util.source_from_cache(path)
-        _used.add((path, way))
+        _unreported.add((path, access))
 
 
-def _is_users(path: str, homes: tuple[str, ...]) -> bool:
-    """Not if it is hidden, which is where keys live, or part of a library, the system or a sandbox."""
-    home = max((home for home in homes if _is_in(path, home)), key=len, default="")
-    if "/." in path[len(home) :] or path.endswith(".env") or "/__pycache__" in path:
+def _changed_since(path: str, moment: float) -> bool:
+    try:
+        return Path(path).stat().st_mtime >= moment
+    except OSError:
         return False
-    return not any(path.startswith(start) and len(start) > len(home) + 1 for start in _not_users())
+
+
+def _belongs_to_user(path: str, homes: Sequence[str]) -> bool:
+    """False for a hidden file, which is where keys live, and for part of a library, the system or a sandbox."""
+    home = max((home for home in homes if _is_in(path, home)), key=len, default="")
+    is_hidden = "/." in path[len(home) :] or path.endswith(".env")
+    if is_hidden or "/__pycache__" in path:
+        return False
+    # The innermost folder decides: the user's code may lie under /usr, and a virtual environment in the user's folder.
+    return not any(path.startswith(prefix) and len(prefix) > len(f"{home}/") for prefix in _foreign_prefixes())
 
 
 @cache
-def _not_users() -> tuple[str, ...]:
-    """How such paths begin."""
-    folders = [f"{folder.rstrip('/')}/" for folder in (*_SYSTEM, *PYTHON_LIBRARIES, *own_folders())]
+def _foreign_prefixes() -> tuple[str, ...]:
+    """How the paths of the system, libraries, coevo and sandboxes begin."""
+    folders = [f"{folder.rstrip('/')}/" for folder in (*_SYSTEM, *PYTHON_LIBRARIES, *coevo_folders())]
     return (*folders, f"{os.path.realpath(tempfile.gettempdir())}/coevo-")
 
 

@@ -1,4 +1,7 @@
-"""Watching a confined tree of processes: its output, time, memory and number. No generated code runs here."""
+"""Running a job that may start processes. The supervisor forks it, collects its output and holds it to its limits.
+
+No generated code runs in the supervisor itself, so its report can be trusted.
+"""
 
 import contextlib
 import json
@@ -8,86 +11,140 @@ import select
 import signal
 import socket
 import tempfile
-import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple, NoReturn
 
 import psutil
 
 from coevo.sandbox import usage
 from coevo.sandbox.channel import Channel
-from coevo.sandbox.confinement import Confinement, Grant, adopt_orphans, lower, signal_when_orphaned
-from coevo.sandbox.listener import Listener
+from coevo.sandbox.confinement import Confinement, Grant, adopt_orphans, lower_limit, signal_when_orphaned
+from coevo.sandbox.listener import SyscallListener
+from coevo.sandbox.watchdog import MAX_PROCESSES, MAX_THREADS, TICK, Watchdog
 
-MAX_PROCESSES, MAX_THREADS, MAX_OUTPUT_MB = 64, 512, 16
-_TICK = 0.01
-_to_supervisor: socket.socket | None = None  # in a job that has several stages
+MAX_OUTPUT_MB = 16
+_CHUNK = 2**16  # bytes
+_EXIT_POLL_MS = 0.2  # once a job has closed its output, it is about to exit
+_HIGHEST_PRIORITY = -20
+_CANNOT_EXECUTE = 126  # the exit code, as in shells
+_MAX_DESCRIPTORS = 1024
+_to_supervisor: socket.socket | None = None  # set inside a job that has several stages
+
+
+class _Job(NamedTuple):
+    """The supervisor's ends of what connects it to a running job."""
+
+    pid: int
+    stdout: int
+    stderr: int
+    control: socket.socket  # first brings the seccomp listener, and then a byte for each new stage
 
 
 def supervise(
     channel: Channel,
     confinement: Confinement,
     grant: Grant,
-    job: Callable[[], object],
+    function: Callable[[], object],
     stdin: bytes,
     seconds: float,
     stages: int,
 ) -> None:
-    """Run `job` confined, and send a report, its output and its errors. The fork server then kills what is left."""
+    """Run `function` confined, and send three messages: a JSON report, its standard output and its standard error.
+
+    The fork server then kills what is left of it. Each of its `stages` may take `seconds`: see `restart_clock`.
+    """
     signal.signal(signal.SIGTERM, lambda *_: os.killpg(0, signal.SIGKILL))
     signal_when_orphaned(signal.SIGTERM)
     adopt_orphans()
-    (out, to_out), (err, to_err), (ours, theirs) = os.pipe(), os.pipe(), socket.socketpair()
-    with tempfile.TemporaryFile() as file:
-        file.write(stdin)
-        file.seek(0)
-        if (pid := os.fork()) == 0:
-            for number, descriptor in enumerate((file.fileno(), to_out, to_err)):
-                os.dup2(descriptor, number)
-            _confined(confinement, grant, job, theirs, stages)
-    for descriptor in (to_out, to_err, theirs.detach()):
-        os.close(descriptor)
+    job = _start(confinement, grant, function, stdin, stages)
     with contextlib.suppress(OSError):  # so that a swarm of processes cannot starve its watchdog
-        os.setpriority(os.PRIO_PROCESS, 0, -20)
-    listeners = socket.recv_fds(ours, 1, 1)[1]
-    watch, streams = _Watch(grant, confinement.memory_mb, seconds), {out: bytearray(), err: bytearray()}
-    poller, open_, ended, stopped = select.poll(), len(streams), None, ""
-    listener = Listener(grant)
-    for descriptor in (*streams, *listeners, ours.fileno()):
-        poller.register(descriptor, select.POLLIN)
-    while not stopped:
-        ready = poller.poll(0 if ended else 1000 * _TICK if open_ else 0.2)
-        if ended and not ready:
-            break
-        for descriptor, events in ready:
-            if descriptor in listeners and events & select.POLLIN:
-                listener.answer(descriptor)
-            elif descriptor == ours.fileno() and stages > 1 and ours.recv(1):
-                stages -= 1
-                watch.restart()
-            elif descriptor in streams and (chunk := os.read(descriptor, 2**16)):
-                streams[descriptor] += chunk
-            else:
-                poller.unregister(descriptor)
-                open_ -= descriptor in streams
-        if not ended and (waited := os.wait4(pid, os.WNOHANG))[0]:
-            ended = waited
-        too_much = sum(map(len, streams.values())) > MAX_OUTPUT_MB * 2**20
-        stopped = f"printed more than {MAX_OUTPUT_MB} MB" if too_much else watch.complaint()
-    report = {
-        "stopped": stopped,
-        "code": os.waitstatus_to_exitcode(ended[1]) if ended else -signal.SIGKILL,
-        "seconds": watch.spent(),
-        "cpu_seconds": ended[2].ru_utime + ended[2].ru_stime + _left_behind() if ended else watch.spent(),
-        "memory_mb": watch.peak / 2**20,
-        "read": sorted(listener.read),
-    }
-    for message in (json.dumps(report).encode(), *map(bytes, streams.values())):
-        channel.send(message)
+        os.setpriority(os.PRIO_PROCESS, 0, _HIGHEST_PRIORITY)
+    monitor = _Monitor(job, grant, confinement.memory_mb, seconds, stages)
+    broken_limit = monitor.wait()
+    channel.send(json.dumps(monitor.report(broken_limit)).encode())
+    channel.send(bytes(monitor.output[job.stdout]))
+    channel.send(bytes(monitor.output[job.stderr]))
 
 
-def _left_behind() -> float:
+def restart_clock() -> None:
+    """Begin the next stage of a supervised job, which has the whole time limit again. Call it inside the job."""
+    if _to_supervisor:
+        _to_supervisor.send(b".")
+
+
+class _Monitor:
+    """Follows a job until it exits or breaks a limit."""
+
+    def __init__(self, job: _Job, grant: Grant, memory_mb: int, seconds: float, stages: int) -> None:
+        self.output = {job.stdout: bytearray(), job.stderr: bytearray()}
+        self._open_streams = set(self.output)
+        self._job = job
+        self._stages_left = stages - 1
+        self._exit: tuple[int, resource.struct_rusage] | None = None  # its status and usage
+        _, self._listening, _, _ = socket.recv_fds(job.control, 1, maxfds=1)  # waits until the job is confined
+        self._watchdog = Watchdog(str(grant.scratch), memory_mb, seconds)
+        self._listener = SyscallListener(grant)
+        self._poller = select.poll()
+        for descriptor in (*self.output, *self._listening, job.control.fileno()):
+            self._poller.register(descriptor, select.POLLIN)
+
+    def wait(self) -> str:
+        """Return the limit that the job broke, in words, or "" once it has exited and its output has been read."""
+        while True:
+            ready = self._poller.poll(self._poll_milliseconds())
+            if self._exit and not ready:
+                return ""
+            for descriptor, events in ready:
+                self._handle(descriptor, events)
+            if not self._exit:
+                pid, status, resources = os.wait4(self._job.pid, os.WNOHANG)
+                if pid:
+                    self._exit = (status, resources)
+            if sum(map(len, self.output.values())) > MAX_OUTPUT_MB * 2**20:
+                return f"printed more than {MAX_OUTPUT_MB} MB"
+            if broken_limit := self._watchdog.broken_limit():
+                return broken_limit
+
+    def report(self, broken_limit: str) -> dict[str, object]:
+        seconds = self._watchdog.seconds_spent()
+        if self._exit:
+            status, resources = self._exit
+            code = os.waitstatus_to_exitcode(status)
+            cpu_seconds = resources.ru_utime + resources.ru_stime + _cpu_seconds_left_behind()
+        else:
+            code = -signal.SIGKILL
+            cpu_seconds = seconds
+        return {
+            "broken_limit": broken_limit,
+            "code": code,
+            "seconds": seconds,
+            "cpu_seconds": cpu_seconds,
+            "memory_mb": self._watchdog.peak_bytes / 2**20,
+            "read": sorted(self._listener.read),
+        }
+
+    def _poll_milliseconds(self) -> float:
+        if self._exit:
+            return 0
+        return 1000 * TICK if self._open_streams else _EXIT_POLL_MS
+
+    def _handle(self, descriptor: int, events: int) -> None:
+        control = self._job.control
+        if descriptor in self._listening and events & select.POLLIN:
+            self._listener.answer(descriptor)
+        elif descriptor == control.fileno() and self._stages_left > 0 and control.recv(1):
+            self._stages_left -= 1
+            self._watchdog.restart_clock()
+        elif descriptor in self.output and (chunk := os.read(descriptor, _CHUNK)):
+            self.output[descriptor] += chunk
+        else:  # it has closed, or it asks for more stages than it has
+            self._poller.unregister(descriptor)
+            self._open_streams.discard(descriptor)
+
+
+def _cpu_seconds_left_behind() -> float:
     """The processor time of the processes that the job did not wait for."""
     seconds = 0.0
     for pid in usage.descendants(MAX_PROCESSES):
@@ -97,29 +154,48 @@ def _left_behind() -> float:
     return seconds
 
 
-def _confined(
-    confinement: Confinement, grant: Grant, job: Callable[[], object], parent: socket.socket, stages: int
-) -> None:
+def _start(confinement: Confinement, grant: Grant, function: Callable[[], object], stdin: bytes, stages: int) -> _Job:
+    stdout, job_stdout = os.pipe()
+    stderr, job_stderr = os.pipe()
+    control, job_control = socket.socketpair()
+    with tempfile.TemporaryFile() as job_stdin:
+        job_stdin.write(stdin)
+        job_stdin.seek(0)
+        pid = os.fork()
+        if pid == 0:
+            os.dup2(job_stdin.fileno(), 0)
+            os.dup2(job_stdout, 1)
+            os.dup2(job_stderr, 2)
+            _run_confined(confinement, grant, function, job_control, stages)
+    os.close(job_stdout)
+    os.close(job_stderr)
+    job_control.close()
+    return _Job(pid, stdout, stderr, control)
+
+
+def _run_confined(
+    confinement: Confinement, grant: Grant, function: Callable[[], object], control: socket.socket, stages: int
+) -> NoReturn:
     global _to_supervisor
-    code = 126
+    code = _CANNOT_EXECUTE
     try:
-        for number in (signal.SIGTERM, signal.SIGPIPE):
-            signal.signal(number, signal.SIG_DFL)
-        os.closerange(3, parent.fileno())
-        os.closerange(parent.fileno() + 1, 1024)
-        with contextlib.suppress(OSError):  # a hard stop for a swarm, unless we are root. It counts all the user's.
-            tasks = Path("/proc/loadavg").read_text().split()[3].partition("/")[2]
-            lower(resource.RLIMIT_NPROC, int(tasks) + 4 * MAX_THREADS)
-        if (listener := confinement.apply_to_commands(grant)) is None:
-            parent.send(b".")
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        # All but the standard streams and `control`, so that the job cannot write to the supervisor's channel.
+        os.closerange(3, control.fileno())
+        os.closerange(control.fileno() + 1, _MAX_DESCRIPTORS)
+        _limit_tasks()
+        listener = confinement.apply_to_commands(grant)
+        if listener is None:
+            control.send(b".")
         else:
-            socket.send_fds(parent, [b"."], [listener])
+            socket.send_fds(control, [b"."], [listener])
             os.close(listener)
         if stages > 1:
-            _to_supervisor = parent
+            _to_supervisor = control
         else:
-            parent.close()
-        job()
+            control.close()
+        function()
         code = 0
     except BaseException:  # noqa: BLE001 (reported as the job's error output)
         os.write(2, traceback.format_exc().encode(errors="replace"))
@@ -127,48 +203,12 @@ def _confined(
         os._exit(code)
 
 
-def restart_clock() -> None:
-    """For a job that has several stages, each with the whole time limit."""
-    if _to_supervisor:
-        _to_supervisor.send(b".")
+def _limit_tasks() -> None:
+    """Set a hard stop for a swarm of processes, which holds unless we are root.
 
-
-class _Watch:
-    def __init__(self, grant: Grant, memory_mb: int, seconds: float) -> None:
-        self.peak = 0
-        self._scratch, self._memory_mb, self._seconds = str(grant.scratch), memory_mb, seconds
-        self._start = self._last = time.monotonic()
-        self._queued: dict[int, float] = {}
-        self._queued_before: dict[int, float] = {}
-
-    def restart(self) -> None:
-        self._start = time.monotonic()
-        self._queued_before = dict(self._queued)
-
-    def spent(self) -> float:
-        """Time by the clock, less the longest that a process has waited for a core."""
-        waits = [queued - self._queued_before.get(pid, 0) for pid, queued in self._queued.items()]
-        return max(0.0, time.monotonic() - self._start - max(waits, default=0))
-
-    def complaint(self) -> str:
-        if time.monotonic() < self._last + _TICK:
-            return ""
-        family = usage.descendants(MAX_PROCESSES + 1)
-        if len(family) > MAX_PROCESSES:
-            return f"started more than {MAX_PROCESSES} processes"
-        resident = threads = 0
-        for pid in family:
-            with contextlib.suppress(psutil.Error):
-                process = psutil.Process(pid)
-                resident, threads = resident + process.memory_info().rss, threads + process.num_threads()
-                self._queued[pid] = usage.queued(pid)
-        if resident > self._memory_mb * 2**20:
-            resident = sum(map(usage.proportional, family))  # slower to read, but counts shared pages once
-        self.peak, self._last = max(self.peak, resident), time.monotonic()
-        if threads > MAX_THREADS:
-            return f"started more than {MAX_THREADS} threads"
-        if resident > self._memory_mb * 2**20:
-            return usage.OUT_OF_MEMORY
-        if self.spent() > self._seconds or self._last - self._start > usage.wall_limit(self._seconds):
-            return usage.OUT_OF_TIME
-        return usage.overfull(self._scratch, self._memory_mb)
+    The limit counts all the user's processes and threads, so it is set above the number that exist now.
+    """
+    with contextlib.suppress(OSError):
+        running_and_existing = Path("/proc/loadavg").read_text().split()[3]  # such as "2/345"
+        existing = int(running_and_existing.partition("/")[2])
+        lower_limit(resource.RLIMIT_NPROC, existing + 4 * MAX_THREADS)

@@ -37,67 +37,112 @@ _PROCESSES = """
 """
 # Landlock does not guard these, and tools give up if they fail, so they succeed and do nothing.
 _IGNORED = "setsid setpgid utimensat chown fchown fchownat lchown setresuid setresgid sched_setaffinity"
+# These fail as on a file system that lacks them, which tools put up with.
 _UNSUPPORTED = "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr fsetxattr fallocate"
 _CHMOD = "chmod fchmod fchmodat fchmodat2"
-_IOCTLS = (0x5401, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)  # is it a terminal, its size, and a descriptor's own flags
-_CLONE_THREAD, _PR_SET_NO_NEW_PRIVS, _SET_MODE_FILTER, _NEW_LISTENER = 0x10000, 38, 1, 8
 
-Layer = Callable[[], int | None]  # confines this process; returns the descriptor of a listener if it has one
+_CLONE_THREAD = 0x10000
+_SOCKET_TYPE_MASK = 0xF
+_PR_SET_NO_NEW_PRIVS = 38
+_SECCOMP_SET_MODE_FILTER = 1
+_SECCOMP_FILTER_FLAG_NEW_LISTENER = 8
+_BPF_INSTRUCTION_BYTES = 8
+# Whether a descriptor is a terminal, that terminal's size, and the descriptor's flags.
+_IOCTLS = {
+    "TCGETS": 0x5401,
+    "TIOCGWINSZ": 0x5413,
+    "FIONREAD": 0x541B,
+    "FIONBIO": 0x5421,
+    "FIONCLEX": 0x5450,
+    "FIOCLEX": 0x5451,
+}
+# Copies and flags; no locks and no signal owner.
+_FCNTLS = {"F_DUPFD": 0, "F_GETFD": 1, "F_SETFD": 2, "F_GETFL": 3, "F_SETFL": 4, "F_DUPFD_CLOEXEC": 1030}
+# Whether it may dump core, a thread's name, and giving up more.
+_PRCTLS = {"PR_GET_DUMPABLE": 3, "PR_SET_NAME": 15, "PR_GET_NAME": 16, "PR_SET_NO_NEW_PRIVS": _PR_SET_NO_NEW_PRIVS}
+
+# Confines the process that calls it. It returns the descriptor of a seccomp listener if it sets one up.
+Restriction = Callable[[], int | None]
 
 
-def for_programs(files: bool) -> Layer:
-    """For a Python program, which may start threads and no processes."""
-    import pyseccomp as seccomp
+def for_programs(files: bool) -> Restriction:
+    """The filter for a Python program, which may start threads and no processes.
 
-    rules = _common(files)
-    rules.add_rule(seccomp.ALLOW, "clone", seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
-    rules.add_rule(seccomp.ALLOW, "prlimit64", seccomp.Arg(0, seccomp.EQ, 0), seccomp.Arg(2, seccomp.EQ, 0))
-    return _compiled(rules, listen=False)
-
-
-def for_commands(signals: bool, listen: bool, watch: bool = False, worker: bool = False) -> Layer:
-    """For a tree of processes.
-
-    `signals`: Landlock keeps them inside it. `listen`: a supervisor answers `chmod`. `watch`: that supervisor is also
-    told of each file that they open or execute. `worker`: they can set up a sandbox of their own.
+    Args:
+        files: Whether it may use files, which is safe only under Landlock.
     """
     import pyseccomp as seccomp
 
-    opening = seccomp.NOTIFY if listen and watch else seccomp.ALLOW
-    rules = _common(files=True, opening=opening)
-    _add(rules, opening, "execve")
-    _add(rules, seccomp.ALLOW, _PROCESSES + " kill tkill tgkill" * signals + " seccomp symlink symlinkat" * worker)
-    _add(rules, seccomp.ERRNO(0), _IGNORED)
+    rules = _computing_rules()
+    if files:
+        _allow_files(rules, on_open=seccomp.ALLOW)
+    is_thread = seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD)
+    rules.add_rule(seccomp.ALLOW, "clone", is_thread)
+    of_this_process = seccomp.Arg(0, seccomp.EQ, 0)
+    sets_nothing = seccomp.Arg(2, seccomp.EQ, 0)
+    rules.add_rule(seccomp.ALLOW, "prlimit64", of_this_process, sets_nothing)
+    return _compile(rules, listen=False)
+
+
+def for_commands(signals: bool, listen: bool, watch: bool = False, worker: bool = False) -> Restriction:
+    """The filter for a tree of processes.
+
+    Args:
+        signals: Whether they may send signals, which is safe only if Landlock keeps those inside the tree.
+        listen: Whether a supervisor answers `chmod`.
+        watch: Whether that supervisor is also told of each file that they open or execute.
+        worker: Whether they may set up a sandbox of their own.
+    """
+    import pyseccomp as seccomp
+
+    pretend_success = seccomp.ERRNO(0)
+    on_open = seccomp.NOTIFY if listen and watch else seccomp.ALLOW
+    rules = _computing_rules()
+    _allow_files(rules, on_open)
+    _add(rules, on_open, "execve")
+    _add(rules, seccomp.ALLOW, _PROCESSES)
+    if signals:
+        _add(rules, seccomp.ALLOW, "kill tkill tgkill")
+    if worker:
+        _add(rules, seccomp.ALLOW, "seccomp symlink symlinkat")
+    _add(rules, pretend_success, _IGNORED)
     _add(rules, seccomp.ERRNO(errno.ENOTSUP), _UNSUPPORTED)
-    _add(rules, seccomp.NOTIFY if listen else seccomp.ERRNO(0), _CHMOD)
-    rules.add_rule(seccomp.ALLOW, "prlimit64", seccomp.Arg(0, seccomp.EQ, 0))
+    _add(rules, seccomp.NOTIFY if listen else pretend_success, _CHMOD)
+    of_this_process = seccomp.Arg(0, seccomp.EQ, 0)
+    rules.add_rule(seccomp.ALLOW, "prlimit64", of_this_process)
     # A connected stream reaches nothing else, whereas a datagram socket could send to any address.
-    rules.add_rule(seccomp.ALLOW, "socketpair", seccomp.Arg(1, seccomp.MASKED_EQ, 0xF, socket.SOCK_STREAM))
-    for request in _IOCTLS:
+    is_stream = seccomp.Arg(1, seccomp.MASKED_EQ, _SOCKET_TYPE_MASK, socket.SOCK_STREAM)
+    rules.add_rule(seccomp.ALLOW, "socketpair", is_stream)
+    for request in _IOCTLS.values():
         rules.add_rule(seccomp.ALLOW, "ioctl", seccomp.Arg(1, seccomp.EQ, request))
-    for option in (3, 15, 16, _PR_SET_NO_NEW_PRIVS):  # whether it may dump core, a thread's name, and giving up more
+    for option in _PRCTLS.values():
         rules.add_rule(seccomp.ALLOW, "prctl", seccomp.Arg(0, seccomp.EQ, option))
-    return _compiled(rules, listen)
+    return _compile(rules, listen)
 
 
-def _common(files: bool, opening: int | None = None) -> Any:
+def _computing_rules() -> Any:
     import pyseccomp as seccomp
 
     rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
-    _add(rules, seccomp.ALLOW, _COMPUTING + _FILES * files)
-    # Its flags cannot be inspected; libc falls back on clone.
-    rules.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")
-    if files:
-        # Early Landlock does not guard the truncation of a file that is opened for reading.
-        for mask, value in ((os.O_TRUNC, 0), (os.O_ACCMODE, os.O_WRONLY), (os.O_ACCMODE, os.O_RDWR)):
-            rules.add_rule(opening or seccomp.ALLOW, "open", seccomp.Arg(1, seccomp.MASKED_EQ, mask, value))
-            rules.add_rule(opening or seccomp.ALLOW, "openat", seccomp.Arg(2, seccomp.MASKED_EQ, mask, value))
-        for command in (0, 1, 2, 3, 4, 1030):  # copies and flags; no locks and no signal owner
-            rules.add_rule(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))
+    _add(rules, seccomp.ALLOW, _COMPUTING)
+    rules.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")  # its flags cannot be inspected; libc falls back on clone
     return rules
 
 
+def _allow_files(rules: Any, on_open: int) -> None:
+    import pyseccomp as seccomp
+
+    _add(rules, seccomp.ALLOW, _FILES)
+    # Early Landlock does not guard the truncation of a file that is opened for reading.
+    for mask, value in ((os.O_TRUNC, 0), (os.O_ACCMODE, os.O_WRONLY), (os.O_ACCMODE, os.O_RDWR)):
+        rules.add_rule(on_open, "open", seccomp.Arg(1, seccomp.MASKED_EQ, mask, value))
+        rules.add_rule(on_open, "openat", seccomp.Arg(2, seccomp.MASKED_EQ, mask, value))
+    for command in _FCNTLS.values():
+        rules.add_rule(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))
+
+
 def _add(rules: Any, action: int, names: str) -> None:
+    """Add a rule for each of these system calls that libseccomp knows."""
     import pyseccomp as seccomp
 
     for name in names.split():
@@ -105,29 +150,33 @@ def _add(rules: Any, action: int, names: str) -> None:
             rules.add_rule(action, name)
 
 
-def _compiled(rules: Any, listen: bool) -> Layer:
-    """Compiled once here: `rules.load` would compile it again in every child."""
+class _BpfProgram(ctypes.Structure):
+    """The kernel's `struct sock_fprog`."""
+
+    _fields_ = (("length", ctypes.c_ushort), ("code", ctypes.c_char_p))
+
+
+def _compile(rules: Any, listen: bool) -> Restriction:
+    """Compile the rules once, here: `rules.load` would compile them again in every child."""
     import pyseccomp as seccomp
 
     with tempfile.TemporaryFile() as file:
         rules.export_bpf(file)
         file.seek(0)
         code = file.read()
-    program, libc, word = _Program(len(code) // 8, code), ctypes.CDLL(None), ctypes.c_ulong
+    program = _BpfProgram(len(code) // _BPF_INSTRUCTION_BYTES, code)
+    libc = ctypes.CDLL(None)
+    word = ctypes.c_ulong
     number = seccomp.resolve_syscall(seccomp.Arch.NATIVE, "seccomp")
-    seal = partial(libc.prctl, _PR_SET_NO_NEW_PRIVS, word(1), word(0), word(0), word(0))
-    install = partial(
-        libc.syscall, word(number), word(_SET_MODE_FILTER), word(_NEW_LISTENER * listen), ctypes.byref(program)
-    )
+    flags = _SECCOMP_FILTER_FLAG_NEW_LISTENER if listen else 0
+    forbid_new_privileges = partial(libc.prctl, _PR_SET_NO_NEW_PRIVS, word(1), word(0), word(0), word(0))
+    install = partial(libc.syscall, word(number), word(_SECCOMP_SET_MODE_FILTER), word(flags), ctypes.byref(program))
 
-    def load() -> int | None:
-        seal()
-        if (answer := install()) < 0:
+    def restrict() -> int | None:
+        forbid_new_privileges()
+        answer = install()
+        if answer < 0:
             raise OSError("seccomp is not available")
         return int(answer) if listen else None
 
-    return load
-
-
-class _Program(ctypes.Structure):
-    _fields_ = (("length", ctypes.c_ushort), ("code", ctypes.c_char_p))
+    return restrict

@@ -14,53 +14,86 @@ from coevo.sandbox.client import Sandbox, link
 from coevo.sandbox.confinement import Grant
 from coevo.sandbox.guest import LOG_CHARACTERS
 
-Listener = Callable[[str, Sequence[Any], Mapping[str, Any], Any], None]  # operation, arguments, keywords and answer
+# Is told the operation, arguments, keywords and answer of each request to a Python candidate.
+Listener = Callable[[str, Sequence[Any], Mapping[str, Any], Any], None]
 
 
 class Trial:
-    """`files` appear in the scratch folder under their keys, as links to the originals, which stay read-only.
+    """Writes a candidate to a new scratch folder, and keeps its account. Use it as a context manager.
 
-    A `file` that ends in a slash is a folder: `source` is its bundle, and `main` names what is run.
+    Args:
+        sandbox: Where the candidate runs, and its limits.
+        file: The name of the candidate's file. One that ends in a slash names a folder.
+        source: The candidate's text, or for a folder its bundle.
+        files: Paths of the user's files, by the names of the links to them in the scratch folder. They stay read-only.
+        seed: For the candidate's random generators.
+        main: For a folder, the file in it that is run.
+
+    Attributes:
+        seconds: The time that is left.
+        cpu_seconds: The processor time used so far.
+        memory_mb: The most memory used so far.
+        log: The end of what the candidate has printed.
+        failure: The first broken limit or crash. It stands even if the evaluator catches it.
+        answers: A running hash of everything that the candidate gave back.
+        listener: Is told of each request to a Python candidate.
+        read: Each file in `grant.watched` that commands read, and whether a narrowed process did.
+        timed: Whether `cpu_seconds` is an objective.
+        cleanup: What is closed when the trial ends.
+        folder: The scratch folder.
+        folders: Folders inside it whose paths `tidy` removes too.
+        texts: For a folder, its files' texts by name; otherwise None.
+        file: The name of the file that is run, in `folder`.
+        path: That file's path.
+        code: That file's text.
+        grant: What the trial's children may use.
     """
 
     def __init__(
         self, sandbox: Sandbox, file: str, source: str, files: Mapping[str, str], seed: int, main: str = ""
     ) -> None:
-        self.sandbox, self.source, self.seed = sandbox, source, seed
-        self.seconds = sandbox.seconds  # that are left
-        self.cpu_seconds = self.memory_mb = 0.0
+        self.sandbox = sandbox
+        self.source = source
+        self.seed = seed
+        self.seconds = sandbox.seconds
+        self.cpu_seconds = 0.0
+        self.memory_mb = 0.0
         self.log = ""
-        self.failure: Invalid | None = None  # it stands even if the evaluator catches it
-        self.answers = hashlib.sha256()  # of everything that the candidate gave back
+        self.failure: Invalid | None = None
+        self.answers = hashlib.sha256()
         self.listener: Listener | None = None
-        self.read: set[tuple[str, bool]] = (
-            set()
-        )  # what commands read of `grant.watched`, and whether a narrowed one did
-        self.timed = False  # whether `cpu_seconds` is an objective
+        self.read: set[tuple[str, bool]] = set()
+        self.timed = False
+
         self.cleanup = ExitStack()
         scratch = tempfile.TemporaryDirectory(dir=sandbox.scratch_root(), ignore_cleanup_errors=True)
         self.cleanup.callback(_remove, scratch)
         self.folder = Path(scratch.name)
-        self.folders: list[Path] = []  # inside it, which texts should not name either
+        self.folders: list[Path] = []
         self.texts = unpack(source) if file.endswith("/") else None
-        for name, text in ({file: source} if self.texts is None else self.texts).items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_text(text, "utf-8")
+        if self.texts is None:
+            self.file = file
+            _write({file: source}, self.folder)
+        else:
+            self.file = main
+            _write(self.texts, self.folder)
         link(files, self.folder)
-        self.file = file if self.texts is None else main
         self.path = self.folder / self.file
         self.code = self.path.read_text("utf-8-sig") if main else source
-        self.grant = Grant(scratch.name, tuple(files.values()))
+        self.grant = Grant(scratch.name, readable=tuple(files.values()))
 
     def fail(self, failure: Invalid) -> Invalid:
-        self.failure = self.failure or failure
+        """Record a failure unless there is an earlier one, and return the one that stands, for the caller to raise."""
+        if self.failure is None:
+            self.failure = failure
         return self.failure
 
     def note(self, text: str) -> None:
+        """Add to the log."""
         self.log = (self.log + self.tidy(text))[-LOG_CHARACTERS:]
 
     def tidy(self, text: str) -> str:
-        """Text that can be stored, and is the same whichever scratch folder it came from."""
+        """The text as valid Unicode and without the scratch folder's path, so that it is the same in every trial."""
         for folder in (*self.folders, self.folder):
             text = text.replace(f"{folder}/", "").replace(str(folder), ".")
         return text.encode(errors="replace").decode()
@@ -70,6 +103,13 @@ class Trial:
 
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
+
+
+def _write(texts: Mapping[str, str], folder: Path) -> None:
+    for name, text in texts.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
 
 
 def _remove(scratch: "tempfile.TemporaryDirectory[str]") -> None:

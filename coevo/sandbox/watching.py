@@ -1,4 +1,4 @@
-"""The trusted side of timing and profiling whatever children a worker's job starts."""
+"""The trusted side of timing and profiling whatever children a worker's job starts. `tracer` is the confined side."""
 
 import contextlib
 import json
@@ -11,59 +11,96 @@ from coevo.records import Row
 from coevo.sandbox.namespace import FILE
 
 TIMINGS = 3  # runs in fresh processes, of which the quickest counts: noise only ever adds time
-_SPOTS = 8
+_MOST_SPOTS = 8
+_SMALLEST_SHARE = 0.02  # of the time, for a line to be a hot spot
+# A program can forge its profile, so the figures are kept within what arithmetic and JSON can take.
+_MAX_COUNT = 2**53
+_MAX_SECONDS = 1e9
 
 
 @dataclass
 class Account:
+    """What some children have used."""
+
     cpu_seconds: float = 0.0
-    seconds: dict[int, float] = field(default_factory=dict)  # by line
-    counts: Counter[int] = field(default_factory=Counter)
-    partial: bool = False
+    seconds: dict[int, float] = field(default_factory=dict)  # by line number
+    counts: Counter[int] = field(default_factory=Counter)  # how often each line ran
+    partial: bool = False  # whether tracing stopped early
 
     def add(self, report: bytes) -> None:
-        """A forged report misleads only a prompt."""
+        """Add a tracer's report. It is not checked, since a forged one misleads only a prompt."""
         with contextlib.suppress(ValueError, TypeError, OverflowError, RecursionError):
-            lines, cut = json.loads(report)
-            self.partial |= bool(cut)
+            lines, stopped_early = json.loads(report)
+            self.partial |= bool(stopped_early)
             for line, seconds, count in lines:
-                self.seconds[int(line)] = self.seconds.get(int(line), 0) + float(seconds)
-                self.counts[int(line)] += min(int(count), 2**53)
+                number = int(line)
+                self.seconds[number] = self.seconds.get(number, 0) + float(seconds)
+                self.counts[number] += min(int(count), _MAX_COUNT)
 
 
 class Watch:
-    """It follows the children that are handed `source`; if none is, all. `files` name its frames, for a profile."""
+    """Keeps account of the children that are started during `watching`.
+
+    Args:
+        source: The program of interest. Only the children that are handed it count, unless none is.
+        traced_files: The file names that the program's frames have. With none, it is timed and not profiled.
+    """
 
     current: "Watch | None" = None  # a worker does one job at a time
 
-    def __init__(self, source: str, files: tuple[str, ...]) -> None:
-        self.files, self._source = files, source
-        self._accounts: dict[bool, Account] = {}
+    def __init__(self, source: str, traced_files: tuple[str, ...]) -> None:
+        self.traced_files = traced_files
+        self._source = source
+        self._accounts: dict[bool, Account] = {}  # by whether the children were handed the source
 
     def account(self, arguments: Sequence[object]) -> Account:
-        own = any(isinstance(argument, str) and argument == self._source for argument in arguments)
-        return self._accounts.setdefault(own, Account())
+        """The account for a child that is started with these arguments."""
+        has_source = any(isinstance(argument, str) and argument == self._source for argument in arguments)
+        return self._accounts.setdefault(has_source, Account())
 
     @property
     def total(self) -> Account:
-        return self._accounts.get(True) or self._accounts.get(False) or Account()
+        """What the children that count have used."""
+        if True in self._accounts:
+            return self._accounts[True]
+        return self._accounts.get(False, Account())
 
     def hot_spots(self) -> Row:
-        """The lines that took most of the time, with the libraries that they call."""
-        account, lines = self.total, self._source.split("\n")
-        spent = {n: seconds for n, seconds in account.seconds.items() if 0 < n <= len(lines) and 0 < seconds < 1e9}
+        """The lines that took most of the time, counting the libraries that they call.
+
+        Returns:
+            `spots`, each with its `line` number, `share` of the time, `count` of runs and `text`; and `partial`,
+            which says whether tracing stopped early.
+        """
+        account = self.total
+        lines = self._source.split("\n")
+        spent = {
+            number: seconds
+            for number, seconds in account.seconds.items()
+            if 0 < number <= len(lines) and 0 < seconds < _MAX_SECONDS
+        }
         whole = math.fsum(spent.values())
-        spots = [
-            {"line": n, "share": round(spent[n] / whole, 3), "count": account.counts[n], "text": lines[n - 1].strip()}
-            for n in sorted(spent, key=spent.__getitem__, reverse=True)[:_SPOTS]
-            if spent[n] >= 0.02 * whole
-        ]
+        slowest = sorted(spent, key=spent.__getitem__, reverse=True)[:_MOST_SPOTS]
+        spots = []
+        for number in slowest:
+            if spent[number] >= _SMALLEST_SHARE * whole:
+                share = round(spent[number] / whole, 3)
+                text = lines[number - 1].strip()
+                spots.append({"line": number, "share": share, "count": account.counts[number], "text": text})
         return {"spots": spots, "partial": account.partial}
 
 
 @contextlib.contextmanager
 def watching(source: str, profile: bool = False, file: str = FILE) -> Iterator[Watch]:
-    outer, Watch.current = Watch.current, Watch(source, (FILE, file) if profile else ())
+    """Time the children that this process starts within the block.
+
+    Args:
+        source: The program of interest.
+        profile: Whether to time each of its lines too.
+        file: The name of its file, if a child imports it from there.
+    """
+    outer = Watch.current
+    Watch.current = Watch(source, (FILE, file) if profile else ())
     try:
         yield Watch.current
     finally:

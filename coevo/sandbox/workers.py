@@ -21,22 +21,40 @@ from coevo.errors import BadInput, CoevoError, RunFailed
 from coevo.sandbox import cage
 from coevo.sandbox.cage import Cage
 from coevo.sandbox.channel import Channel
-from coevo.sandbox.client import python_command
+from coevo.sandbox.python_command import python_command
 
 T = TypeVar("T")
-_CAGED_VARIABLES = ("LANG", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME")
+_MOST_BY_DEFAULT = 8  # a generation seldom keeps more workers busy
+_MOST_WORKERS = 256
+_CAGED_VARIABLES = ("LANG", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME")  # all that a caged worker sees of our environment
+_STDERR = 2
 
 
 def worker_count(asked: int | None) -> int:
-    """By default one for each core that we may use, up to eight: a generation seldom keeps more busy."""
+    """How many workers to start.
+
+    Args:
+        asked: The user's choice. None means one for each core that we may use, up to eight.
+
+    Raises:
+        BadInput: The choice is out of range.
+    """
     if asked is None:
-        return min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
-    if not 1 <= asked <= 256:
-        raise BadInput(f"workers must be from 1 to 256, not {asked}")
+        return min(_MOST_BY_DEFAULT, _usable_cores())
+    if not 1 <= asked <= _MOST_WORKERS:
+        raise BadInput(f"workers must be from 1 to {_MOST_WORKERS}, not {asked}")
     return asked
 
 
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 class Pool(Protocol):
+    """Runs jobs in other processes: `Workers` on this machine, or a `cluster.Cluster`."""
+
     def submit(self, function: Callable[..., T], *arguments: object) -> "Future[T]":
         """Run an importable function on picklable arguments."""
 
@@ -44,68 +62,14 @@ class Pool(Protocol):
         """Have workers that would otherwise sit idle do some setting up. Nobody waits for it, or sees it fail."""
 
 
-class Worker:
-    """One process. If it dies, its job is tried once more in another."""
-
-    def __init__(self, secrets: Collection[str] = (), cage: Cage | None = None) -> None:
-        self._secrets, self._cage = {"OPENAI_API_KEY", *secrets}, cage
-        self._closed, self._lock = False, threading.Lock()
-        self._start()
-
-    def call(self, function: Callable[..., T], arguments: Sequence[object]) -> T:
-        message = pickle.dumps((function, arguments))
-        for _ in range(2):
-            try:
-                self._channel.send(message)
-                result, error = (cage.loads if self._cage else pickle.loads)(self._channel.receive())
-                break
-            except EOFError:
-                with self._lock:
-                    code = self._end()
-                    self._channel.close()
-                    if self._closed:
-                        raise RunFailed("the run has stopped") from None
-                    self._start()
-        else:
-            raise RunFailed(
-                f"a worker died twice on one job (exit code {code}); does the evaluator crash, or is memory short?"
-            )
-        if error:
-            raise error
-        return cast(T, result)
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._end()
-
-    def _start(self) -> None:
-        command, variables = python_command("coevo.sandbox.workers")
-        (they_read, we_write), (we_read, they_write) = os.pipe(), os.pipe()
-        passed_on = _CAGED_VARIABLES if self._cage else os.environ.keys() - self._secrets
-        self._process = subprocess.Popen(
-            [*command, str(they_read), str(they_write), *map(str, self._cage or ())],
-            env={name: value for name, value in os.environ.items() if name in passed_on} | variables,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL if self._cage else 2,  # what an evaluator prints is no result
-            stderr=subprocess.DEVNULL if self._cage else None,
-            pass_fds=(they_read, they_write),
-            start_new_session=True,  # Ctrl-C is for the run to handle
-        )
-        os.close(they_read)
-        os.close(they_write)
-        self._channel = Channel(we_read, we_write)
-
-    def _end(self) -> int:
-        if self._process.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)  # its fork server then ends its children and itself
-            self._process.communicate()
-        return self._process.wait()
-
-
 class Workers:
-    """A pool on this machine. `secrets` are environment variables that it does not pass on."""
+    """A `Pool` on this machine. Use it as a context manager.
+
+    Args:
+        count: The number of processes.
+        secrets: Names of environment variables that they do not get. They never get OPENAI_API_KEY.
+        cage: The folders to confine them to, if they run an evaluator that is not trusted.
+    """
 
     def __init__(self, count: int, secrets: Collection[str] = (), cage: Cage | None = None) -> None:
         self._threads = ThreadPoolExecutor(count)
@@ -138,28 +102,105 @@ class Workers:
             self._idle.put(worker)
 
 
-def _work(channel: Channel, folders: Sequence[str]) -> None:
-    """`folders` are those of its cage, if it has one."""
-    refusal = None
-    try:
-        if folders:
-            cage.enter(*folders)  # before any thread starts, which would stay outside
-    except (RunFailed, OSError) as error:
-        refusal = RunFailed(str(error))
+class Worker:
+    """One worker process. Its arguments are those of `Workers`."""
+
+    def __init__(self, secrets: Collection[str] = (), cage: Cage | None = None) -> None:
+        self._secrets = {"OPENAI_API_KEY", *secrets}
+        self._cage = cage
+        self._closed = False
+        self._lock = threading.Lock()
+        self._start()
+
+    def call(self, function: Callable[..., T], arguments: Sequence[object]) -> T:
+        """Run a job and wait for its result. If the process dies, the job is tried once more in a new one."""
+        answer = self._exchange(pickle.dumps((function, arguments)))
+        result, error = cage.loads(answer) if self._cage else pickle.loads(answer)
+        if error:
+            raise error
+        return cast(T, result)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._kill()
+
+    def _exchange(self, job: bytes) -> bytes:
+        for _ in range(2):
+            try:
+                self._channel.send(job)
+                return self._channel.receive()
+            except EOFError:
+                code = self._restart()
+        raise RunFailed(
+            f"a worker died twice on one job (exit code {code}); does the evaluator crash, or is memory short?"
+        )
+
+    def _restart(self) -> int:
+        """Replace a process that has died, and return its exit code."""
+        with self._lock:
+            code = self._kill()
+            self._channel.close()
+            if self._closed:
+                raise RunFailed("the run has stopped") from None
+            self._start()
+            return code
+
+    def _start(self) -> None:
+        command, variables = python_command("coevo.sandbox.workers")
+        passed_on = _CAGED_VARIABLES if self._cage else os.environ.keys() - self._secrets
+        inherited = {name: value for name, value in os.environ.items() if name in passed_on}
+        cage_folders = [str(folder) for folder in self._cage or ()]
+        worker_reads, we_write = os.pipe()
+        we_read, worker_writes = os.pipe()
+        self._process = subprocess.Popen(
+            [*command, str(worker_reads), str(worker_writes), *cage_folders],
+            env=inherited | variables,
+            stdin=subprocess.PIPE,  # see `_die_with_the_run`
+            stdout=subprocess.DEVNULL if self._cage else _STDERR,  # what an evaluator prints is no result
+            stderr=subprocess.DEVNULL if self._cage else None,
+            pass_fds=(worker_reads, worker_writes),
+            start_new_session=True,  # Ctrl-C is for the run to handle
+        )
+        os.close(worker_reads)
+        os.close(worker_writes)
+        self._channel = Channel(we_read, we_write)
+
+    def _kill(self) -> int:
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)  # its fork server then ends its children and itself
+            self._process.communicate()
+        return self._process.wait()
+
+
+# The rest runs in the worker process.
+
+
+def _work(channel: Channel, cage_folders: Sequence[str]) -> None:
+    refusal = None  # the answer to every job, if the worker should be caged and is not
+    if cage_folders:
+        try:
+            cage.enter(*cage_folders)  # before any thread starts, which would stay outside
+        except (RunFailed, OSError) as error:
+            refusal = RunFailed(str(error))
     threading.Thread(target=_die_with_the_run, daemon=True).start()
     while True:
         function, arguments = pickle.loads(channel.receive())
-        try:
-            if refusal:
-                raise refusal
-            answer: tuple[object, Exception | None] = function(*arguments), None
-        except CoevoError as error:
-            answer = None, error
-        except OSError as error:
-            answer = None, RunFailed(f"a worker failed: {error}")
-        except Exception:  # noqa: BLE001 (raised again in the run)
-            answer = None, RunFailed(f"a worker failed:\n{traceback.format_exc()}")
-        channel.send(cage.dumps(answer) if folders else pickle.dumps(answer))
+        answer = (None, refusal) if refusal else _attempt(function, arguments)
+        channel.send(cage.dumps(answer) if cage_folders else pickle.dumps(answer))
+
+
+def _attempt(function: Callable[..., object], arguments: Sequence[object]) -> tuple[object, CoevoError | None]:
+    """A job's result and its error."""
+    try:
+        return function(*arguments), None
+    except CoevoError as error:
+        return None, error
+    except OSError as error:
+        return None, RunFailed(f"a worker failed: {error}")
+    except Exception:  # noqa: BLE001 (raised again in the run)
+        return None, RunFailed(f"a worker failed:\n{traceback.format_exc()}")
 
 
 def _die_with_the_run() -> None:

@@ -5,6 +5,7 @@ from coevo.environments.levels.domain import Play
 from support import ROOM, WALKER, generator
 
 from coevo import Invalid
+from coevo.errors import Cause
 
 LINE = generator("level.set_agent(1, 1)", "level.put(rng.bit_generator.seed_seq.entropy + 2, 1, 'goal')", size="9, 3")
 
@@ -51,12 +52,16 @@ def test_fault_loses_its_own_episode_and_no_other(hasty_maze, code, reason):
     assert [outcome.payoff for outcome in outcomes] == [1, 1, 0, 1]
     assert reason in outcomes[2].reason
     assert outcomes[2].fault
+    assert (outcomes[2].cause is Cause.TIMEOUT) == (reason == "out of time")
 
 
-@pytest.mark.parametrize("code", ["while True: pass", "import os; os._exit(0)"])
-def test_new_candidate_that_hangs_or_crashes_is_invalid_at_once(hasty_maze, code):
-    with pytest.raises(Invalid, match=r"out of time|exited"):
+@pytest.mark.parametrize(
+    ("code", "cause"), [("while True: pass", Cause.TIMEOUT), ("import os; os._exit(0)", Cause.OTHER)]
+)
+def test_new_candidate_that_hangs_or_crashes_is_invalid_at_once(hasty_maze, code, cause):
+    with pytest.raises(Invalid, match=r"out of time|exited") as caught:
         play(hasty_maze, failing_in_one_episode(code), strict=True)
+    assert caught.value.cause is cause
 
 
 def test_globals_last_for_one_episode(maze):
