@@ -148,3 +148,14 @@ def test_second_ctrl_c_leaves_at_once_and_those_calls_still_count(tmp_path, serv
     answer.set()
     coevo.resume(tmp_path / "run", set={"search.generations": 9}, quiet=True)
     assert len(server.requests) == 20
+
+
+def test_purse_names_the_first_setting_that_ran_out():
+    from coevo.config.settings import Budget
+    from coevo.models.budget import Purse
+
+    purse = Purse(Budget(calls=3, tokens=1000), {}, 0)
+    assert (purse.refusal, purse.exhausted) == (None, None)
+    purse.refuse("calls")
+    purse.spend_out("tokens")
+    assert (purse.refusal, purse.exhausted) == ("budget.calls = 3 was reached", "budget.calls")
