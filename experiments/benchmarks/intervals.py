@@ -1,7 +1,7 @@
 """How often `coevo compare`'s 95% intervals hold the truth, and how often its test finds a difference that is not."""
 
 import numpy as np
-from coevo.analysis._statistics import improvement, interval, p_value
+from coevo.analysis.statistics import improvement, interval, p_value
 from scipy import stats
 
 TRIALS = 1000

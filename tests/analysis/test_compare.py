@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from coevo.analysis import tabulate
-from coevo.analysis._rounds import forgotten
+from coevo.analysis.statistics.rounds import forgotten
 from matplotlib.figure import Figure
 from support import GAME, POINT, WALKER, cli, drawn, fenced, generator, point, run_task, varied
 

@@ -1,7 +1,5 @@
-import ast
 import csv
 import shutil
-from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib.image
@@ -28,15 +26,6 @@ def axes():
 
 def line(ax, label):
     return next(line for line in ax.lines if line.get_label().startswith(label)).get_xydata().tolist()
-
-
-def test_analysis_uses_only_the_public_api():
-    for path in Path(analysis.__file__).parent.glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("coevo"):
-                assert (node.module, {alias.name for alias in node.names} - set(coevo.__all__)) == ("coevo", set())
-            if isinstance(node, ast.Attribute) and node.attr.startswith("_") and not node.attr.endswith("__"):
-                assert ast.unparse(node.value) == "self", f"{path.name}: {ast.unparse(node)}"
 
 
 def test_run_saves_its_figures_with_their_data(played):

@@ -6,7 +6,7 @@ import shutil
 import threading
 
 import pytest
-from coevo.analysis import _report
+from coevo.analysis.report import page as report_page
 from playwright.sync_api import expect, sync_playwright
 from support import DISC, POINT, TASK, fenced, run_task, varied
 
@@ -158,7 +158,7 @@ def test_large_run_is_packed_and_cut_to_size_with_the_front_kept(stored, visit, 
     rng = random.Random(0)
     points = [(rng.random(), rng.random()) for _ in range(2999)] + [(2, 2)]
     run = stored(points, tokens=5, source=lambda at: f"# {at} {HOSTILE}\n{rng.randbytes(1000).hex()}\n")
-    monkeypatch.setattr(_report, "_SIZE", 4_000_000)
+    monkeypatch.setattr(report_page, "MOST_BYTES", 4_000_000)
     [path] = coevo.report(run)
     assert path.stat().st_size < 4_100_000
     page = visit(path)

@@ -1,7 +1,7 @@
 from itertools import product
 
 import pytest
-from coevo.analysis._sweep_file import described
+from coevo.analysis.sweeps.definition import define
 from support import scorer, spec_of
 
 import coevo
@@ -53,7 +53,7 @@ def test_shipped_experiment_passes_its_doctor(name):
 
 @pytest.mark.parametrize(("name", "count"), [("game-methods", 3), ("covolve-population", 1)])
 def test_games_methods_are_swept_at_an_equal_number_of_proposals(name, count):
-    _, experiment, seeds, vary, common, _ = described(name, None, {}, {})
+    _, experiment, seeds, vary, common, _ = define(name, None, {}, {})
     settings = [common | dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
     proposals = [sum(search.planned for search in searches(load(experiment, own).settings)) for own in settings]
     assert (seeds, proposals) == (10, [4524] * count)

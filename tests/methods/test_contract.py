@@ -137,15 +137,15 @@ def test_generation_loop_names_no_method():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(shipped_sweeps().keys() - {"game-methods", "covolve-population"}))
 def test_shipped_sweep_holds_its_method_against_plain_nsga2_at_equal_budget(name, run, tmp_path, monkeypatch):
-    from coevo.analysis._sweep_file import described
-    from coevo.analysis._sweep_plan import arms
+    from coevo.analysis.sweeps.definition import define
+    from coevo.analysis.sweeps.plan import plan_variants
 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs/memory.sqlite").touch()
-    _, experiment, seeds, vary, common, _ = described(name, None, {}, {"model.name": "m", "search.offspring": 1})
-    plain, *others = arms(experiment, seeds, vary, common, workers=1)
-    assert seeds == 10
+    definition = define(name, None, {}, {"model.name": "m", "search.offspring": 1})
+    plain, *others = plan_variants(definition, workers=1)
+    assert definition.seeds == 10
     assert name not in plain.label
     assert name in others[-1].label
     assert {(arm.preview["proposals"], *arm.budget.items()) for arm in others} == {

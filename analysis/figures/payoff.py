@@ -1,0 +1,107 @@
+"""The payoff matrix as a heat map, with both sides' mixtures as bars beside it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+
+from coevo import Run
+from coevo.records import Row
+
+from ..statistics.names import archive_labels, caption
+from ..statistics.roles import payoff_range, sides
+from .chart import Chart
+from .drawing import inches, open_frame
+from .palette import BLUE, DARK_BELOW, ORANGE, PAYOFF_COLOUR_MAP
+
+_MOST_WITH_NUMBERS = 24  # rows or columns; beyond that the numbers cannot be read
+
+# Lengths in inches.
+_NUMBER_WIDTH = 0.28
+_LABEL_WIDTH = 0.36
+_LABELS_PER_INCH = 6  # down the side
+_GAP = 0.08
+_TOP_BARS = 0.55
+_RIGHT_BARS = 1.4 * _TOP_BARS
+
+
+def payoff_chart(run: Run) -> Chart:
+    """A game's last payoff matrix and its equilibrium."""
+    game = run.game
+    down, across = run.payoff.shape
+    title = f"Payoff matrix: value {game['value']:.2f}, gap {game['gap']:.1g}"
+    size = (float(np.clip(0.42 * across, 3.4, 10.5)) + 2.6, float(np.clip(0.3 * down, 1.8, 8)) + 2)
+    return Chart(title, caption([run]), _rows(run), lambda ax: _draw(ax, run), size)
+
+
+def _rows(run: Run) -> list[Row]:
+    game = run.game
+    labels = archive_labels(run)
+    row_side, column_side = sides(run)
+    return [
+        {
+            row_side: row_id,
+            column_side: column_id,
+            f"{row_side} label": labels[row_id],
+            f"{column_side} label": labels[column_id],
+            "success": game["payoff"][row][column],
+            f"{row_side} weight": game["policy_weights"][row],
+            f"{column_side} weight": game["environment_weights"][column],
+        }
+        for row, row_id in enumerate(game["policies"])
+        for column, column_id in enumerate(game["environments"])
+    ]
+
+
+def _draw(ax: Axes, run: Run) -> None:
+    game = run.game
+    width, height = inches(ax)
+    down, across = run.payoff.shape
+    with_numbers = max(down, across) <= _MOST_WITH_NUMBERS and width / across > _NUMBER_WIDTH
+    image = _draw_cells(ax, run, with_numbers)
+
+    labels = archive_labels(run)
+    _set_ticks(ax.xaxis, [labels[id] for id in game["environments"]], room=width / _LABEL_WIDTH)
+    _set_ticks(ax.yaxis, [labels[id] for id in game["policies"]], room=height * _LABELS_PER_INCH)
+    row_side, column_side = sides(run)
+    ax.set(xlabel=f"{column_side}, by the round it joined", ylabel=f"{row_side}, by the round it joined")
+
+    right = ax.inset_axes((1 + _GAP / width, 0, _RIGHT_BARS / width, 1))
+    _draw_weights(right, game["policy_weights"], BLUE, with_numbers, horizontal=True)
+    right.set(ylim=ax.get_ylim(), xlim=(0, 1.6), xticks=[0, 1], yticks=[], xlabel="weight")
+    top = ax.inset_axes((0, 1 + _GAP / height, 1, _TOP_BARS / height))
+    _draw_weights(top, game["environment_weights"], ORANGE, with_numbers, horizontal=False)
+    top.set(xlim=ax.get_xlim(), ylim=(0, 1.4), yticks=[0, 1], xticks=[], ylabel="weight")
+
+    scale = ax.inset_axes((1 + (0.3 + _RIGHT_BARS) / width, 0, 0.13 / width, 1))
+    ax.figure.colorbar(image, cax=scale, label="success rate")
+    ax.set_title(ax.get_title(), fontsize="medium", y=1 + (0.12 + _TOP_BARS) / height)  # above the bars
+
+
+def _draw_cells(ax: Axes, run: Run, with_numbers: bool) -> AxesImage:
+    lowest, highest = payoff_range(run)
+    matrix = run.payoff
+    image = ax.imshow(matrix, vmin=lowest, vmax=highest, cmap=PAYOFF_COLOUR_MAP, aspect="auto", interpolation="nearest")
+    if with_numbers:
+        for (row, column), value in np.ndenumerate(matrix):
+            colour = "white" if (value - lowest) / (highest - lowest) < DARK_BELOW else "black"
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, color=colour, in_layout=False)
+    return image
+
+
+def _set_ticks(axis: Any, labels: Sequence[str], room: float) -> None:
+    """Every label, or every so many if there is `room` for fewer."""
+    step = math.ceil(len(labels) / max(1, int(room)))
+    axis.set_ticks(range(0, len(labels), step), labels[::step], size="small")
+
+
+def _draw_weights(panel: Axes, weights: Sequence[float], colour: str, with_numbers: bool, horizontal: bool) -> None:
+    draw_bars = panel.barh if horizontal else panel.bar
+    bars = draw_bars(range(len(weights)), weights, color=colour)
+    numbers = [f"{weight:.2f}" if weight and with_numbers else "" for weight in weights]
+    panel.bar_label(bars, numbers, size=8, padding=2)
+    open_frame(panel)
+    panel.tick_params(labelsize="small")

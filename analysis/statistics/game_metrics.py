@@ -1,0 +1,109 @@
+"""The metrics by which games' runs are compared.
+
+A game's own value is against its own environments, so it says nothing of another run's. Games are therefore compared
+on a held-out suite and on each other's environments.
+"""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from coevo import BadInput, Run
+
+from .arrays import Array, area
+from .cross_play import CrossPlay, PlayOptions, play_common_pool
+from .metrics import Metrics
+from .roles import payoff_range
+from .rounds import forgotten, support
+from .spend import spent_by_move
+
+
+def game_metrics(runs: Sequence[Run], unit: str, end: float, options: PlayOptions) -> Metrics:
+    """Measure each game's meta-policy as it stood after its last whole move within a common spend.
+
+    Args:
+        runs: Games of one domain.
+        unit: What spend is measured in.
+        end: The spend at which the runs are cut.
+        options: How to play them.
+    """
+    spent = {run: spent_by_move(run, unit) for run in runs}
+    moves = {run: int(np.searchsorted(spent[run], end, "right")) - 1 for run in runs}
+    played = play_common_pool(moves, ["meta"], options)
+
+    metrics = Metrics()
+    _add_held_out(metrics, moves, options)
+    metrics.notes.append(played.note)
+    least = min(float(spent[run][move]) for run, move in moves.items())
+    if least < end:
+        metrics.notes.append(f"At their last whole moves the runs had spent {least:,.10g} to {end:,.10g} {unit}.")
+    _add_cross_play(metrics, moves, played, spent, end)
+    _add_forgetting(metrics, moves)
+    metrics.cross_play = [_by_owner(played, run, move, len(runs)) for run, move in moves.items()]
+    return metrics
+
+
+def _add_held_out(metrics: Metrics, moves: Mapping[Run, int], options: PlayOptions) -> None:
+    suites = [_held_out_success(run, move, options) for run, move in moves.items()]
+    if all(suite and suite.keys() == suites[0].keys() for suite in suites):
+        metrics.add("held_out", "mean held-out success", [fmean(suite.values()) for suite in suites])
+    else:
+        metrics.notes.append("Held-out success is left out: the runs have no held-out suite in common.")
+
+
+def _held_out_success(run: Run, move: int, options: PlayOptions) -> dict[str, float]:
+    """The meta-policy's success on each held-out environment.
+
+    It is as the run reported it, unless the cut changed the meta-policy or the run has not got that far.
+    """
+    rows = run.held_out
+    if rows:
+        must_play = support(run.mixtures(move)["meta"]) != support(run.mixtures()["meta"])
+    else:
+        must_play = run.status != "finished"
+    episodes = run.settings["game"]["held_out_episodes"]
+    if episodes and must_play:
+        try:
+            rows = run.evaluate(
+                move=move, episodes=episodes, workers=options.workers, sandbox=options.sandbox, quiet=options.quiet
+            )
+        except BadInput:
+            if rows:  # without any, the error only says that the game has no suite
+                raise
+    return {row["environment"]: row["success"] for row in rows if row["policy"] == "meta"}
+
+
+def _add_cross_play(
+    metrics: Metrics, moves: Mapping[Run, int], played: CrossPlay, spent: Mapping[Run, Array], end: float
+) -> None:
+    means = []
+    worst_cases = []
+    areas = []
+    for index, (run, last) in enumerate(moves.items()):
+        foreign = played.owners != index
+        if not foreign.any():  # then it is held to its own environments
+            foreign[:] = True
+        # A row for each move, and a column for each environment of the pool.
+        success = np.array([played.mixture_success(run, run.mixtures(move)["meta"]) for move in range(last + 1)])
+        lowest, _ = payoff_range(run)
+        means.append(success[-1, foreign].mean())
+        worst_cases.append(min(success[-1, foreign & played.winnable], default=lowest))
+        areas.append(area(spent[run][: last + 1], success[:, foreign].mean(axis=1), end))
+    where = "the other runs' environments" if len(moves) > 1 else "its own environments"
+    metrics.add("cross_play", f"mean success on {where}", means)
+    metrics.add("worst_case", f"worst success on {where}", worst_cases)
+    metrics.add("auc", "area under cross-play success, over the spend", areas)
+
+
+def _add_forgetting(metrics: Metrics, moves: Mapping[Run, int]) -> None:
+    for name, mixture, who in (("forgetting", "meta", "meta-policy"), ("newest_forgetting", "newest", "newest policy")):
+        meaning = f"how far the {who} ends below its best, on the run's own environments"
+        metrics.add(name, meaning, [forgotten(run, mixture, move) for run, move in moves.items()], "min")
+
+
+def _by_owner(played: CrossPlay, run: Run, move: int, owners: int) -> list[float | None]:
+    """The meta-policy's mean success on each run's part of the pool; None where all of that failed its gates."""
+    success = played.mixture_success(run, run.mixtures(move)["meta"])
+    parts = [success[played.owners == owner].tolist() for owner in range(owners)]
+    return [fmean(part) if part else None for part in parts]
