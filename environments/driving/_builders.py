@@ -19,8 +19,9 @@ def avenue(level: Level, rng: Generator, oncoming: Annotated[int, range(4)]) -> 
 
 def curve(level: Level, rng: Generator, radius: Annotated[int, range(10, 31, 2)]) -> None:
     """A bend of 60 to 100 degrees, which turns back toward the route's first direction."""
-    way = -1 if level._degrees > 0 or (level._degrees == 0 and rng.random() < 0.5) else 1
-    level.bend(way * rng.uniform(60, 100), radius)
+    to_the_right = rng.random() < 0.5 if level._degrees == 0 else level._degrees > 0
+    degrees = rng.uniform(60, 100)
+    level.bend(-degrees if to_the_right else degrees, radius)
     level.straight(10)
 
 
@@ -32,9 +33,12 @@ def crossroads(
     cars: Annotated[int, range(4)],
 ) -> None:
     """A junction, with traffic lights if `lights` is True, and that many cars from random sides."""
-    junction = level.junction(turn, (rng.uniform(5, 9), rng.uniform(8, 10), rng.uniform(0, 22)) if lights else None)
+    light = (rng.uniform(5, 9), rng.uniform(8, 10), rng.uniform(0, 22)) if lights else None
+    junction = level.junction(turn, light)
+    # A car from ahead crosses the route only where that turns left.
+    sides = ("left", "right", "ahead") if turn == "left" else ("left", "right")
     for car in range(cars):
-        side = ("left", "right", "ahead")[rng.integers(3 if turn == "left" else 2)]
+        side = sides[rng.integers(len(sides))]
         level.crossing_car(junction, side, rng.uniform(7, 11), rng.uniform(25, 45), delay=1.5 * car)
 
 
@@ -48,7 +52,8 @@ def slow_car(level: Level, rng: Generator, speed: Annotated[int, range(3, 10)], 
 def jaywalker(level: Level, rng: Generator, warning: Annotated[int, range(8, 31, 2)]) -> None:
     """A stretch of 35 m on which somebody hurries across, setting off when the agent is about `warning` metres away."""
     level.straight(35)
-    side, speed = ("right", rng.uniform(1, 2.5)) if rng.random() < 0.7 else ("left", rng.uniform(2, 3.5))
+    side = "right" if rng.random() < 0.7 else "left"
+    speed = rng.uniform(1, 2.5) if side == "right" else rng.uniform(2, 3.5)
     level.pedestrian(level.length - rng.uniform(8, 15), side, speed, warning * rng.uniform(0.8, 1.2))
 
 

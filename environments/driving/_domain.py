@@ -1,6 +1,6 @@
 """Driving, as the game sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from coevo.game.spec import DomainSpec
 
 from ..levels.batch import Batch, Picture
 from ..levels.domain import Play
-from ..levels.generated import Generated, Parts, Proof, features_of
+from ..levels.generated import WITH_PLAIN_NUMBERS, Generated, Proof, Toolkit, with_plain_numbers
 from ..levels.stepped import Stepped
 from . import _drawing, _highway, _layout, _solver
 from . import _rules as rules
@@ -22,52 +22,59 @@ from ._level import Level
 from ._observer import ARRAYS, KEYS, SCALARS
 from ._simulator import Simulator
 
-_LOW = [-1, 0, 0]
+_LOWEST_ACTION = [-1, 0, 0]  # steer, throttle, brake; the highest is 1 for each
 
 
 class Driving(Generated):
     """An urban route with junctions, lights, cars and pedestrians, seen as features. It is not CARLA."""
 
-    _suite = SUITE
+    suite = SUITE
+    held_out = tuple(SUITE)
+    observation_source = WITH_PLAIN_NUMBERS
 
     def __init__(self, spec: DomainSpec) -> None:
+        self.set_up(spec, Toolkit(Level, BUILDERS, HELPERS, Control))
         legal = "three finite numbers, (steer, throttle, brake)"
-        self._ship(spec, Parts(Level, BUILDERS, HELPERS, Control, ["Box", "float32", [3], _LOW, 1], legal))
+        self.set_actions(["Box", "float32", [3], _LOWEST_ACTION, 1], legal, self.briefs["policy"].helpers)
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Any]:
+        """Besides our own towns, it knows highway-env's intersection, whose levels are only seeds."""
         if source is None and name.removeprefix("highway_env:") in (_highway.NAME, "coevo/Intersection-v0"):
             _highway.require()
             return list(map(_highway.Reset, seeds))
         return super().load(name, seeds, source)
 
     def observation(self, given: Any) -> Any:
-        return features_of(given, KEYS, "driving")
+        return with_plain_numbers(given, KEYS, "driving")
 
     def draw(self, level: Any) -> Picture:
-        return _drawing.whole(level) if isinstance(level, Layout) else super().draw(level)
+        return _drawing.town_map(level) if isinstance(level, Layout) else super().draw(level)
 
-    def _checked(self, plain: Any) -> Layout:
+    def check_level(self, plain: Any) -> Layout:
         return _layout.checked(plain)
 
-    def _solve(self, levels: Sequence[Layout]) -> list[Proof | Invalid]:
-        return _solver.solve(levels, self.controls)
+    def solve_levels(self, levels: Iterable[Layout]) -> list[Proof | Invalid]:
+        return _solver.solve(list(levels), self.controls)
 
-    def _simulate(self, levels: Sequence[Any], play: Play) -> Batch:
+    def simulate(self, levels: Sequence[Any], play: Play) -> Batch:
         if isinstance(levels[0], Layout):
             return Simulator(levels, self.controls, play)
         envs = [(_highway.Intersection(), level.seed) for level in levels]
         return Stepped(envs, round(_highway.SECONDS / rules.DT), self.controls, play)
 
-    def _spaces(self, level: Any) -> tuple[Any, Any]:
+    def spaces(self, level: Any) -> tuple[Any, Any]:
         from gymnasium.spaces import Box, Dict, Discrete
 
-        shapes, most = dict.fromkeys(SCALARS, ()) | ARRAYS, rules.MAX_LENGTH + 10
-        parts: dict[str, Any] = {key: Box(-most, most, shape, np.float64) for key, shape in shapes.items()}
-        return Dict(parts | {"light": Discrete(4)}), Box(np.array(_LOW, np.float32), 1, (3,), np.float32)
+        shapes = dict.fromkeys(SCALARS, ()) | ARRAYS
+        bound = rules.MAX_LENGTH + 10
+        parts: dict[str, Any] = {key: Box(-bound, bound, shape, np.float64) for key, shape in shapes.items()}
+        parts["light"] = Discrete(4)
+        return Dict(parts), Box(np.array(_LOWEST_ACTION, np.float32), 1, (3,), np.float32)
 
-    def _in_words(self, level: Layout) -> str:
+    def level_text(self, level: Layout) -> str:
         return _drawing.as_text(level)
 
-    def _moment(self, observation: Any) -> str:
-        told = (key for key in SCALARS if key == "speed" or round(observation[key], 2) not in (0, rules.NOTHING))
-        return ", ".join(f"{key} {observation[key]:.3g}" for key in told)
+    def observation_text(self, observation: Any) -> str:
+        """The speed, and whichever other numbers say something."""
+        shown = (key for key in SCALARS if key == "speed" or round(observation[key], 2) not in (0, rules.NOTHING))
+        return ", ".join(f"{key} {observation[key]:.3g}" for key in shown)

@@ -10,9 +10,10 @@ from ._level import Level
 
 def downtown(rng: Generator) -> Any:
     """Three junctions with long lights, a car to follow through them, and people crossing just after the turns."""
-    level, way = Level(), int(rng.integers(2))
+    level = Level()
+    turns = ("left", "right", "straight") if rng.integers(2) else ("right", "straight", "left")
     level.straight(15)
-    for turn in ("left", "right", "straight") if way else ("right", "straight", "left"):
+    for turn in turns:
         junction = level.junction(turn, (rng.uniform(10, 18), rng.uniform(12, 18), rng.uniform(0, 40)))
         for side in ("left", "right"):
             level.crossing_car(junction, side, rng.uniform(6, 10), rng.uniform(20, 60), rng.uniform(0, 4))
@@ -24,10 +25,12 @@ def downtown(rng: Generator) -> Any:
 
 def hill_road(rng: Generator) -> Any:
     """Hairpins with no straight between them, oncoming cars in the bends, and a tractor."""
-    level, way = Level(), 1 if rng.random() < 0.5 else -1
+    level = Level()
+    way = 1 if rng.random() < 0.5 else -1
     level.bend(way * 70, rng.uniform(14, 30))
     for _ in range(3):
-        level.bend((way := -way) * 140, rng.uniform(11, 18))
+        way = -way
+        level.bend(way * 140, rng.uniform(11, 18))
         level.oncoming_car(level.length, rng.uniform(5, 8), rng.uniform(40, 70))
     level.bend(-way * 70, rng.uniform(14, 30))
     level.lead_car(rng.uniform(70, 110), rng.uniform(2, 3.5), 35, trigger=rng.uniform(20, 30))

@@ -11,21 +11,26 @@ import numpy as np
 from coevo.errors import BadInput
 
 from . import _rules as rules
-from ._layout import directions
 from ._observer import observations
 from ._perception import Agent, Others, locate, perceive
 from ._simulator import HIT_CAR, OFF_ROAD
+from ._town import directions
 
-NAME, SECONDS = "intersection-v1", 13
+NAME = "intersection-v1"
+SECONDS = 13  # its time limit
+_LANES = (("o0", "ir0"), ("ir0", "il1"), ("il1", "o1"))  # of the route: the approach, the left turn and the exit
 _EXIT = 25  # how far along its exit a car has arrived, by the task's own rule
 
 
 @dataclass(frozen=True)
 class Reset:
+    """A level of the intersection: the seed that it is reset with."""
+
     seed: int
 
 
 def require() -> None:
+    """Import highway-env, or raise BadInput."""
     try:
         import highway_env  # noqa: F401 (registers its ids)
     except ImportError:
@@ -33,7 +38,7 @@ def require() -> None:
 
 
 class Intersection(gymnasium.Env[Any, Any]):
-    """Its y points down, so the scene is conjugated. Its traffic, dynamics and time limit are untouched."""
+    """The task with its traffic, dynamics and time limit untouched. Its y points down, so we mirror the scene."""
 
     def __init__(self) -> None:
         require()
@@ -48,24 +53,29 @@ class Intersection(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         task = self._task
         task.reset(seed=seed)
-        lanes = [task.road.network.get_lane((*ends, 0)) for ends in (("o0", "ir0"), ("ir0", "il1"), ("il1", "o1"))]
+        lanes = [task.road.network.get_lane((*ends, 0)) for ends in _LANES]
         starts = np.cumsum([0, *(lane.length for lane in lanes)])
-        own = starts.searchsorted(metres := np.arange(int(starts[-1])), "right") - 1
-        self._route = np.array([_point(lanes[i].position(s - starts[i], 0)) for i, s in zip(own, metres, strict=True)])
-        self._ways, self._line, self._length = directions(self._route), starts[1], starts[2] + _EXIT
+        points = []
+        for metre in np.arange(int(starts[-1])):
+            lane = starts.searchsorted(metre, "right") - 1
+            points.append(_point(lanes[lane].position(metre - starts[lane], 0)))
+        self._route = np.array(points)
+        self._directions = directions(self._route)
+        self._stop_line = starts[1]
+        self._length = starts[2] + _EXIT
         self._along = np.array([lanes[0].local_coordinates(task.vehicle.position)[0]])
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        task, (steer, throttle, brake) = self._task, map(float, action)
-        car, ranges = task.vehicle, task.action_type
-        acceleration = max(rules.THROTTLE * throttle - rules.BRAKE * brake, -car.speed / rules.DT)  # never reverse
-        angle = math.atan(math.tan(rules.MAX_STEER * steer) * car.LENGTH / rules.WHEELBASE)  # for the same curvature
-        theirs = np.array([acceleration / ranges.acceleration_range[1], -angle / ranges.steering_range[1]])
-        _, reward, terminated, truncated, _ = task.step(theirs.clip(-1, 1))
+        car = self._task.vehicle
+        _, reward, terminated, truncated, _ = self._task.step(self._their_action(action))
         observation = self._observe()
         astray = not car.on_road or abs(observation["offset"]) > 2 * rules.LANE
-        reason = HIT_CAR if car.crashed else OFF_ROAD if astray else ""
+        reason = ""
+        if car.crashed:
+            reason = HIT_CAR
+        elif astray:
+            reason = OFF_ROAD
         info = {"is_success": terminated and not reason, "reason": reason, "progress": self._along[0] / self._length}
         return observation, reward, terminated or astray, truncated, info
 
@@ -75,22 +85,33 @@ class Intersection(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         self._task.close()
 
-    def _at(self, indices: Any) -> tuple[Any, Any]:
-        return self._route[indices], self._ways[indices]
+    def _their_action(self, action: Any) -> Any:
+        steer, throttle, brake = map(float, action)
+        car = self._task.vehicle
+        ranges = self._task.action_type
+        acceleration = max(rules.THROTTLE * throttle - rules.BRAKE * brake, -car.speed / rules.DT)  # never reverse
+        angle = math.atan(math.tan(rules.MAX_STEER * steer) * car.LENGTH / rules.WHEELBASE)  # for the same curvature
+        return np.array([acceleration / ranges.acceleration_range[1], -angle / ranges.steering_range[1]]).clip(-1, 1)
+
+    def _lookup(self, indices: Any) -> tuple[Any, Any]:
+        return self._route[indices], self._directions[indices]
 
     def _observe(self) -> Any:
-        car, first = self._task.vehicle, np.zeros(1, np.int64)
-        cars = [car, *(other for other in self._task.road.vehicles if other is not car)]
-        position, speed = np.array([_point(each.position) for each in cars]), np.array([each.speed for each in cars])
-        direction = np.exp(-1j * np.array([each.heading for each in cars]))
-        self._along, offset = locate(self._at, first, self._along, position[:1])
-        agent = Agent(position[:1], direction[:1], speed[:1], -np.array([car.yaw_rate]), self._along, offset)
-        present = np.arange(len(cars))[None] > 0
+        agents_car = self._task.vehicle
+        cars = [agents_car, *(car for car in self._task.road.vehicles if car is not agents_car)]
+        position = np.array([_point(car.position) for car in cars])
+        direction = np.exp(-1j * np.array([car.heading for car in cars]))
+        speed = np.array([car.speed for car in cars])
+        route_starts = np.zeros(1, np.int64)
+        self._along, offset = locate(self._lookup, route_starts, self._along, position[:1])
+        agent = Agent(position[:1], direction[:1], speed[:1], -np.array([agents_car.yaw_rate]), self._along, offset)
+        present = np.arange(len(cars))[None] > 0  # all but the agent's
         others = Others(position[None], direction[None], speed[None], np.zeros_like(present), present)
-        gap = self._line - self._along[0] - rules.LENGTH / 2
-        junction = {"junction_distance": gap, "turn": 1} if 0 <= gap <= rules.SIGHT else {}
-        rest = {"remaining": self._length - self._along, "time_left": SECONDS - self._task.time}
-        return observations(perceive(self._at, first, agent, others, **junction, **rest))[0]
+        given = {"remaining": self._length - self._along, "time_left": SECONDS - self._task.time}
+        gap = self._stop_line - self._along[0] - rules.LENGTH / 2
+        if 0 <= gap <= rules.SIGHT:
+            given |= {"junction_distance": gap, "turn": rules.TURNS["left"]}
+        return observations(perceive(self._lookup, route_starts, agent, others, **given))[0]
 
 
 def _point(position: Any) -> complex:

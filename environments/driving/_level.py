@@ -6,7 +6,9 @@ from typing import Any
 
 from . import _rules as rules
 
-_SIDES = ("left", "right", "ahead")
+# The methods of a level.
+ROAD_CALLS = ("straight", "bend", "junction")
+ACTOR_CALLS = ("lead_car", "oncoming_car", "crossing_car", "pedestrian")
 
 
 class Level:
@@ -18,18 +20,20 @@ class Level:
     def __init__(self) -> None:
         self.length = rules.LEAD_IN
         self._degrees = 0.0  # turned so far
-        self._lines: list[float] = []  # where each junction begins
-        self._calls: list[tuple[Any, ...]] = []
+        self._junctions = 0
+        self._calls: list[tuple[Any, ...]] = []  # each a method's name and its arguments; they are the level
         self._actors = 0
 
     def straight(self, length: float) -> None:
         """A straight stretch."""
-        self._extend(length := _within("length", length, 1, rules.MAX_LENGTH), "straight", length)
+        length = _within("length", length, 1, rules.MAX_LENGTH)
+        self._add_road(length, ("straight", length))
 
     def bend(self, degrees: float, radius: float) -> None:
         """A bend of up to 180 degrees, to the left if positive, with a radius of 10 to 500."""
-        degrees, radius = _within("degrees", degrees, -180, 180), _within("radius", radius, 10, 500)
-        self._extend(abs(math.radians(degrees)) * radius, "bend", degrees, radius)
+        degrees = _within("degrees", degrees, -180, 180)
+        radius = _within("radius", radius, 10, 500)
+        self._add_road(abs(math.radians(degrees)) * radius, ("bend", degrees, radius))
         self._degrees += degrees
 
     def junction(self, turn: str = "straight", light: Sequence[float] | None = None) -> int:
@@ -40,13 +44,13 @@ class Level:
         if light is not None:
             green, red, offset = light
             light = _within("green", green, 4, 60), _within("red", red, 8, 60), _within("offset", offset, -1e4, 1e4)
-        if len(self._lines) == rules.MAX_JUNCTIONS:
+        if self._junctions == rules.MAX_JUNCTIONS:
             raise ValueError(f"the size limits allow {rules.MAX_JUNCTIONS} junctions")
-        line = self.length + rules.ARM
-        self._extend(2 * rules.ARM + through(side)[0], "junction", str(turn), light)
-        self._lines.append(line)
+        length, _ = way_over_junction(side)
+        self._add_road(2 * rules.ARM + length, ("junction", str(turn), light))
+        self._junctions += 1
         self._degrees += 90 * side
-        return len(self._lines) - 1
+        return self._junctions - 1
 
     def lead_car(
         self, at: float, speed: float, distance: float = 60, stop: Sequence[float] | None = None, trigger: float = 30
@@ -57,14 +61,18 @@ class Level:
         if stop is not None:
             after, seconds = stop
             stop = _within("after", after, 0, rules.MAX_LENGTH), _within("seconds", seconds, 0, 20)
-        speed, distance = _within("speed", speed, 2, 14), _within("distance", distance, 10, rules.MAX_LENGTH)
-        self._cast("lead_car", self._place(at), speed, distance, stop, _within("trigger", trigger, 10, 200))
+        speed = _within("speed", speed, 2, 14)
+        distance = _within("distance", distance, 10, rules.MAX_LENGTH)
+        at = self._on_route(at)
+        trigger = _within("trigger", trigger, 10, 200)
+        self._add_actor(("lead_car", at, speed, distance, stop, trigger))
 
     def oncoming_car(self, at: float, speed: float, trigger: float = 60) -> None:
         """A car that appears in the other lane when the agent is `trigger` (10 to 200) short of `at`."""
-        self._cast(
-            "oncoming_car", self._place(at), _within("speed", speed, 2, 14), _within("trigger", trigger, 10, 200)
-        )
+        at = self._on_route(at)
+        speed = _within("speed", speed, 2, 14)
+        trigger = _within("trigger", trigger, 10, 200)
+        self._add_actor(("oncoming_car", at, speed, trigger))
 
     def crossing_car(
         self, junction: int, side: str, speed: float, trigger: float = 35, delay: float = 0, runs_red: bool = False
@@ -72,38 +80,44 @@ class Level:
         """A car that goes straight over a junction from the "left", the "right" or "ahead". It appears 30 m before
         its own stop line, `delay` (up to 20) seconds after the agent is `trigger` (5 to 200) short of the agent's. It
         has the right of way, but stops at a red light unless it `runs_red`."""
-        if junction not in range(len(self._lines)):
+        if junction not in range(self._junctions):
             raise ValueError(f"junction {junction} is out of range: use a number that level.junction returned")
-        timing = _within("speed", speed, 2, 14), _within("trigger", trigger, 5, 200), _within("delay", delay, 0, 20)
-        self._cast("crossing_car", int(junction), _one_of("side", side, _SIDES), *timing, bool(runs_red))
+        speed = _within("speed", speed, 2, 14)
+        trigger = _within("trigger", trigger, 5, 200)
+        delay = _within("delay", delay, 0, 20)
+        side = _one_of("side", side, ("left", "right", "ahead"))
+        self._add_actor(("crossing_car", int(junction), side, speed, trigger, delay, bool(runs_red)))
 
     def pedestrian(self, at: float, side: str, speed: float = 1.4, trigger: float = 20) -> None:
         """Somebody who waits on the "left" or "right" pavement, and crosses at `speed` (0.8 to 4) once the agent is
         `trigger` (4 to 200) short of `at`."""
-        timing = _within("speed", speed, 0.8, 4), _within("trigger", trigger, 4, 200)
-        self._cast("pedestrian", self._place(at), _one_of("side", side, _SIDES[:2]), *timing)
+        speed = _within("speed", speed, 0.8, 4)
+        trigger = _within("trigger", trigger, 4, 200)
+        at = self._on_route(at)
+        side = _one_of("side", side, ("left", "right"))
+        self._add_actor(("pedestrian", at, side, speed, trigger))
 
-    def _extend(self, length: float, *call: Any) -> None:
+    def _add_road(self, length: float, call: tuple[Any, ...]) -> None:
         if self.length + length > rules.MAX_LENGTH:
             raise ValueError(f"the size limits allow a route of {rules.MAX_LENGTH} m")
         self.length += length
         self._calls.append(call)
 
-    def _cast(self, *call: Any) -> None:
+    def _add_actor(self, call: tuple[Any, ...]) -> None:
         if self._actors == rules.MAX_ACTORS:
             raise ValueError(f"the size limits allow {rules.MAX_ACTORS} cars and pedestrians")
         self._actors += 1
         self._calls.append(call)
 
-    def _place(self, at: float) -> float:
+    def _on_route(self, at: float) -> float:
         return _within("at", at, rules.LEAD_IN, self.length)
 
     def _plain(self) -> list[tuple[Any, ...]]:
         return self._calls
 
 
-def through(side: int) -> tuple[float, float]:
-    """The length and the curvature of the way over a junction."""
+def way_over_junction(side: int) -> tuple[float, float]:
+    """The length and the curvature of the way over a junction, for one of the values of `rules.TURNS`."""
     radius = rules.BOX + side * rules.LANE / 2
     return (radius * math.pi / 2, side / radius) if side else (2 * rules.BOX, 0)
 

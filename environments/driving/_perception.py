@@ -1,34 +1,39 @@
 """From a scene to the features that a policy sees. It takes plain geometry, so any simulator's scene will do."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _rules as rules
-from ._observer import COLUMNS, NEAREST, POINTS, SCALARS
+from ._observer import COLUMNS, CURVATURE_COLUMNS, NEAREST, OTHERS_COLUMNS, POINTS, ROUTE_COLUMNS, SCALARS
 
-AHEAD = np.arange(0, rules.SIGHT + 3, 2)  # the route is looked at every 2 m
-_HALF, _AT = rules.LENGTH / 2, {name: at for at, name in enumerate(SCALARS)}
-_ROUTE, _CURVATURE, _OTHERS = (len(SCALARS) + count * POINTS for count in (0, 2, 3))  # the arrays' first columns
-_EVERY_FOURTH = 4 * np.arange(POINTS + 1)
-_BLANK = np.zeros(COLUMNS)
-_BLANK[:_ROUTE] = [rules.NOTHING * name.endswith(("_distance", "_time")) for name in SCALARS]
+# Gives the points and the directions at these indices, in a table of paths that have a point every metre.
+PathLookup = Callable[[Any], tuple[Any, Any]]
+
+_HALF_CAR = rules.LENGTH / 2
+_COLUMN = {name: column for column, name in enumerate(SCALARS)}
+_OBSERVED_METRES = rules.SPACING * np.arange(POINTS + 1)
+_SEARCHED_METRES = np.arange(0, rules.SIGHT + 3, 2)  # road users are matched with a point of the route every 2 m
+_CROSSING_SECONDS = 6  # a car that takes longer to reach the route is not reported
+_EMPTY_ROAD = np.zeros(COLUMNS)
+_EMPTY_ROAD[[column for name, column in _COLUMN.items() if name.endswith(("_distance", "_time"))]] = rules.NOTHING
 
 
 class Agent(NamedTuple):
-    """An array each, with an entry an episode."""
+    """The agents' cars. Each field is an array with an entry for each episode."""
 
     position: Any
     direction: Any
     speed: Any
     yaw_rate: Any
-    along: Any  # the route
-    offset: Any  # from it
+    along: Any  # the distance along the route
+    offset: Any  # to the left of the route
 
 
 class Others(NamedTuple):
-    """An array each, with a row an episode."""
+    """The other road users. Each field is an array with a row for each episode."""
 
     position: Any
     direction: Any
@@ -37,74 +42,133 @@ class Others(NamedTuple):
     present: Any
 
 
-def locate(at: Any, first: Any, guess: Any, position: Any) -> tuple[Any, Any]:
-    """How far along a route, and how far to its left, points are. `at` gives its points and directions by index."""
+def locate(lookup: PathLookup, route_starts: Any, guess: Any, position: Any) -> tuple[Any, Any]:
+    """How far along its route each position is, and how far to the left of it.
+
+    Args:
+        lookup: The table that holds the routes.
+        route_starts: The index in it of each route's first point.
+        guess: A distance along each route that is near the answer.
+        position: One point for each route.
+    """
+    along = guess
     for _ in range(2):
-        whole = np.maximum(guess, 0).astype(int)
-        point, direction = at(first + whole)
+        metre = np.maximum(along, 0).astype(int)
+        point, direction = lookup(route_starts + metre)
         local = (position - point) * direction.conj()
-        guess = whole + local.real
-    return guess, local.imag
+        along = metre + local.real
+    return along, local.imag
 
 
-def perceive(at: Any, first: Any, agent: Agent, others: Others, **given: Any) -> NDArray[np.float64]:
-    """A row of features an episode. `given` are those that the geometry does not tell."""
-    seen, along = np.tile(_BLANK, (len(first), 1)), np.maximum(agent.along, 0)
-    whole, facing = along.astype(int), agent.direction.conj()
-    points, ways = at((first + whole)[:, None] + _EVERY_FOURTH)
-    route = (points[:, 1:] + ways[:, 1:] * (along - whole)[:, None] - agent.position[:, None]) * facing[:, None]
-    seen[:, _ROUTE:_CURVATURE] = route.view(np.float64)
-    seen[:, _CURVATURE:_OTHERS] = np.angle(ways[:, 1:] * ways[:, :-1].conj()) / 4
-    own = {"speed": agent.speed, "yaw_rate": agent.yaw_rate, "offset": agent.offset}
-    for name, value in (own | {"heading_error": np.angle(agent.direction * ways[:, 0].conj())} | given).items():
-        seen[:, _AT[name]] = value
-    # From here on there is an entry for each road user in sight, by episode and then by distance.
-    rows = (present := others.present.nonzero())[0]
-    place = (others.position[present] - agent.position[rows]) * facing[rows]
-    order = np.lexsort((distance := abs(place), rows))
-    if len(order := order[distance[order] <= rules.SIGHT]):
-        rows, place, index = rows[order], place[order], (rows[order], present[1][order])
-        near = Others(*(part[index] for part in others))
-        velocity, rank = near.direction * near.speed * facing[rows], np.arange(len(rows)) - rows.searchsorted(rows)
-        listed = np.array([place.real, place.imag, velocity.real, velocity.imag, 1 + near.walks]).T
-        seen[:, _OTHERS:].reshape(-1, NEAREST, 5)[rows[rank < NEAREST], rank[rank < NEAREST]] = listed[rank < NEAREST]
-        mark = whole[rows] & ~1
-        _road_users(seen, rows, at, first[rows] + mark, mark - along[rows], near)
+def perceive(lookup: PathLookup, route_starts: Any, agent: Agent, others: Others, **given: Any) -> NDArray[np.float64]:
+    """Each episode's observation, as a row of numbers.
+
+    Args:
+        lookup: The table that holds the routes.
+        route_starts: The index in it of each route's first point.
+        agent: The agents' cars.
+        others: Everybody else.
+        given: The scalars that the geometry does not tell, by name.
+    """
+    seen = np.tile(_EMPTY_ROAD, (len(route_starts), 1))
+    along = np.maximum(agent.along, 0)
+    metre = along.astype(int)
+    to_agent_frame = agent.direction.conj()
+
+    points, ways = lookup((route_starts + metre)[:, None] + _OBSERVED_METRES)
+    points_ahead = points[:, 1:] + ways[:, 1:] * (along - metre)[:, None]
+    seen[:, ROUTE_COLUMNS] = ((points_ahead - agent.position[:, None]) * to_agent_frame[:, None]).view(np.float64)
+    seen[:, CURVATURE_COLUMNS] = np.angle(ways[:, 1:] * ways[:, :-1].conj()) / rules.SPACING
+    heading_error = np.angle(agent.direction * ways[:, 0].conj())
+    scalars = {"speed": agent.speed, "yaw_rate": agent.yaw_rate, "offset": agent.offset, "heading_error": heading_error}
+    for name, value in (scalars | given).items():
+        seen[:, _COLUMN[name]] = value
+
+    rows, columns = others.present.nonzero()
+    place = (others.position[rows, columns] - agent.position[rows]) * to_agent_frame[rows]
+    distance = abs(place)
+    order = np.lexsort((distance, rows))
+    order = order[distance[order] <= rules.SIGHT]
+    if len(order):
+        # From here on arrays have an entry for each road user in sight, by episode and then by distance.
+        rows = rows[order]
+        columns = columns[order]
+        users = Others(*(field[rows, columns] for field in others))
+        _list_nearest(seen, rows, place[order], users.direction * users.speed * to_agent_frame[rows], users.walks)
+        even_metre = metre[rows] & ~1
+        _classify(seen, rows, lookup, route_starts[rows] + even_metre, even_metre - along[rows], users)
     return seen
 
 
-def _road_users(seen: NDArray[np.float64], rows: Any, at: Any, mark: Any, behind: Any, others: Others) -> None:
-    """Fill in the nearest of each kind. `mark` indexes a point of the route, which is `behind` the agent."""
-    toward = at(mark[:, None] + AHEAD)[0] - others.position[:, None]
-    beside = 2 * (toward.real**2 + toward.imag**2).argmin(axis=1)
-    point, way = at(mark + beside)
-    local, heading, speed = (others.position - point) * way.conj(), others.direction * way.conj(), others.speed
-    along, offset, velocity = behind + beside + local.real, local.imag, speed * heading
+def _list_nearest(seen: NDArray[np.float64], rows: Any, place: Any, velocity: Any, walks: Any) -> None:
+    """Fill in the array `others`. Places and velocities are in the agent's frame."""
+    rank = np.arange(len(rows)) - rows.searchsorted(rows)  # within its episode
+    listed = rank < NEAREST
+    entries = np.array([place.real, place.imag, velocity.real, velocity.imag, 1 + walks]).T
+    seen[:, OTHERS_COLUMNS].reshape(-1, NEAREST, 5)[rows[listed], rank[listed]] = entries[listed]
+
+
+def _classify(
+    seen: NDArray[np.float64], rows: Any, lookup: PathLookup, origin: Any, origin_along: Any, users: Others
+) -> None:
+    """Fill in the scalars for the nearest road user of each kind.
+
+    Args:
+        seen: The observations.
+        rows: Each road user's row in them.
+        lookup: The table that holds the routes.
+        origin: For each road user, the index of the point from which the route is searched.
+        origin_along: How far that point is ahead of the agent, which is 0 or less.
+        users: The road users.
+    """
+    # Each road user in the frame of the route's point that is nearest to it.
+    to_route = lookup(origin[:, None] + _SEARCHED_METRES)[0] - users.position[:, None]
+    nearest_metre = 2 * (to_route.real**2 + to_route.imag**2).argmin(axis=1)
+    point, way = lookup(origin + nearest_metre)
+    local = (users.position - point) * way.conj()
+    heading = users.direction * way.conj()
+    along = origin_along + nearest_metre + local.real
+    offset = local.imag
+    speed = users.speed
+    velocity = speed * heading
+
     ahead = (along > 0) & (abs(local) < 3 * rules.LANE)
-    cars, walkers = ahead & ~others.walks, ahead & others.walks & (along > _HALF)
-    lead = cars & (abs(offset) < 2.2) & ((heading.real > 0.7) | (speed < 1))
+    cars = ahead & ~users.walks
+    walkers = ahead & users.walks & (along > _HALF_CAR)
+    lead = cars & (abs(offset) < 2.2) & ((heading.real > 0.7) | (speed < 1))  # in our lane; going our way, or standing
     oncoming = cars & (abs(offset - rules.LANE) < 1.5) & (heading.real < -0.9)
-    walking = walkers & ((abs(offset) < 1.8) | (offset * velocity.imag < 0))
+    pedestrians = walkers & ((abs(offset) < 1.8) | (offset * velocity.imag < 0))  # in our lane, or heading for it
+    bystanders = walkers & (speed == 0)
 
-    def nearest(among: Any, **values: Any) -> None:
-        """By the first of the values. Of several writes to one cell, the last stays."""
-        if len(among):
-            among = among[(-next(iter(values.values()))[among]).argsort()]
-            for name, value in values.items():
-                seen[rows[among], _AT[name]] = value[among]
+    def report(candidates: Any, **scalars: Any) -> None:
+        """Report each episode's nearest candidate. The first of the scalars is the distance."""
+        if len(candidates):
+            distance = next(iter(scalars.values()))
+            farthest_first = candidates[(-distance[candidates]).argsort()]  # of several writes to a cell the last stays
+            for name, values in scalars.items():
+                seen[rows[farthest_first], _COLUMN[name]] = values[farthest_first]
 
-    gap, room = along - rules.LENGTH, along - (_HALF + rules.WALKER / 2)
-    nearest(lead.nonzero()[0], lead_distance=gap, lead_speed=velocity.real)
-    nearest(oncoming.nonzero()[0], oncoming_distance=gap, oncoming_speed=speed)
-    nearest(walking.nonzero()[0], pedestrian_distance=room, pedestrian_offset=offset, pedestrian_speed=velocity.imag)
-    nearest((walkers & (speed == 0)).nonzero()[0], bystander_distance=room)
+    car_gap = along - rules.LENGTH
+    walker_gap = along - (_HALF_CAR + rules.WALKER / 2)
+    report(lead.nonzero()[0], lead_distance=car_gap, lead_speed=velocity.real)
+    report(oncoming.nonzero()[0], oncoming_distance=car_gap, oncoming_speed=speed)
+    report(
+        pedestrians.nonzero()[0],
+        pedestrian_distance=walker_gap,
+        pedestrian_offset=offset,
+        pedestrian_speed=velocity.imag,
+    )
+    report(bystanders.nonzero()[0], bystander_distance=walker_gap)
+
     # Any other moving car is taken to go straight on. It is crossing if that takes it over the route ahead.
-    if len(rest := (~(others.walks | lead | oncoming) & (speed >= 1)).nonzero()[0]):
-        onward = toward[rest] * others.direction[rest].conj()[:, None]
-        swept = (abs(onward.imag) < 2.5) & (onward.real > -_HALF - 1.5)
-        meeting, (where, when) = (np.arange(len(rest)), swept.argmax(axis=1)), np.zeros((2, len(rows)))
-        where[rest] = behind[rest] + 2 * meeting[1] - _HALF
-        when[rest] = np.maximum(0, onward[meeting].real - _HALF) / speed[rest]
-        nearest(
-            rest[swept[meeting] & (where[rest] > 0) & (when[rest] < 6)], crossing_distance=where, crossing_time=when
-        )
+    rest = (~(users.walks | lead | oncoming) & (speed >= 1)).nonzero()[0]
+    if len(rest):
+        route = to_route[rest] * users.direction[rest].conj()[:, None]  # in each car's frame
+        swept = (abs(route.imag) < 2.5) & (route.real > -_HALF_CAR - 1.5)
+        first_swept = swept.argmax(axis=1)
+        meeting = (np.arange(len(rest)), first_swept)
+        distance, seconds = np.zeros((2, len(rows)))
+        distance[rest] = origin_along[rest] + 2 * first_swept - _HALF_CAR
+        seconds[rest] = np.maximum(0, route[meeting].real - _HALF_CAR) / speed[rest]
+        crossing = swept[meeting] & (distance[rest] > 0) & (seconds[rest] < _CROSSING_SECONDS)
+        report(rest[crossing], crossing_distance=distance, crossing_time=seconds)

@@ -1,7 +1,7 @@
 """The privileged driver. It knows the lights' timing and everybody's plans, and has several tries at a level."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,34 +9,48 @@ from coevo.errors import Invalid
 from coevo.records import Outcome
 from coevo.sandbox.host import Controls
 
-from ..levels.batch import STEP_LIMIT
+from ..levels.batch import STEP_LIMIT, as_received
 from ..levels.domain import Play
 from ..levels.generated import Proof
 from . import _rules as rules
-from ._layout import ONCOMING, ROUTE, Layout, town_of
-from ._observer import POINTS, SCALARS
+from ._layout import Layout
+from ._observer import CURVATURE_COLUMNS, POINTS, ROUTE_COLUMNS, SCALARS
 from ._simulator import Simulator
+from ._town import ONCOMING, ROUTE
 
-PROOF_SHARE = 0.9  # of the time limit
-_STYLES = ((11, True), (14, False), (8, True), (11, False), (14, True), (8, False))  # top speed, and whether it waits
-_BRAKING = 4.0
+PROOF_SHARE = 0.9  # of the time limit, so that a policy need not be perfect
+_BRAKING = 4.0  # the deceleration that the driver plans with
+_CORNERING = 4.5  # the acceleration sideways that it allows
+_PAST_JUNCTION = rules.ARM + 17  # along a crossing car's path
+
+
+class _Style(NamedTuple):
+    top_speed: float
+    waits: bool  # at a junction, until its cars have passed
+
+
+_STYLES = (_Style(11, True), _Style(14, False), _Style(8, True), _Style(11, False), _Style(14, True), _Style(8, False))
 
 
 def solve(layouts: Sequence[Layout], controls: Controls) -> list[Proof | Invalid]:
+    """For each level, a proof from the first style that gets through in time, or else why the first style failed."""
     results: dict[int, Proof | Invalid] = {}
     for style in _STYLES:
-        if not (unproved := [at for at in range(len(layouts)) if not isinstance(results.get(at), Proof)]):
+        unproved = [index for index in range(len(layouts)) if not isinstance(results.get(index), Proof)]
+        if not unproved:
             break
-        simulator = Simulator([layouts[at] for at in unproved], controls, Play())
+        simulator = Simulator([layouts[index] for index in unproved], controls, Play())
         while len(simulator.live):
-            simulator.step(controls.unpack(controls.pack(_drive(simulator, *style))), {})
-        for episode, at in enumerate(unproved):
-            outcome, allowed = simulator.outcomes[episode], int(PROOF_SHARE * town_of(layouts[at]).steps)
+            simulator.step(as_received(controls, _actions(simulator, style)), {})
+        for episode, index in enumerate(unproved):
+            layout = layouts[index]
+            outcome = simulator.outcomes[episode]
+            allowed = int(PROOF_SHARE * layout.town.steps)
             if outcome.payoff and outcome.steps <= allowed:
-                results[at] = Proof(layouts[at], controls.unpack(outcome.actions), _features(layouts[at]))
+                results[index] = Proof(layout, controls.unpack(outcome.actions), _features(layout))
             else:
-                results.setdefault(at, _failure(outcome, allowed))
-    return [results[at] for at in range(len(layouts))]
+                results.setdefault(index, _failure(outcome, allowed))
+    return [results[index] for index in range(len(layouts))]
 
 
 def _failure(outcome: Outcome, allowed: int) -> Invalid:
@@ -46,55 +60,79 @@ def _failure(outcome: Outcome, allowed: int) -> Invalid:
     return Invalid(f"the solver gave up: none of its {len(_STYLES)} drives got through; {first}. Give more warning")
 
 
-def _drive(simulator: Simulator, cruise: float, waits: bool) -> Any:
-    traffic, agent, rows = simulator.traffic, simulator.agent, simulator.seen()
-    seen, speed = dict(zip(SCALARS, rows.T, strict=False)), agent.speed
-    route, curvature = np.split(rows[:, len(SCALARS) :][:, : 3 * POINTS], [2 * POINTS], axis=1)
-
-    def reaching(final: Any, distance: Any) -> Any:
-        """The highest speed from which braking gets down to `final` in that distance."""
-        return np.sqrt(final**2 + 2 * _BRAKING * np.maximum(0, (distance.T - rules.DT * speed).T))
-
-    for_walkers = np.sqrt(2 * _BRAKING * np.maximum(0.3, _warnings(simulator) - 6))
-    lurking = traffic.walks & traffic.present & ~traffic.moving
-    index, gap = simulator.next_junction()
-    too_late = (traffic.green[index] > 0) & (traffic.until_red[index] < gap / np.maximum(speed, 3) + 0.5)
-    hold = (too_late | (waits & _junction_is_busy(simulator, index))) & (gap > speed**2 / (2 * rules.BRAKE))
-    targets = [
-        np.full(len(speed), cruise),
-        reaching(np.sqrt(4.5 / np.maximum(abs(curvature), 1e-3)), np.tile(4.0 * np.arange(POINTS), (len(speed), 1))),
-        reaching(np.maximum(0, seen["lead_speed"] - 2) * (seen["lead_distance"] > 3), seen["lead_distance"] - 3),
-        reaching(0, seen["pedestrian_distance"] - 1.5),
-        np.where(lurking, reaching(for_walkers, traffic.trigger - agent.along[:, None]), np.inf),
-        np.where(hold, reaching(0, np.minimum(gap, rules.NOTHING) - 1), np.inf),
-    ]
-    change = (np.column_stack(targets).min(axis=1) - speed) / rules.DT
+def _actions(simulator: Simulator, style: _Style) -> Any:
+    """Steer as the helper `drive` does, and go as fast as is safe. A negative throttle or brake is clipped later."""
+    seen = simulator.seen()
+    speed = simulator.agent.speed
+    acceleration = (_safe_speed(simulator, seen, style) - speed) / rules.DT
+    route = seen[:, ROUTE_COLUMNS]
     share = ((speed - 7) / 8).clip(0, 1)[:, None]
     x, y = (route[:, 0:2] * (1 - share) + route[:, 2:4] * share).T
     steer = np.arctan(rules.WHEELBASE * 2 * y / (x * x + y * y + rules.WHEELBASE * x)) / rules.MAX_STEER
-    return np.column_stack([steer, change / rules.THROTTLE, -change / rules.BRAKE])
+    return np.column_stack([steer, acceleration / rules.THROTTLE, -acceleration / rules.BRAKE])
 
 
-def _warnings(simulator: Simulator) -> Any:
+def _safe_speed(simulator: Simulator, seen: Any, style: _Style) -> Any:
+    """The lowest of the speeds that bends, cars, pedestrians and the next junction allow."""
+    traffic = simulator.traffic
+    speed = simulator.agent.speed
+    scalars = dict(zip(SCALARS, seen.T, strict=False))
+
+    def slowing_to(final: Any, distance: Any) -> Any:
+        """The highest speed from which braking gets down to `final` in that distance, less one step's travel."""
+        return np.sqrt(final**2 + 2 * _BRAKING * np.maximum(0, (distance.T - rules.DT * speed).T))
+
+    bend_speeds = np.sqrt(_CORNERING / np.maximum(abs(seen[:, CURVATURE_COLUMNS]), 1e-3))
+    bend_distances = np.tile(rules.SPACING * np.arange(POINTS, dtype=float), (len(speed), 1))
+    for_bends = slowing_to(bend_speeds, bend_distances)
+
+    lead_gap = scalars["lead_distance"] - 3
+    following_speed = np.where(lead_gap > 0, np.maximum(0, scalars["lead_speed"] - 2), 0.0)
+    for_lead_car = slowing_to(following_speed, lead_gap)
+
+    for_pedestrian = slowing_to(0, scalars["pedestrian_distance"] - 1.5)
+
+    # Where somebody who waits will set off, be slow enough to stop for them.
+    waiting = traffic.walks & traffic.present & ~traffic.moving
+    trigger_speeds = np.sqrt(2 * _BRAKING * np.maximum(0.3, _warning_distances(simulator) - 6))
+    trigger_distances = traffic.trigger - simulator.agent.along[:, None]
+    for_waiting = np.where(waiting, slowing_to(trigger_speeds, trigger_distances), np.inf)
+
+    index, gap = simulator.next_junction()
+    should_stop = (traffic.green[index] > 0) & (traffic.until_red[index] < gap / np.maximum(speed, 3) + 0.5)
+    if style.waits:
+        should_stop |= _junction_is_busy(simulator, index)
+    can_stop = gap > speed**2 / (2 * rules.BRAKE)
+    for_junction = np.where(should_stop & can_stop, slowing_to(0, np.minimum(gap, rules.NOTHING) - 1), np.inf)
+
+    top_speed = np.full(len(speed), style.top_speed)
+    return np.column_stack([top_speed, for_bends, for_lead_car, for_pedestrian, for_waiting, for_junction]).min(axis=1)
+
+
+def _warning_distances(simulator: Simulator) -> Any:
     """How far from each pedestrian the agent will be as they set off."""
     traffic = simulator.traffic
     trigger = np.where(traffic.walks, traffic.trigger, 0).clip(0)
-    return abs(traffic.position - traffic.at(traffic.route_first[:, None] + trigger.astype(int))[0])
+    trigger_points, _ = traffic.lookup(traffic.route_starts[:, None] + trigger.astype(int))
+    return abs(traffic.position - trigger_points)
 
 
 def _junction_is_busy(simulator: Simulator, index: tuple[Any, Any]) -> Any:
     """Whether a car of the next junction is on its way, and has yet to clear it."""
-    traffic, (rows, number) = simulator.traffic, index
-    coming = (traffic.junction == number[:, None]) & np.isfinite(traffic.due) & (traffic.along < rules.ARM + 17)
-    held = traffic.on_cross_road[rows, :, number] & (traffic.along < rules.ARM - rules.LENGTH / 2)
-    return (coming & ~held).any(axis=1)
+    traffic = simulator.traffic
+    rows, number = index
+    coming = (traffic.junction == number[:, None]) & np.isfinite(traffic.due) & (traffic.along < _PAST_JUNCTION)
+    held_by_light = traffic.on_cross_road[rows, :, number] & (traffic.along < rules.ARM - rules.LENGTH / 2)
+    return (coming & ~held_by_light).any(axis=1)
 
 
 def _features(layout: Layout) -> list[float]:
-    town = town_of(layout)
-    walkers = [call[-1] for call in layout.calls if call[0] == "pedestrian"]
-    counts = [
-        sum(abs(call[1]) / 90 * 15 / call[2] for call in layout.calls if call[0] == "bend"),
+    """What a level asks for, each from 0 to 1. Novelty is the distance between generators' mean features."""
+    town = layout.town
+    bends = [arguments for name, *arguments in layout.calls if name == "bend"]
+    warnings = [arguments[-1] for name, *arguments in layout.calls if name == "pedestrian"]  # their triggers
+    amounts = [
+        sum(abs(degrees) / 90 * 15 / radius for degrees, radius in bends),
         sum(junction.turn > 0 for junction in town.junctions),
         sum(junction.turn < 0 for junction in town.junctions),
         sum(junction.green > 0 for junction in town.junctions),
@@ -102,8 +140,8 @@ def _features(layout: Layout) -> list[float]:
         sum(actor.stop_seconds > 0 for actor in town.actors),
         sum(actor.path == ONCOMING for actor in town.actors) / 3,
         sum(actor.junction >= 0 for actor in town.actors) / 2,
-        len(walkers),
-        sum(10 / warning for warning in walkers),
+        len(warnings),
+        sum(10 / warning for warning in warnings),
         town.length / 400,
     ]
-    return [1 - 0.5**count for count in counts]
+    return [1 - 0.5**amount for amount in amounts]

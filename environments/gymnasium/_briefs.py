@@ -10,37 +10,53 @@ from coevo.records import Brief, Role
 
 from ..levels.codec import space_of
 from ..levels.simulated import text_of
-from ._options import Options, in_words
+from ._level import Level
+from ._options import Options, rule_text
+from ._process import Interface
 from ._programs import WITNESS
-from ._simulator import Hello, Level
 
 
-def briefs(options: Options, own: Level, hello: Hello, score: Any, idle: Any) -> dict[Role, Brief]:
-    scoring = ""
+def briefs(options: Options, original: Level, interface: Interface, score: Any, idle: Any) -> dict[Role, Brief]:
+    """Each side's brief.
+
+    Args:
+        options: The domain's options.
+        original: The user's environment.
+        interface: Its spaces and defaults.
+        score: The user's scoring function, whose source is shown if it can be found.
+        idle: The action that the seed policy always takes.
+    """
+    score_source = ""
     with suppress(OSError, TypeError):
-        scoring = inspect.getsource(score)
-    facts = {
+        score_source = inspect.getsource(score)
+    facts = {  # under the names that the templates use
         "options": options,
-        "own": own,
-        "scoring": scoring,
-        "observations": space_of(hello.observations),
-        "actions": space_of(hello.actions),
-        "parameters": {name: in_words(rule) for name, rule in (options.parameters or {}).items()},
+        "own": original,
+        "scoring": score_source,
+        "observations": space_of(interface.observations),
+        "actions": space_of(interface.actions),
+        "parameters": {name: rule_text(rule) for name, rule in (options.parameters or {}).items()},
     }
 
-    def told(role: Role) -> str:
-        text = text_of(__package__, f"{role}.md") + "\n" + text_of(__package__, "rules.md")
-        return jinja2.Environment(trim_blocks=True).from_string(text).render(facts, role=role)
+    def rules(role: Role) -> str:
+        template = text_of(__package__, f"{role}.md") + "\n" + text_of(__package__, "rules.md")
+        return jinja2.Environment(trim_blocks=True).from_string(template).render(facts, role=role)
 
-    drawing = f"def build(rng):\n    return {options.first_values(hello.defaults)!r}\n"
-    seed, entry = (drawing, "build") if options.parameters else (own.source, own.name)
+    if options.parameters:
+        seed = f"def build(rng):\n    return {options.first_values(interface.defaults)!r}\n"
+        entry = "build"
+    else:
+        seed = original.source
+        entry = original.name
     return {
-        "policy": Brief(told("policy"), f"def act(obs):\n    return {_plain(idle)!r}\n", "act"),
-        "environment": Brief(told("environment"), seed, entry, interface=frozenset([WITNESS])),
+        "policy": Brief(rules("policy"), f"def act(obs):\n    return {_without_arrays(idle)!r}\n", "act"),
+        "environment": Brief(rules("environment"), seed, entry, interface=frozenset([WITNESS])),
     }
 
 
-def _plain(value: Any) -> Any:
+def _without_arrays(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return tuple(map(_plain, value)) if isinstance(value, tuple) else getattr(value, "tolist", lambda: value)()
+        return {key: _without_arrays(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_without_arrays, value))
+    return value.tolist() if hasattr(value, "tolist") else value

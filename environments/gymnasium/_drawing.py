@@ -9,11 +9,16 @@ from ..levels.batch import Picture
 from ..levels.canvas import Canvas
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-_SHOWN = 6
+_SHOWN = 6  # numbers of the observation
 
 
 def traces(observations: Any, limit: int) -> Picture:
-    """The first few numbers of the observation against time, each in a band of its own and on its own scale."""
+    """The first few numbers of the observation against time, each in a band of its own and on its own scale.
+
+    Args:
+        observations: A row of numbers for each step.
+        limit: The step at which the time axis ends.
+    """
     canvas = Canvas(0, 1.5 + 1j, 360, "#F4F1EA")
     columns = np.nan_to_num(observations.T[:_SHOWN].astype(float)).clip(-1e30, 1e30)
     times = 0.05 + 1.4 * np.arange(len(observations)) / limit

@@ -1,14 +1,14 @@
 """What an environment must pass, in place of a solver's proof."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from coevo.errors import Invalid
+from coevo.errors import Cause, Invalid
 from coevo.records import CRASHED, Outcome
 from coevo.sandbox.client import Sandbox
 from coevo.sandbox.rollouts import roll_out
@@ -16,10 +16,13 @@ from coevo.sandbox.rollouts import roll_out
 from ..levels.batch import replay
 from ..levels.codec import Codec, space_of
 from ..levels.domain import Play
-from ._simulator import Broken, Hello, Level, Simulator
-from ._stage import Stage, in_batches
+from ._launcher import Launcher, in_batches
+from ._level import Broken, Level
+from ._process import Interface
+from ._simulator import Simulator
 
-_FEATURES = 16  # numbers of the observation that novelty tells apart; more are pooled
+_MAX_FEATURES = 16  # numbers of the observation that novelty tells apart; more are pooled
+_EPSILON = 1e-6
 
 
 class Probe(NamedTuple):
@@ -28,59 +31,93 @@ class Probe(NamedTuple):
     digest: str
     steps: int
     score: float
-    mean: Any
-    spread: Any
+    mean: Any  # of each number of the observation
+    spread: Any  # its standard deviation
 
 
-def with_spaces(stage: Stage, levels: Sequence[Level], own: Hello, limit: int, exact: bool) -> list[Level]:
-    """The levels with their observation space and step limit. Unless `exact`, observations may have other bounds."""
-    with closing(stage.open(levels[:1], check=bool(levels[0].source))) as remote:
-        hello = remote.hello
-    alike = remote.codec.outline == Codec(own.observations).outline
-    for kind, same in (("action", hello.actions == own.actions), ("observation", alike and not exact)):
-        ours, theirs = (getattr(each, f"{kind}s") for each in (own, hello))
-        if not (same or ours == theirs):
-            raise Broken(f"its {kind} space must be {_shown(ours)}, and is {_shown(theirs)}")
-    steps = hello.limit if hello.limit and not (exact or levels[0].source) else limit
-    return [replace(level, limit=steps, observations=hello.observations) for level in levels]
+class Attempt(NamedTuple):
+    """How a policy did on an environment's levels."""
+
+    score: float  # the mean
+    worst: str  # its worst episode, in words
+    cause: Cause = Cause.OTHER  # of that episode's fault
 
 
-def _shown(description: Any) -> str:
+def with_spaces(
+    launcher: Launcher, levels: Sequence[Level], original: Interface, limit: int, exact: bool
+) -> list[Level]:
+    """The levels with their observation space and step limit filled in. Source must pass gymnasium's checker.
+
+    Args:
+        launcher: Starts the environment.
+        levels: The levels of one environment.
+        original: The spaces of the user's environment, which these must have too.
+        limit: The step limit of the user's environment.
+        exact: If false, observations may have other bounds, and a gymnasium id keeps the limit it is registered with.
+
+    Raises:
+        Broken: The environment fails, or its spaces differ.
+    """
+    is_source = bool(levels[0].source)
+    with closing(launcher.start(levels[:1], check=is_source)) as process:
+        found = process.interface
+    if found.actions != original.actions:
+        raise _wrong_space("action", original.actions, found.actions)
+    alike = process.codec.outline == Codec(original.observations).outline
+    if found.observations != original.observations and (exact or not alike):
+        raise _wrong_space("observation", original.observations, found.observations)
+    if found.limit and not exact and not is_source:
+        limit = found.limit
+    return [replace(level, limit=limit, observations=found.observations) for level in levels]
+
+
+def _wrong_space(kind: str, expected: Any, found: Any) -> Broken:
+    return Broken(f"its {kind} space must be {_space_text(expected)}, and is {_space_text(found)}")
+
+
+def _space_text(description: Any) -> str:
     try:
         return str(space_of(description))[:400]
     except Exception:  # noqa: BLE001 (the description may be anything)
         return "no space"
 
 
-def at_random(levels: Sequence[Level], own: Hello) -> list[list[Any]]:
+def random_plans(levels: Sequence[Level], interface: Interface) -> list[list[Any]]:
     """The same random actions for every level, up to the step limit."""
-    space = space_of(own.actions)
+    space = space_of(interface.actions)
     space.seed(0)
-    return [[space.sample() for _ in range(levels[0].limit)]] * len(levels)
+    plan = [space.sample() for _ in range(levels[0].limit)]
+    return [plan] * len(levels)
 
 
-def probe(stage: Stage, levels: Sequence[Level], plans: Sequence[Sequence[Any]], salt: int = 0) -> list[Probe]:
+def probe(launcher: Launcher, levels: Sequence[Level], plans: Sequence[Sequence[Any]], salt: int = 0) -> list[Probe]:
+    """Play each level with its plan."""
     probes: dict[int, Probe] = {}
     for batch in in_batches(levels):
-        with closing(stage.simulate([levels[at] for at in batch], Play(), salt)) as simulator:
-            replay(simulator, [plans[at] for at in batch], stage.controls)
-            probes |= {at: _summary(simulator, episode) for episode, at in enumerate(batch)}
-    return [probes[at] for at in range(len(levels))]
+        with closing(launcher.simulate([levels[index] for index in batch], Play(), salt)) as simulator:
+            replay(simulator, [plans[index] for index in batch])
+            for episode, index in enumerate(batch):
+                probes[index] = _summary(simulator, episode)
+    return [probes[index] for index in range(len(levels))]
 
 
 def _summary(simulator: Simulator, episode: int) -> Probe:
-    rows = np.nan_to_num(simulator.flat(episode).astype(float)).clip(-1e30, 1e30)
+    rows = np.nan_to_num(simulator.flat_observations(episode).astype(float)).clip(-1e30, 1e30)
     outcome = simulator.outcomes[episode]
     return Probe(simulator.digest(episode), outcome.steps, outcome.payoff, rows.mean(axis=0), rows.std(axis=0))
 
 
 def check_repeats(
-    stage: Stage, levels: Sequence[Level], plans: Sequence[Sequence[Any]], digests: Sequence[str]
+    launcher: Launcher, levels: Sequence[Level], plans: Sequence[Sequence[Any]], digests: Sequence[str]
 ) -> None:
-    """The same actions, in other processes, another order and other company, must bring about the same."""
-    again = probe(stage, levels[:1], plans[:1], salt=1) + probe(stage, levels[:0:-1], plans[:0:-1], salt=2)[::-1]
-    for level, digest, second in zip(levels, digests, again, strict=True):
-        if digest != second.digest:
+    """Raise Invalid unless the plans give episodes with these digests once more.
+
+    This time the first level plays alone and the rest in reverse order, so that any state that they share shows.
+    """
+    first = probe(launcher, levels[:1], plans[:1], salt=1)
+    rest = probe(launcher, levels[1:][::-1], plans[1:][::-1], salt=2)[::-1]
+    for level, digest, again in zip(levels, digests, first + rest, strict=True):
+        if digest != again.digest:
             raise Invalid(
                 f"seed {level.seed}: not deterministic: the same actions gave different episodes. Draw all randomness "
                 "from self.np_random; do not use unseeded randomness, the clock, or state shared between instances",
@@ -88,43 +125,76 @@ def check_repeats(
             )
 
 
-def vouch(stage: Stage, sandbox: Sandbox, policy: str, levels: Sequence[Level], needed: float) -> tuple[float, str]:
-    """A policy's mean score, and its worst episode in words. If the score is enough, its episodes must also replay."""
+def attempt(launcher: Launcher, sandbox: Sandbox, policy: str, levels: Sequence[Level], needed: float) -> Attempt:
+    """Let a policy play the levels, to see whether it can vouch for them.
+
+    Args:
+        launcher: Starts the environment.
+        sandbox: Where policies run.
+        policy: Its source. If it hangs or crashes, it scores 0.
+        levels: The levels of one environment.
+        needed: If the policy's mean score reaches this, its episodes must also repeat.
+
+    Raises:
+        Invalid: The environment fails, or is not deterministic.
+    """
     outcomes: dict[int, Outcome] = {}
-    digests: dict[int, str] = {}
+    digests: dict[int, str] = {}  # by seed
     for batch in in_batches(levels):
-        used: list[tuple[list[Level], Simulator]] = []
-
-        def simulate(some: list[Level], used: Any = used) -> Simulator:
-            used.append((some, simulator := stage.simulate(some, Play())))
-            return simulator
-
         try:
-            episodes = [(levels[at].seed, levels[at]) for at in batch]
-            outcomes |= zip(batch, roll_out(sandbox, stage.controls, policy, episodes, simulate, True), strict=True)
+            played, new_digests = _play(launcher, sandbox, policy, [levels[index] for index in batch])
         except Broken:
             raise
         except Invalid as fault:
-            return 0.0, fault.reason
-        finally:
-            for _, simulator in used:
-                simulator.close()
-        digests |= {some[e].seed: simulator.digest(e) for some, simulator in used for e in simulator.outcomes}
-    score, sound = fmean(o.payoff for o in outcomes.values()), [at for at, o in outcomes.items() if not o.fault]
-    if score >= needed and sound:
-        plans = [stage.controls.unpack(outcomes[at].actions) for at in sound]
-        check_repeats(stage, [levels[at] for at in sound], plans, [digests[levels[at].seed] for at in sound])
-    at = min(outcomes, key=lambda at: (outcomes[at].payoff, not outcomes[at].fault, at))
-    return score, f"seed {levels[at].seed}: {outcomes[at].payoff:.2f}, {outcomes[at].reason}"
+            return Attempt(0.0, fault.reason, fault.cause)
+        outcomes.update(zip(batch, played, strict=True))
+        digests.update(new_digests)
+
+    score = fmean(outcome.payoff for outcome in outcomes.values())
+    faultless = [index for index, outcome in outcomes.items() if not outcome.fault]
+    if score >= needed and faultless:
+        repeated = [levels[index] for index in faultless]
+        plans = [launcher.controls.unpack(outcomes[index].actions) for index in faultless]
+        check_repeats(launcher, repeated, plans, [digests[level.seed] for level in repeated])
+
+    index = min(outcomes, key=lambda index: (outcomes[index].payoff, not outcomes[index].fault, index))
+    worst = outcomes[index]
+    return Attempt(score, f"seed {levels[index].seed}: {worst.payoff:.2f}, {worst.reason}", worst.cause)
 
 
-def features(probes: Sequence[Probe], usual: Sequence[Probe]) -> tuple[float, ...]:
-    """How episodes of random actions differ from those in the user's own environment."""
+def _play(
+    launcher: Launcher, sandbox: Sandbox, policy: str, levels: Sequence[Level]
+) -> tuple[list[Outcome], dict[int, str]]:
+    """The outcomes on levels that can share a process, and the episodes' digests by seed."""
+    started: list[tuple[list[Level], Simulator]] = []
+    with ExitStack() as simulators:
 
-    def means(some: Sequence[Probe]) -> list[Any]:
-        return [np.mean([getattr(p, name) for p in some], axis=0) for name in ("steps", "score", "mean", "spread")]
+        def simulate(group: list[Level]) -> Simulator:
+            simulator = simulators.enter_context(closing(launcher.simulate(group, Play())))
+            started.append((group, simulator))
+            return simulator
 
-    (steps, score, mean, spread), (steps_0, score_0, mean_0, spread_0) = means(probes), means(usual)
-    changes = np.tanh([(mean - mean_0) / (spread_0 + 1e-6), np.log((spread + 1e-6) / (spread_0 + 1e-6))])
-    pooled = [part.mean(axis=1) for part in np.array_split(changes, min(_FEATURES, len(mean)), axis=1)]
-    return tuple(map(float, (np.tanh(np.log(steps / steps_0)), score - score_0, *np.ravel(pooled))))
+        episodes = [(level.seed, level) for level in levels]
+        outcomes = roll_out(sandbox, launcher.controls, policy, episodes, simulate, strict=True)
+    digests = {}
+    for group, simulator in started:
+        for episode in simulator.outcomes:
+            digests[group[episode].seed] = simulator.digest(episode)
+    return outcomes, digests
+
+
+def features(probes: Sequence[Probe], original_probes: Sequence[Probe]) -> tuple[float, ...]:
+    """How episodes of random actions differ from those in the user's environment. Novelty is a distance in these."""
+    new = _average(probes)
+    old = _average(original_probes)
+    shifts = (new["mean"] - old["mean"]) / (old["spread"] + _EPSILON)
+    stretches = np.log((new["spread"] + _EPSILON) / (old["spread"] + _EPSILON))
+    changes = np.tanh([shifts, stretches])
+    pooled = [part.mean(axis=1) for part in np.array_split(changes, min(_MAX_FEATURES, len(shifts)), axis=1)]
+    length = np.tanh(np.log(new["steps"] / old["steps"]))
+    return tuple(map(float, (length, new["score"] - old["score"], *np.ravel(pooled))))
+
+
+def _average(probes: Sequence[Probe]) -> dict[str, Any]:
+    fields = ("steps", "score", "mean", "spread")
+    return {field: np.mean([getattr(each, field) for each in probes], axis=0) for field in fields}

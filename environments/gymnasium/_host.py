@@ -26,101 +26,132 @@ from coevo.sandbox.usage import OUT_OF_TIME
 from ..levels.codec import Codec, describe, split_live
 from ..levels.generator import add_salt, no_clock, refuse_clock
 
-STEP, RENDER = b"S", b"R"
+# The first byte of a message to the host.
+STEP = b"S"
+RENDER = b"R"
+
+_EPISODES_PER_TIME_LIMIT = 20  # while they are made and reset
 
 
-class Order(NamedTuple):
+class Request(NamedTuple):
+    """What an environment's process is to run."""
+
     source: str  # empty if `name` is an id of gymnasium's
     name: str
     file: str
     episodes: Sequence[tuple[int, Mapping[str, Any]]]  # the seed, and the constructor's arguments
-    limit: int  # of steps; 0 while an id's own is still unknown
-    seconds: float
-    salt: int
-    check: bool  # with gymnasium's checker
+    limit: int  # of steps; 0 while the one that an id is registered with is still unknown
+    seconds: float  # limits.seconds
+    salt: int  # the seed of the global random generators
+    check: bool  # whether to run gymnasium's checker
+
+    @property
+    def setup_seconds(self) -> float:
+        """The CPU time for making and resetting all the instances."""
+        return self.seconds * max(1, len(self.episodes) / _EPISODES_PER_TIME_LIMIT)
 
 
-def setup_seconds(order: Order) -> float:
-    return order.seconds * max(1, len(order.episodes) / 20)
+def host(channel: Channel, request: Request) -> None:
+    """Send the environment's interface and the resets, and then answer each STEP or RENDER.
 
-
-def host(channel: Channel, order: Order) -> None:
-    """Every answer is two messages: plain values, and the observations. The first failure is the last answer."""
-    _Host(channel, order).serve()
+    Every answer is two messages: plain values, and bytes such as the observations. A failure is the last answer.
+    """
+    _Host(channel, request).serve()
 
 
 class _Host:
-    def __init__(self, channel: Channel, order: Order) -> None:
-        self._channel, self._order = channel, order
-        self._episode = 0  # whose code is running
+    def __init__(self, channel: Channel, request: Request) -> None:
+        self._channel = channel
+        self._request = request
+        self._running = 0  # the episode whose code is running, and which a failure is put down to
         self._envs: list[Any] = []
 
     def serve(self) -> None:
-        order = self._order
-        sys.path.insert(0, str(Path(order.file).parent))
+        sys.path.insert(0, str(Path(self._request.file).parent))
         warnings.simplefilter("ignore")
         signal.signal(signal.SIGPROF, lambda *_: self._fail(OUT_OF_TIME))
-        signal.setitimer(signal.ITIMER_PROF, setup_seconds(order))
+        signal.setitimer(signal.ITIMER_PROF, self._request.setup_seconds)
         try:
-            self._begin()
-            began, steps = time.process_time(), 0
-            while message := self._channel.receive():
-                if message == RENDER:
-                    signal.setitimer(signal.ITIMER_PROF, order.seconds)
-                    began -= time.process_time()
-                    self._send(self._render())
-                    began += time.process_time()
-                    continue
-                steps += 1
-                left = len(self._envs) * allowance(order.seconds, steps) - (time.process_time() - began)
-                signal.setitimer(signal.ITIMER_PROF, max(1e-3, min(left, order.seconds)))
-                self._step(*split_live(message[1:]), steps)
+            self._make_all()
+            self._reset_all()
+            self._answer_messages()
         except BaseException as error:  # noqa: BLE001 (whatever it is, it is the reason for rejection)
-            self._fail(explain(error, order.source))
+            self._fail(explain(error, self._request.source))
 
-    def _begin(self) -> None:
-        order = self._order
-        add_salt(order.salt)
-        refuse_clock(order.source)
-        self._code = compile(order.source, FILE, "exec")
-        for self._episode, (_, arguments) in enumerate(order.episodes):
-            self._envs.append(env := self._make(arguments))
+    def _make_all(self) -> None:
+        """Make an instance for each episode, and send the interface."""
+        request = self._request
+        add_salt(request.salt)
+        refuse_clock(request.source)
+        self._code = compile(request.source, FILE, "exec")
+        first_spaces = []
+        for episode, (_, arguments) in enumerate(request.episodes):
+            self._running = episode
+            env = self._make(arguments)
+            self._envs.append(env)
             spaces = [describe(env.observation_space), describe(env.action_space)]
-            if self._episode == 0:
-                first = spaces
-            elif spaces != first:
+            if episode == 0:
+                first_spaces = spaces
+            elif spaces != first_spaces:
                 raise ValueError("its spaces differ from one seed to another")
-        self._episode = 0
-        if order.check:
-            _check(self._make(order.episodes[0][1]).unwrapped)
-        self._observations, self._actions = Codec(first[0]), Codec(first[1], actions=True)
-        defaults = {}
-        for name, parameter in inspect.signature(type(env if order.source else env.unwrapped)).parameters.items():
-            with suppress(TypeError, ValueError, AttributeError):  # it has none, or none that a program could write
-                defaults[name] = json.loads(json.dumps(parameter.default, default=lambda array: array.tolist()))
-        limit = None if order.source else env.spec.max_episode_steps
-        self._send([*first, limit, defaults])
-        observations, infos = [], []
-        for self._episode, (seed, _) in enumerate(order.episodes):
-            observation, info = self._envs[self._episode].reset(seed=seed)
+        self._running = 0
+        if request.check:
+            _, arguments = request.episodes[0]
+            _check(self._make(arguments).unwrapped)
+        observation_space, action_space = first_spaces
+        self._observations = Codec(observation_space)
+        self._actions = Codec(action_space, actions=True)
+        defaults = _defaults(type(env if request.source else env.unwrapped))
+        limit = None if request.source else env.spec.max_episode_steps
+        self._send([observation_space, action_space, limit, defaults])
+
+    def _make(self, arguments: Mapping[str, Any]) -> Any:
+        request = self._request
+        if not request.source:
+            return gymnasium.make(request.name, request.limit or None, disable_env_checker=True, **arguments)
+        # Each instance has private random modules, or those that seed a global generator would disturb each other.
+        private_module = seeded_modules(request.salt)
+        names = execute(self._code, {"__file__": request.file}, lambda name: no_clock(name) or private_module(name))
+        env_class = names.get(request.name)
+        if not (isinstance(env_class, type) and issubclass(env_class, gymnasium.Env)):
+            raise TypeError(f"{request.name} must be a subclass of gymnasium.Env")
+        return env_class(**arguments)
+
+    def _reset_all(self) -> None:
+        observations = []
+        infos = []
+        for episode, (seed, _) in enumerate(self._request.episodes):
+            self._running = episode
+            observation, info = self._envs[episode].reset(seed=seed)
             observations.append(observation)
             infos.append(info)
         self._send([infos], self._pack(range(len(infos)), observations, "the reset"))
 
-    def _make(self, arguments: Mapping[str, Any]) -> Any:
-        order = self._order
-        if not order.source:
-            return gymnasium.make(order.name, order.limit or None, disable_env_checker=True, **arguments)
-        own = seeded_modules(order.salt)  # or instances that seed a global generator would disturb each other
-        kind = execute(self._code, {"__file__": order.file}, lambda name: no_clock(name) or own(name)).get(order.name)
-        if not (isinstance(kind, type) and issubclass(kind, gymnasium.Env)):
-            raise TypeError(f"{order.name} must be a subclass of gymnasium.Env")
-        return kind(**arguments)
+    def _answer_messages(self) -> None:
+        """The instances share one allowance of CPU time, which grows with the steps. Rendering is not charged to it."""
+        seconds = self._request.seconds
+        began = time.process_time()
+        rendering = 0.0
+        steps = 0
+        while message := self._channel.receive():
+            now = time.process_time()
+            if message == RENDER:
+                signal.setitimer(signal.ITIMER_PROF, seconds)
+                self._send([self._render()])
+                rendering += time.process_time() - now
+            else:
+                steps += 1
+                remaining = len(self._envs) * allowance(seconds, steps) - (now - began - rendering)
+                signal.setitimer(signal.ITIMER_PROF, max(1e-3, min(remaining, seconds)))  # 0 would stop the timer
+                live, actions = split_live(message[1:])
+                self._step(live, actions, steps)
 
-    def _step(self, live: list[int], packed: bytes, step: int) -> None:
-        observations, infos, signals = [], [], []
-        for episode, action in zip(live, self._actions.unpack(packed), strict=True):
-            self._episode = episode
+    def _step(self, live: list[int], actions: bytes, step: int) -> None:
+        observations = []
+        infos = []
+        signals = []
+        for episode, action in zip(live, self._actions.unpack(actions), strict=True):
+            self._running = episode
             observation, reward, terminated, truncated, info = self._envs[episode].step(action)
             observations.append(observation)
             infos.append(info)
@@ -132,7 +163,9 @@ class _Host:
         try:
             return self._observations.pack(observations)
         except (TypeError, ValueError):
-            for self._episode, observation in zip(live, observations, strict=True):
+            # Find the episode that is to blame.
+            for episode, observation in zip(live, observations, strict=True):
+                self._running = episode
                 try:
                     self._observations.pack([observation])
                 except (TypeError, ValueError) as error:
@@ -141,21 +174,31 @@ class _Host:
 
     def _render(self) -> Any:
         env = self._envs[0].unwrapped
-        before, env.render_mode = env.render_mode, "rgb_array"
+        render_mode = env.render_mode
+        env.render_mode = "rgb_array"
         try:
-            return [np.asarray(env.render(), np.uint8)]
+            return np.asarray(env.render(), np.uint8)
         except Exception:  # noqa: BLE001 (it may not draw at all, or need a display)
-            return [None]
+            return None
         finally:
-            env.render_mode = before
+            env.render_mode = render_mode
 
     def _send(self, plain: object, data: bytes = b"") -> None:
         self._channel.send(values.dumps(plain, lambda value: type(value).__name__))
         self._channel.send(data)
 
     def _fail(self, reason: str) -> None:
-        self._send({"episode": self._episode, "reason": reason})
+        self._send({"episode": self._running, "reason": reason})
         raise SystemExit
+
+
+def _defaults(env_class: type) -> dict[str, Any]:
+    """The constructor's default arguments, as plain data."""
+    defaults = {}
+    for name, parameter in inspect.signature(env_class).parameters.items():
+        with suppress(TypeError, ValueError, AttributeError):  # it has none, or none that a program could write
+            defaults[name] = json.loads(json.dumps(parameter.default, default=lambda array: array.tolist()))
+    return defaults
 
 
 def _number(reward: Any) -> float:
@@ -166,12 +209,17 @@ def _number(reward: Any) -> float:
 
 
 def _check(env: Any) -> None:
+    """Run gymnasium's checker, after a check of the observation's type whose message is clearer than the checker's."""
     try:
         env.action_space.seed(0)  # or the checker would draw from the system's entropy
-        if isinstance(first := env.reset(seed=0), tuple) and isinstance(space := env.observation_space, Box):
-            dtype = getattr(first[0], "dtype", space.dtype)
+        reset = env.reset(seed=0)
+        space = env.observation_space if isinstance(reset, tuple) else None
+        if isinstance(space, Box):
+            dtype = getattr(reset[0], "dtype", space.dtype)
             assert np.can_cast(dtype, space.dtype), f"the observation is of {dtype}, and its space of {space.dtype}"
         check_env(env, skip_render_check=True, skip_close_check=True)
     except (AssertionError, gymnasium.error.Error) as error:
-        advice = "; it is not deterministic: draw all randomness from self.np_random" * ("Determin" in str(error))
-        raise ValueError(f"gymnasium's checker: {error}{advice}") from None
+        reason = f"gymnasium's checker: {error}"
+        if "Determin" in str(error):
+            reason += "; it is not deterministic: draw all randomness from self.np_random"
+        raise ValueError(reason) from None

@@ -11,6 +11,8 @@ from coevo.game.spec import DomainSpec
 
 
 class Options(Table):
+    """`parameters` gives each argument that may change a rule: bounds [low, high], a list of choices, or [] if free."""
+
     environment: Name
     score: Name
     description: str = ""
@@ -23,20 +25,31 @@ class Options(Table):
 
     @field_validator("parameters", mode="before")
     @classmethod
-    def _leave_a_list_free(cls, value: Any) -> Any:
-        names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
-        return {name: [] for name in names} if isinstance(names, list) and set(map(type, names)) <= {str} else value
-
-    @field_validator("range", "parameters")
-    @classmethod
-    def _rise(cls, value: Any) -> Any:
-        for bounds in value.values() if isinstance(value, dict) else [value or []]:
-            if are_bounds(bounds) and bounds[0] >= bounds[1]:
-                raise ValueError(f"{bounds} must be [low, high], with low below high")
+    def _accept_bare_names(cls, value: Any) -> Any:
+        """A list of names, or a text of them with commas, leaves each of them free."""
+        if isinstance(value, str):
+            value = [name.strip() for name in value.split(",")]
+        if isinstance(value, list) and all(type(name) is str for name in value):
+            return {name: [] for name in value}
         return value
+
+    @field_validator("range")
+    @classmethod
+    def _check_range(cls, bounds: Any) -> Any:
+        if bounds:
+            _check_order(bounds)
+        return bounds
+
+    @field_validator("parameters")
+    @classmethod
+    def _check_parameters(cls, parameters: Any) -> Any:
+        for rule in (parameters or {}).values():
+            _check_order(rule)
+        return parameters
 
     @classmethod
     def of(cls, spec: DomainSpec) -> "Options":
+        """The spec's options. Raises BadInput, naming the first key that is wrong."""
         spec.accept(list(cls.model_fields))
         try:
             return cls.model_validate(dict(spec.options))
@@ -50,44 +63,67 @@ class Options(Table):
             )
         raise BadInput(f"{key}: {error['msg'].removeprefix('Value error, ')}")
 
-    def checked(self, values: Any, first: Mapping[str, Any]) -> Mapping[str, Any]:
-        """What a generator of parameters has returned. One whose bounds and `first` value are integers stays one."""
-        allowed = self.parameters or {}
+    def check_values(self, values: Any, first_values: Mapping[str, Any]) -> None:
+        """Raise Invalid unless what a generator returned is a dict of parameters that keep to their rules.
+
+        A parameter whose bounds and first value are integers must stay an integer.
+        """
+        rules = self.parameters or {}
         if not isinstance(values, dict):
-            raise Invalid(f"build must return a dict of {', '.join(allowed)}, not {type(values).__name__}")
+            raise Invalid(f"build must return a dict of {', '.join(rules)}, not {type(values).__name__}")
         for name, value in values.items():
-            if name not in allowed:
-                raise Invalid(f"{name[:80]!r} is not among the parameters that may change: {', '.join(allowed)}")
-            rule: Any = allowed[name]
-            if rule and not (_is_number(value) and rule[0] <= value <= rule[1] if are_bounds(rule) else value in rule):
-                raise Invalid(f"{name} = {str(value)[:80]} is out of range: it is {in_words(rule)}")
-            if are_bounds(rule) and {*map(type, (*rule, first[name]))} == {int} and type(value) is not int:
+            if name not in rules:
+                raise Invalid(f"{name[:80]!r} is not among the parameters that may change: {', '.join(rules)}")
+            rule = rules[name]
+            if not _allows(rule, value):
+                raise Invalid(f"{name} = {str(value)[:80]} is out of range: it is {rule_text(rule)}")
+            is_integer = _is_bounds(rule) and all(type(number) is int for number in (*rule, first_values[name]))
+            if is_integer and type(value) is not int:
                 raise Invalid(f"{name} = {value} must be an integer")
-        return values
 
     def first_values(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
-        """The user's arguments, or the constructor's defaults, brought within the rules."""
-        values, known = {}, {**defaults, **self.arguments}
-        for name, own in (self.parameters or {}).items():
-            rule: Any = own
-            value: Any = known.get(name)
-            if are_bounds(rule) and _is_number(value):
-                values[name] = min(max(value, rule[0]), rule[1]) + 0 * value  # a float stays one
-            elif are_bounds(rule):
-                values[name] = sum(rule) // 2 if isinstance(sum(rule), int) else sum(rule) / 2
-            elif rule or name in known:
-                values[name] = value if not rule or value in rule else rule[0]
-            else:
+        """Each parameter's value in the seed: the user's argument or the constructor's default, within its rule."""
+        known = {**defaults, **self.arguments}
+        values = {}
+        for name, rule in (self.parameters or {}).items():
+            if not rule and name not in known:
                 raise BadInput(f"game.options.parameters: {name} needs bounds, or a value in game.options.arguments")
+            values[name] = _nearest_allowed(rule, known.get(name))
         return values
 
 
-def are_bounds(rule: list[Any]) -> bool:
+def rule_text(rule: list[Any]) -> str:
+    """A parameter's rule in words."""
+    if _is_bounds(rule):
+        low, high = rule
+        return f"from {low} to {high}"
+    return f"one of {rule}" if rule else "free"
+
+
+def _allows(rule: list[Any], value: Any) -> bool:
+    if _is_bounds(rule):
+        low, high = rule
+        return _is_number(value) and bool(low <= value <= high)
+    return not rule or value in rule
+
+
+def _nearest_allowed(rule: list[Any], value: Any) -> Any:
+    if not _is_bounds(rule):
+        return value if _allows(rule, value) else rule[0]
+    low, high = rule
+    if _is_number(value):
+        clipped = min(max(value, low), high)
+        return float(clipped) if isinstance(value, float) else clipped
+    return (low + high) // 2 if isinstance(low + high, int) else (low + high) / 2
+
+
+def _check_order(rule: list[Any]) -> None:
+    if _is_bounds(rule) and rule[0] >= rule[1]:
+        raise ValueError(f"{rule} must be [low, high], with low below high")
+
+
+def _is_bounds(rule: list[Any]) -> bool:
     return len(rule) == 2 and all(map(_is_number, rule))
-
-
-def in_words(rule: list[Any]) -> str:
-    return "from {} to {}".format(*rule) if are_bounds(rule) else f"one of {rule}" if rule else "free"
 
 
 def _is_number(value: object) -> bool:

@@ -1,8 +1,8 @@
-"""A user's `LevelDomain`, as the game sees it."""
+"""A user's `LevelDomain`, as the game sees it. Its levels are JSON texts, which makes them hashable."""
 
 import inspect
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -13,88 +13,124 @@ from coevo.config.plugins import explain
 from coevo.errors import BadInput, Invalid
 from coevo.game.spec import DomainSpec
 from coevo.records import Brief
+from coevo.sandbox.host import Controls
 
 from .batch import replay
+from .building import MAX_REASON
 from .codec import describe
 from .domain import Play
-from .generated import Generated, Proof
+from .generated import Generated, Proof, require_win
 from .simulated import PRELOAD, abridged, text_of
 from .stepped import Stepped
 
-_NEEDED = "rules level_rules seed_policy seed_environment observation_space action_space max_steps suite"
+_REQUIRED = (
+    "rules",
+    "level_rules",
+    "seed_policy",
+    "seed_environment",
+    "observation_space",
+    "action_space",
+    "max_steps",
+    "suite",
+)
+# Every level is reset with one seed, so that the solver, which is not told it, can count on the level alone.
+_RESET_SEED = 0
+_MAX_LEVEL_TEXT = 3000  # characters in a prompt
 
 
 class Adapter(Generated):
-    def __init__(self, own: Any, spec: DomainSpec) -> None:
-        if missing := [name for name in _NEEDED.split() if not hasattr(own, name)]:
-            raise BadInput(f"game.domain: {type(own).__name__} lacks {', '.join(missing)}")
+    """Plays, solves and describes levels by calling a user's `LevelDomain`.
+
+    Args:
+        user_domain: An instance of the user's class.
+        spec: The game's settings for the domain.
+
+    Raises:
+        BadInput: The user's class lacks an attribute, or an option is set.
+    """
+
+    def __init__(self, user_domain: Any, spec: DomainSpec) -> None:
+        if missing := [name for name in _REQUIRED if not hasattr(user_domain, name)]:
+            raise BadInput(f"game.domain: {type(user_domain).__name__} lacks {', '.join(missing)}")
         spec.accept()
-        self._own, sandboxes = own, spec.sandboxes(PRELOAD)
-        self.sandbox, self._builder = sandboxes["policy"], sandboxes["environment"]
-        self._suite = {name: partial(_as_built, generator) for name, generator in own.suite.items()}
-        self._act_in(describe(own.action_space), f"in {own.action_space}")
-        policy, generator = (text_of(__package__, f"{role}.md") for role in ("policy", "environment"))
+        self._user = user_domain
+        self.set_sandboxes(spec, PRELOAD)
+        self.suite = {name: partial(_plain_level, generator) for name, generator in user_domain.suite.items()}
+        self.held_out = list(self.suite)
+        self.set_actions(describe(user_domain.action_space), f"in {user_domain.action_space}")
+        policy_rules = f"{text_of(__package__, 'policy.md')}\n{user_domain.rules}"
+        level_rules = f"{text_of(__package__, 'environment.md')}\n{user_domain.level_rules}\n\n{user_domain.rules}"
         self.briefs = {
-            "policy": Brief(f"{policy}\n{own.rules}", own.seed_policy, "act"),
-            "environment": Brief(f"{generator}\n{own.level_rules}\n\n{own.rules}", own.seed_environment, "build"),
+            "policy": Brief(policy_rules, user_domain.seed_policy, "act"),
+            "environment": Brief(level_rules, user_domain.seed_environment, "build"),
         }
 
-    def _checked(self, plain: Any) -> str:
+    def check_level(self, plain: Any) -> str:
         return json.dumps(plain)
 
-    def _solve(self, levels: Sequence[str]) -> Iterator[Proof | Invalid]:
+    def solve_levels(self, levels: Iterable[str]) -> Iterator[Proof | Invalid]:
         for level in levels:
             try:
                 yield self._prove(level)
             except Invalid as rejection:
                 yield rejection
             except Exception as error:  # noqa: BLE001 (a model may return anything as a level)
-                cause = explain(error, inspect.unwrap(self._own.solve).__code__.co_filename)
-                yield Invalid(f"{type(self._own).__name__} cannot use the level: {cause}"[:500])
+                users_file = inspect.unwrap(self._user.solve).__code__.co_filename
+                reason = f"{type(self._user).__name__} cannot use the level: {explain(error, users_file)}"
+                yield Invalid(reason[:MAX_REASON])
+
+    def simulate(self, levels: Sequence[str], play: Play) -> Stepped:
+        envs = [(self._user.make(json.loads(level)), _RESET_SEED) for level in levels]
+        return Stepped(envs, self._user.max_steps, self.controls, play)
+
+    def spaces(self, level: str) -> tuple[Any, Any]:
+        return self._user.observation_space, self._user.action_space
+
+    def level_text(self, level: str) -> str:
+        return f"Level: {level[:_MAX_LEVEL_TEXT]}"
 
     def _prove(self, level: str) -> Proof:
-        own = self._own
-        with closing(_Inspected([(own.make(json.loads(level)), 0)], own.max_steps, self.controls, Play())) as batch:
-            batch.space = own.observation_space
-            if len(actions := list(own.solve(json.loads(level)))) > own.max_steps:
-                raise Invalid(f"no solution within {own.max_steps} steps: the solver takes {len(actions)}")
-            if not (outcome := replay(batch, [actions], self.controls)[0]).payoff:
-                raise Invalid(f"the solver gave up: its plan failed when replayed ({outcome.reason})")
-        if not np.isfinite(features := list(map(float, own.features(json.loads(level), actions)))).all():
+        """Each of the user's methods gets a fresh copy of the level, which it may change."""
+        user = self._user
+        env = user.make(json.loads(level))
+        with closing(_SpaceChecked(env, user.observation_space, user.max_steps, self.controls)) as batch:
+            actions = list(user.solve(json.loads(level)))
+            if len(actions) > user.max_steps:
+                raise Invalid(f"no solution within {user.max_steps} steps: the solver takes {len(actions)}")
+            [outcome] = replay(batch, [actions])
+            require_win(outcome)
+        features = [float(feature) for feature in user.features(json.loads(level), actions)]
+        if not np.isfinite(features).all():
             raise Invalid(f"`features` must be finite, and gave {abridged(features)}")
         return Proof(level, actions, features)
 
-    def _simulate(self, levels: Sequence[str], play: Play) -> Stepped:
-        # Every level is reset with one seed, so that the solver, which is not told it, can count on the level alone.
-        envs = [(self._own.make(json.loads(level)), 0) for level in levels]
-        return Stepped(envs, self._own.max_steps, self.controls, play)
 
-    def _spaces(self, level: str) -> tuple[Any, Any]:
-        return self._own.observation_space, self._own.action_space
-
-    def _in_words(self, level: str) -> str:
-        return f"Level: {level[:3000]}"
-
-
-class _Inspected(Stepped):
+class _SpaceChecked(Stepped):
     """One episode, in which every observation that is acted on must lie in `space`."""
 
-    space: Any
+    def __init__(self, env: Any, space: Any, limit: int, controls: Controls) -> None:
+        super().__init__([(env, _RESET_SEED)], limit, controls, Play())
+        self._space = space
 
     def advance(self, actions: Any) -> dict[int, str]:
-        if not _holds(self.space, observation := self._latest[0][0]):
-            raise Invalid(f"observation {abridged(observation)} at step {self.steps - 1} is outside {self.space}"[:500])
+        [observation] = self.observations
+        if not _contains(self._space, observation):
+            reason = f"observation {abridged(observation)} at step {self.steps - 1} is outside {self._space}"
+            raise Invalid(reason[:MAX_REASON])
         return super().advance(actions)
 
 
-def _holds(space: Any, value: Any) -> bool:
-    """A Box takes numbers of any type."""
-    if isinstance(parts := getattr(space, "spaces", None), dict) and isinstance(value, dict):
-        return parts.keys() == value.keys() and all(_holds(parts[key], value[key]) for key in parts)
+def _contains(space: Any, value: Any) -> bool:
+    """Like `space.contains`, except that a Box takes numbers of any type, wherever it is nested."""
+    parts = getattr(space, "spaces", None)
+    if isinstance(parts, dict) and isinstance(value, dict):
+        return parts.keys() == value.keys() and all(_contains(parts[key], value[key]) for key in parts)
     if isinstance(parts, tuple) and isinstance(value, tuple | list):
-        return len(parts) == len(value) and all(map(_holds, parts, value))
-    return bool(space.contains(np.asarray(value, space.dtype) if hasattr(space, "low") else value))
+        return len(parts) == len(value) and all(map(_contains, parts, value))
+    is_box = hasattr(space, "low")
+    return bool(space.contains(np.asarray(value, space.dtype) if is_box else value))
 
 
-def _as_built(generator: Callable[[np.random.Generator], Any], rng: np.random.Generator) -> Any:
+def _plain_level(generator: Callable[[np.random.Generator], Any], rng: np.random.Generator) -> Any:
+    """A trusted generator's level after a trip through JSON, which a confined generator's level also makes."""
     return json.loads(json.dumps(generator(rng), default=lambda array: array.tolist()))

@@ -1,4 +1,4 @@
-"""Having a generator build its levels, twice."""
+"""Having a confined generator build its levels. It builds them twice, to show that they follow from the seed alone."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,16 +11,33 @@ from coevo.records import CRASHED
 from coevo.sandbox.client import GARBLED, ChildFailed, Sandbox, parse
 from coevo.sandbox.usage import wall_limit
 
+from .batch import cause_of
 from .generator import build_levels
 
 TAMPERED = "the level was changed other than through its methods"
+MAX_REASON = 500  # characters
+_LEVELS_PER_TIME_LIMIT = 100
 
 
 def build(sandbox: Sandbox, source: str, seeds: Sequence[int], helpers: Sequence[Callable[..., Any]]) -> list[Any]:
-    """Each seed's level as plain data, which is still to be checked."""
+    """Run a generator in the sandbox.
+
+    Args:
+        sandbox: Where generators run.
+        source: A program that defines `build(rng)`.
+        seeds: One level is built for each.
+        helpers: The functions and classes that the program finds in its globals.
+
+    Returns:
+        Each seed's level as plain data, which is still to be checked.
+
+    Raises:
+        Invalid: The program failed, or two builds from one seed differ.
+    """
     names = {helper.__name__: helper for helper in helpers}
-    built = _once(sandbox, source, seeds, names, salt=0)
-    again = _once(sandbox, source, seeds[::-1], names, salt=1)[::-1]
+    built = _build_once(sandbox, source, seeds, names, salt=0)
+    # In reverse order, so that state which is kept between calls shows as a difference.
+    again = _build_once(sandbox, source, seeds[::-1], names, salt=1)[::-1]
     for seed, first, second in zip(seeds, built, again, strict=True):
         if first != second:
             raise Invalid(
@@ -33,29 +50,33 @@ def build(sandbox: Sandbox, source: str, seeds: Sequence[int], helpers: Sequence
 
 @contextmanager
 def on_seed(seeds: Sequence[int], index: int) -> Iterator[None]:
-    """Name the seed in a rejection. The later it comes, the smaller the violation."""
+    """Name `seeds[index]` in any rejection that the block raises. The later the seed, the smaller the violation."""
     try:
         yield
     except Invalid as error:
-        raise Invalid(f"seed {seeds[index]}: {error.reason}", 1 - index / len(seeds)) from None
+        raise Invalid(f"seed {seeds[index]}: {error.reason}", 1 - index / len(seeds), error.cause) from None
 
 
 def refuse_part(name: str) -> None:
+    """Raise BadInput if a generator is named as a part of a file, like `file.py:function`."""
     if is_plugin(name):
         raise BadInput(f"{name}: a generator is a whole file that defines `build`; leave out what follows the colon")
 
 
 def storable(text: str) -> str:
-    return text[:500].encode(errors="replace").decode()
+    """A reason that a child sent, cut short and without characters that UTF-8 cannot hold."""
+    return text[:MAX_REASON].encode(errors="replace").decode()
 
 
-def _once(sandbox: Sandbox, source: str, seeds: Sequence[int], names: Mapping[str, Any], salt: int) -> list[str]:
-    seconds = sandbox.seconds * max(1, len(seeds) / 100)
+def _build_once(sandbox: Sandbox, source: str, seeds: Sequence[int], names: Mapping[str, Any], salt: int) -> list[str]:
+    """Each seed's level as JSON."""
+    seconds = sandbox.seconds * max(1, len(seeds) / _LEVELS_PER_TIME_LIMIT)
     with sandbox.start(build_levels, source, list(seeds), names, seconds, salt) as child:
         answer = parse(child.receive(time.monotonic() + wall_limit(seconds)))
     match answer:
-        case [list(before), str(reason)]:
-            raise Invalid(f"seed {seeds[min(len(before), len(seeds) - 1)]}: {storable(reason)}", CRASHED)
+        case [list(finished), str(reason)]:
+            failed_seed = seeds[min(len(finished), len(seeds) - 1)]
+            raise Invalid(f"seed {failed_seed}: {storable(reason)}", CRASHED, cause_of(reason))
         case [list(levels), None] if len(levels) == len(seeds) and all(isinstance(text, str) for text in levels):
             return levels
     raise ChildFailed(GARBLED)

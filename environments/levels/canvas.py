@@ -11,19 +11,28 @@ _FINER = 2  # drawn this much larger and then shrunk, which smooths the edges
 
 
 class Canvas:
-    """Shows the box from `low` to `high`, with `pixels` on its longer side."""
+    """A picture of a rectangle of the world. Colours are given as PIL takes them.
+
+    Args:
+        low: The lower left corner.
+        high: The upper right corner.
+        pixels: The length of the picture's longer side.
+        colour: The background.
+    """
 
     def __init__(self, low: complex, high: complex, pixels: int, colour: str) -> None:
         span = high - low
-        self._scale, self._corner = _FINER * pixels / max(span.real, span.imag), complex(low.real, high.imag)
-        size = [_FINER * max(1, round(side * self._scale / _FINER)) for side in (span.real, span.imag)]
-        self._image = Image.new("RGB", (size[0], size[1]), colour)
+        self._scale = _FINER * pixels / max(span.real, span.imag)
+        self._upper_left = complex(low.real, high.imag)
+        width, height = (_FINER * max(1, round(side * self._scale / _FINER)) for side in (span.real, span.imag))
+        self._image = Image.new("RGB", (width, height), colour)
         self._pen = ImageDraw.Draw(self._image)
 
     def polygon(self, points: Iterable[complex], colour: str) -> None:
         self._pen.polygon(self._pixels(points), colour)
 
     def box(self, centre: complex, direction: complex, length: float, width: float, colour: str) -> None:
+        """A rectangle whose length lies along `direction`, a complex number of modulus 1."""
         corners = (complex(x * length, y * width) / 2 for x, y in ((1, 1), (-1, 1), (-1, -1), (1, -1)))
         self.polygon((centre + direction * corner for corner in corners), colour)
 
@@ -34,11 +43,12 @@ class Canvas:
         self._pen.line(self._pixels(points), colour, max(1, round(width * self._scale)), "curve")
 
     def text(self, corner: complex, words: str, pixels: int, colour: str) -> None:
-        """From its upper left corner."""
+        """Write words that are `pixels` high, with their upper left corner at `corner`."""
         self._pen.text(self._pixels([corner])[0], words, colour, font_size=_FINER * pixels)
 
     def picture(self) -> Picture:
         return np.array(self._image.reduce(_FINER))
 
     def _pixels(self, points: Iterable[complex]) -> list[tuple[float, float]]:
-        return [(z.real, -z.imag) for z in ((point - self._corner) * self._scale for point in points)]
+        scaled = ((point - self._upper_left) * self._scale for point in points)
+        return [(point.real, -point.imag) for point in scaled]

@@ -22,41 +22,59 @@ from coevo.sandbox.usage import OUT_OF_TIME
 def build_levels(
     channel: Channel, source: str, seeds: Sequence[int], names: Mapping[str, Any], seconds: float, salt: int
 ) -> None:
-    """Send one level for each seed, or in its place the reason why there is none.
+    """Send the levels that were built, each as JSON, and the reason why the next one failed, or None.
 
-    If `names`, the program's globals, hold a class `Level`, it must build one. If not, it builds plain data.
+    Args:
+        channel: The way to the trusted process.
+        source: A program that defines `build(rng)`.
+        seeds: One level is built for each.
+        names: The program's globals. If they hold a class `Level`, it must build one. If not, it builds plain data.
+        seconds: The CPU time for all the levels together.
+        salt: The seed of the global random generators.
     """
-    add_salt(salt)
-    signal.signal(signal.SIGPROF, lambda *_: channel.send(json.dumps([levels, OUT_OF_TIME]).encode()))
-    signal.setitimer(signal.ITIMER_PROF, seconds)
     levels: list[str] = []
+
+    def answer(reason: str | None) -> None:
+        channel.send(json.dumps([levels, reason]).encode())
+
+    add_salt(salt)
+    signal.signal(signal.SIGPROF, lambda *_: answer(OUT_OF_TIME))
+    signal.setitimer(signal.ITIMER_PROF, seconds)
     reason = None
     try:
         code = compile(source, FILE, "exec")
         refuse_clock(source)
         for seed in seeds:
-            level = load(code, "build", names, no_clock)(np.random.default_rng(seed))
-            if not isinstance(level, names.get("Level", object)):
-                raise TypeError(f"build must return a Level, not {type(level).__name__}")
-            levels.append(json.dumps(level._plain() if "Level" in names else level, default=_plain, allow_nan=False))
+            build = load(code, "build", names, no_clock)
+            level = build(np.random.default_rng(seed))
+            levels.append(_as_json(level, names.get("Level")))
     except BaseException as error:  # noqa: BLE001 (whatever it is, it is the reason for rejection)
         reason = explain(error, source)
-    channel.send(json.dumps([levels, reason]).encode())
+    answer(reason)
 
 
-def _plain(value: object) -> object:
+def _as_json(level: Any, level_class: Any) -> str:
+    if level_class is not None:
+        if not isinstance(level, level_class):
+            raise TypeError(f"build must return a Level, not {type(level).__name__}")
+        level = level._plain()
+    return json.dumps(level, default=_numpy_to_list, allow_nan=False)
+
+
+def _numpy_to_list(value: object) -> object:
     if not isinstance(value, np.ndarray | np.generic):
         raise TypeError(f"a level is made of numbers, text, lists and dicts, not {type(value).__name__}")
     return value.tolist()
 
 
 def add_salt(salt: int) -> None:
-    """A second run has another salt, so drawing from a global generator shows as a difference."""
+    """Seed the global generators. A second run has another salt, so drawing from them shows as a difference."""
     random.seed(salt)
     np.random.seed(salt)  # noqa: NPY002
 
 
 def refuse_clock(source: str) -> None:
+    """Raise RuntimeError if a program could read the clock through numpy, where `no_clock` does not reach."""
     if "datetime64" in source:
         raise RuntimeError("datetime64 can read the clock; an episode may depend on its seed alone")
 
@@ -70,15 +88,19 @@ def _refusal(name: str) -> Callable[..., NoReturn]:
 
 @cache
 def no_clock(name: str) -> ModuleType | None:
-    """Two runs in the same second would agree, so comparing them cannot be trusted to find the clock."""
+    """For the name `time` or `datetime`, a copy of that module in which reading the clock raises. For others, None.
+
+    Two runs in the same second would agree, so comparing them cannot be trusted to find the clock.
+    """
     if name not in ("time", "datetime"):
         return None
     module = ModuleType(name)
-    vars(module).update(vars(time if name == "time" else datetime))
-    for key, value in vars(module).items():
+    members = vars(module)
+    members.update(vars(time if name == "time" else datetime))
+    for key, value in members.items():
         if key in ("date", "datetime"):
             refused = {method: _refusal(f"{key}.{method}") for method in ("now", "today", "utcnow")}
-            vars(module)[key] = type(key, (value,), refused)
+            members[key] = type(key, (value,), refused)
         elif name == "time" and re.search("time(_ns)?$|monotonic|perf_counter", key):
-            vars(module)[key] = _refusal(f"time.{key}")
+            members[key] = _refusal(f"time.{key}")
     return module

@@ -13,32 +13,45 @@ from .domain import Play
 
 
 class Stepped(Batch):
-    """An episode is won if it ends with `info["is_success"]`. `info["progress"]` and `info["reason"]` are optional."""
+    """An episode is won if it ends with `info["is_success"]`. `info["progress"]` and `info["reason"]` are optional.
+
+    Args:
+        envs: Each episode's environment, with the seed to reset it with.
+        limit: The step limit.
+        controls: How actions are packed into bytes.
+        play: Whether to measure progress.
+
+    Attributes:
+        observations: Each episode's latest observation.
+    """
 
     def __init__(self, envs: Sequence[tuple[Any, int]], limit: int, controls: Controls, play: Play) -> None:
         super().__init__([limit] * len(envs), controls, play)
         self._envs = [env for env, _ in envs]
-        self._latest = [env.reset(seed=seed) for env, seed in envs]
+        resets = [env.reset(seed=seed) for env, seed in envs]
+        self.observations = [reset[0] for reset in resets]
+        self._infos = [reset[1] for reset in resets]
 
     def observer(self) -> Observer:
         return pickle.loads
 
     def message(self) -> bytes:
         episodes = self.episodes.tolist()
-        return pickle.dumps((episodes, [self._latest[episode][0] for episode in episodes]))
+        return pickle.dumps((episodes, [self.observations[episode] for episode in episodes]))
 
     def advance(self, actions: Any) -> dict[int, str]:
         endings = {}
         for row, (episode, action) in enumerate(zip(self.episodes.tolist(), actions, strict=True)):
             observation, _, terminated, truncated, info = self._envs[episode].step(action)
-            self._latest[episode] = observation, info
+            self.observations[episode] = observation
+            self._infos[episode] = info
             if terminated or truncated or self.steps == self.limits[row]:
-                lost = str(info.get("reason") or "ended without success") if terminated else STEP_LIMIT
-                endings[row] = WON if info.get("is_success") else lost
+                endings[row] = _ending(terminated, info)
         return endings
 
     def progress(self, row: int) -> float:
-        return float(np.clip(self._latest[self.episodes[row]][1].get("progress", 0), 0, 1))
+        info = self._infos[self.episodes[row]]
+        return float(np.clip(info.get("progress", 0), 0, 1))
 
     def picture(self) -> Picture | None:
         env = self._envs[self.episodes[0]]
@@ -47,3 +60,11 @@ class Stepped(Batch):
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+
+def _ending(terminated: bool, info: dict[str, Any]) -> str:
+    if info.get("is_success"):
+        return WON
+    if terminated:
+        return str(info.get("reason") or "ended without success")
+    return STEP_LIMIT

@@ -18,6 +18,7 @@ Opening = Literal["gap", "closed door", "locked door"]
 Clutter = Literal["wall", "lava", "key", "ball", "box"]
 Portable = Literal["key", "ball", "box"]
 _SOLID = (rules.WALL, rules.LAVA)
+_TRIES = 30
 
 
 def place_agent(level: Level, rng: Generator) -> None:
@@ -43,7 +44,8 @@ def divide(level: Level, rng: Generator, barrier: Barrier, opening: Opening) -> 
     the agent, which must be placed by then, can get it without unlocking anything."""
     if opening not in ("gap", "closed door", "locked door"):
         raise ValueError(f"unknown opening {opening!r}: use gap, closed door or locked door")
-    if not (line := _free_line(level, rng)):
+    line = _free_line(level, rng)
+    if not line:
         return
     way = _pick(rng, line)
     for cell in line:
@@ -59,13 +61,15 @@ def divide(level: Level, rng: Generator, barrier: Barrier, opening: Opening) -> 
 def scatter(level: Level, rng: Generator, kind: Clutter, count: Annotated[int, range(1, 9)]) -> None:
     """Put that many on random empty cells; objects get random colours."""
     for _ in range(count):
-        level.put(*level.random_empty(rng), kind, None if kind in ("wall", "lava") else _pick(rng, rules.COLOURS))
+        x, y = level.random_empty(rng)
+        colour = None if kind in ("wall", "lava") else _pick(rng, rules.COLOURS)
+        level.put(x, y, kind, colour)
 
 
 def box_keys(level: Level, rng: Generator) -> None:
     """Hide every key in a box of a random colour."""
     for x, y in _find(level, rules.KEY):
-        key = ("key", rules.COLOURS[rules.decode(level._cells[x][y])[1]])
+        key = ("key", rules.COLOURS[rules.colour_of(level._cells[x][y])])
         level.put(x, y, "box", _pick(rng, rules.COLOURS), contains=key)
 
 
@@ -77,33 +81,45 @@ def _pick(rng: Generator, choices: Sequence[T]) -> T:
 
 
 def _find(level: Level, kind: int) -> list[tuple[int, int]]:
-    return [(x, y) for x, column in enumerate(level._cells) for y, cell in enumerate(column) if cell & 15 == kind]
+    return [
+        (x, y) for x, column in enumerate(level._cells) for y, cell in enumerate(column) if rules.kind_of(cell) == kind
+    ]
 
 
 def _free_line(level: Level, rng: Generator) -> list[tuple[int, int]]:
-    """Empty cells from one barrier to the next, with room to walk on both sides."""
-    cells = level._cells
-    for _ in range(30):
-        (x, y), (dx, dy) = level.random_empty(rng), _pick(rng, rules.AHEAD[:2])
+    """Empty cells from one barrier to the next, with room to walk on both sides. Empty if no such line is found."""
+
+    def kind_at(x: int, y: int) -> int:
+        return level._cells[x][y] & rules.KIND_BITS
+
+    for _ in range(_TRIES):
+        x, y = level.random_empty(rng)
+        dx, dy = _pick(rng, rules.AHEAD[:2])
         while level._is_empty(x - dx, y - dy):
-            x, y = x - dx, y - dy
-        before, line = cells[x - dx][y - dy], []
+            x -= dx
+            y -= dy
+        before = kind_at(x - dx, y - dy)
+        line = []
         while level._is_empty(x, y):
             line.append((x, y))
-            x, y = x + dx, y + dy
-        if before & 15 in _SOLID and cells[x][y] & 15 in _SOLID:
-            sides = (cells[a + side * dy][b + side * dx] & 15 for a, b in line for side in (-1, 1))
-            if not any(kind in _SOLID or kind == rules.DOOR for kind in sides):
+            x += dx
+            y += dy
+        if before in _SOLID and kind_at(x, y) in _SOLID:
+            alongside = (kind_at(x + side * dy, y + side * dx) for x, y in line for side in (-1, 1))
+            if not any(kind in _SOLID or kind == rules.DOOR for kind in alongside):
                 return line
     return []
 
 
 def _open_to_agent(level: Level) -> list[tuple[int, int]]:
+    """The empty cells that the agent can get to without unlocking a door."""
     if level._agent is None:
         raise ValueError("place the agent before adding a locked door")
-    kinds = bytes(
-        rules.WALL if cell >> 7 & 3 == rules.LOCKED else cell & 15 for column in level._cells for cell in column
-    )
-    start = 1 << level._agent[0] * level.height + level._agent[1]
+    cells = [cell for column in level._cells for cell in column]
+    locked = {cell for cell in set(cells) if rules.state_of(cell) == rules.LOCKED}
+    kinds = bytes([rules.WALL if cell in locked else cell & rules.KIND_BITS for cell in cells])
+    x, y, _ = level._agent
+    start = 1 << (x * level.height + y)
     region = flood(start, cell_set(kinds, rules.EMPTY, rules.DOOR, *rules.PORTABLE), level.height)
-    return [divmod(index, level.height) for index in members(region & cell_set(kinds, rules.EMPTY) & ~start)]
+    spots = region & cell_set(kinds, rules.EMPTY) & ~start
+    return [divmod(index, level.height) for index in members(spots)]

@@ -3,49 +3,33 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo.records import Outcome
-
 from . import _rules as rules
 from ._layout import Layout
-from ._simulator import Simulator
 
-_SIGNS = dict(zip(rules.KINDS, " .#.DKOBG~", strict=True))
+_SIGNS = " .#.DKOBG~"  # by kind
+_AGENT_SIGNS = ">v<^"  # by direction
 _LEGEND = "# wall, ~ lava, G goal, D door, K key, O ball, B box, > v < ^ agent"
-_TAIL, _MAX_LISTED, _TILE = 8, 24, 16
+_MAX_LISTED = 24  # doors and objects
+_TILE_PIXELS = 16
 
 
 def as_text(layout: Layout) -> str:
-    rows = [[_SIGNS[rules.KINDS[cell & 15]] for cell in row] for row in layout.cells.T.tolist()]
+    """The task, a map, and a list of the doors and objects."""
+    rows = [[_SIGNS[rules.kind_of(cell)] for cell in row] for row in layout.cells.T.tolist()]
     x, y, direction = layout.agent
-    rows[y][x] = ">v<^"[direction]
+    rows[y][x] = _AGENT_SIGNS[direction]
     things = [
         f"{rules.name(int(cell))} at ({x}, {y})"
         for (x, y), cell in np.ndenumerate(layout.cells)
-        if rules.DOOR <= cell & 15 <= rules.BOX
+        if rules.kind_of(int(cell)) in (rules.DOOR, *rules.PORTABLE)
     ]
+    if len(things) > _MAX_LISTED:
+        things[_MAX_LISTED:] = ["and more"]
     task = f"pick up the {rules.name(layout.target)}" if layout.target else "reach the goal"
     lines = [f"Task: {task} within {layout.max_steps} steps. Legend: {_LEGEND}.", *map("".join, rows)]
     if things:
-        lines.append("; ".join(things[:_MAX_LISTED]) + ("; and more" if len(things) > _MAX_LISTED else ""))
+        lines.append("; ".join(things))
     return "\n".join(lines)
-
-
-def describe(layout: Layout, outcome: Outcome) -> str:
-    """The level at the start, and the end of the trajectory."""
-    simulator, lines = Simulator([layout]), []
-    for step, action in enumerate(outcome.actions):
-        if step >= outcome.steps - _TAIL:
-            lines.append(f"step {step}: {_situation(simulator)} -> {rules.Action(action).name}")
-        simulator.step(np.array([action], np.uint8), {})
-    ending = f"step {outcome.steps}: {_situation(simulator)}. Lost: {outcome.reason}"
-    return "\n".join([as_text(layout), "The end of the episode:", *lines, ending])
-
-
-def _situation(simulator: Simulator) -> str:
-    x, y, direction = simulator.pose(0)
-    dx, dy = rules.AHEAD[direction]
-    ahead, held = rules.name(int(simulator.grids[0, x + dx, y + dy])), rules.name(simulator.held[0])
-    return f"at ({x}, {y}), direction {direction}, ahead {ahead}, carrying {held}"
 
 
 def as_picture(cells: NDArray[np.uint16], agent: tuple[int, int, int], target: int) -> NDArray[np.uint8]:
@@ -53,5 +37,7 @@ def as_picture(cells: NDArray[np.uint16], agent: tuple[int, int, int], target: i
     from minigrid.core.grid import Grid
 
     grid, _ = Grid.decode(rules.image(cells))
-    picture: NDArray[np.uint8] = grid.render(_TILE, agent[:2], agent[2], (cells & rules.LOOK == target) & (cells > 0))
+    x, y, direction = agent
+    is_target = (cells & rules.LOOK_BITS == target) & (cells > 0)
+    picture: NDArray[np.uint8] = grid.render(_TILE_PIXELS, (x, y), direction, is_target)
     return picture

@@ -15,6 +15,8 @@ STEPS_PER_SIDE = 10  # a generated level's step limit is this times (width + hei
 
 @dataclass(frozen=True)
 class Layout:
+    """A level that has been checked. It is hashable, and equal levels count as one."""
+
     size: tuple[int, int]
     data: bytes  # the cells, as uint16
     agent: tuple[int, int, int]  # x, y, direction
@@ -31,14 +33,14 @@ class Layout:
     @property
     def kinds(self) -> bytes:
         """Each cell's kind, column by column."""
-        return (self.cells & 15).astype(np.uint8).tobytes()
+        return (self.cells & rules.KIND_BITS).astype(np.uint8).tobytes()
 
 
 def _legal_cells() -> frozenset[int]:
     colours = range(len(rules.COLOURS))
     things = [rules.encode(kind, colour) for kind in rules.PORTABLE for colour in colours]
     fixed = [rules.encode(kind, colour) for kind in (rules.WALL, rules.FLOOR, rules.GOAL) for colour in colours]
-    doors = [rules.encode(rules.DOOR, colour, state) for colour in colours for state in range(3)]
+    doors = [rules.encode(rules.DOOR, colour, state) for colour in colours for state in range(len(rules.STATES))]
     boxes = [rules.encode(rules.BOX, colour, 0, thing) for colour in colours for thing in things]
     return frozenset([rules.EMPTY, rules.LAVA, *things, *fixed, *doors, *boxes])
 
@@ -56,15 +58,15 @@ def checked(plain: Any) -> Layout:
         if agent is None:
             raise Invalid("the level has no agent: call level.set_agent(x, y)")
         x, y, direction = agent
-        sound = all(type(number) is int for number in (x, y, direction, target)) and present <= _LEGAL
+        well_formed = all(type(number) is int for number in (x, y, direction, target)) and present <= _LEGAL
     except (TypeError, ValueError, OverflowError):
-        sound = False
-    if not sound:
+        well_formed = False
+    if not well_formed:
         raise Invalid("the level was changed other than through the methods of Level")
     if not rules.MIN_SIDE <= min(width, height) <= max(width, height) <= rules.MAX_SIDE:
         raise Invalid(f"a level of {width}x{height} is outside the size limits of 3x3 to 31x31")
     border = {*columns[0], *columns[-1], *(column[0] for column in columns), *(column[-1] for column in columns)}
-    if any(int(cell) & 15 != rules.WALL for cell in border):
+    if any(rules.kind_of(int(cell)) != rules.WALL for cell in border):
         raise Invalid("the outer wall has a hole")
     if not (0 <= x < width and 0 <= y < height and 0 <= direction < 4):
         raise Invalid(f"the agent's start ({x}, {y}, direction {direction}) is out of range")
@@ -72,14 +74,16 @@ def checked(plain: Any) -> Layout:
         raise Invalid(f"the agent starts at ({x}, {y}), which is not empty but a {rules.name(int(cells[x, y]))}")
     _check_task({int(cell) for cell in present}, target)
     size = (width, height)
-    return Layout(size, cells.tobytes(), (x, y, direction), target, STEPS_PER_SIDE * (width + height), size)
+    max_steps = STEPS_PER_SIDE * (width + height)
+    return Layout(size, cells.tobytes(), (x, y, direction), target, max_steps, frame=size)
 
 
 def _check_task(present: set[int], target: int) -> None:
-    has_goal = any(cell & 15 == rules.GOAL for cell in present)
+    has_goal = any(rules.kind_of(cell) == rules.GOAL for cell in present)
     if not target and not has_goal:
         raise Invalid("the level has neither a goal nor a target")
     if target and has_goal:
         raise Invalid("the level has both a goal and a target; it may have only one of them")
-    if target and not any(cell & 15 in rules.PORTABLE and target in (cell & rules.LOOK, cell >> 9) for cell in present):
+    objects = (cell for cell in present if rules.kind_of(cell) in rules.PORTABLE)
+    if target and not any(rules.is_or_holds(cell, target) for cell in objects):
         raise Invalid("the level does not hold the object named by set_target")

@@ -17,10 +17,12 @@ class Level:
     """An empty room of width x height cells, counting the outer wall; each side from 3 to 31."""
 
     def __init__(self, width: Side, height: Side) -> None:
-        self.width, self.height = operator.index(width), operator.index(height)
+        self.width = operator.index(width)
+        self.height = operator.index(height)
         if not rules.MIN_SIDE <= min(width, height) <= max(width, height) <= rules.MAX_SIDE:
             raise ValueError(f"a level of {width}x{height} is outside the size limits of 3x3 to 31x31")
-        edge, inner = [_WALL] * self.height, [_WALL, *[rules.EMPTY] * (self.height - 2), _WALL]
+        edge = [_WALL] * self.height
+        inner = [_WALL, *[rules.EMPTY] * (self.height - 2), _WALL]
         self._cells = [list(edge if x in (0, self.width - 1) else inner) for x in range(self.width)]
         self._agent: tuple[int, int, int] | None = None
         self._target = rules.NOTHING
@@ -37,7 +39,7 @@ class Level:
         """Set a cell to "empty", "wall", "lava", "goal", "door", "key", "ball" or "box". A door's state is "open",
         "closed" or "locked". A box may contain one (kind, colour), such as ("key", "red")."""
         self._check(x, y)
-        code = _index(rules.KINDS[1:], kind, "kind") + 1
+        code = _index(rules.KINDS[1:], kind, "kind") + 1  # "unseen" cannot be put
         if kind != "wall" and (x in (0, self.width - 1) or y in (0, self.height - 1)):
             raise ValueError(f"({x}, {y}) is out of range for a {kind}: it is part of the outer wall")
         if contains and kind != "box":
@@ -54,7 +56,7 @@ class Level:
     def get(self, x: int, y: int) -> str:
         """The kind of a cell."""
         self._check(x, y)
-        return rules.KINDS[self._cells[x][y] & 15]
+        return rules.KINDS[self._cells[x][y] & rules.KIND_BITS]
 
     def set_agent(self, x: int, y: int, direction: int = 0) -> None:
         """Where the agent starts, which must be an empty cell in the finished level."""
@@ -77,9 +79,11 @@ class Level:
     def random_empty(self, rng: np.random.Generator) -> tuple[int, int]:
         """One of the empty cells."""
         for _ in range(8):  # most levels are mostly empty, and trying is much quicker than listing
-            if self._is_empty(*(cell := divmod(int(rng.random() * self.width * self.height), self.height))):
-                return cell
-        if not (cells := self.empty_cells()):
+            x, y = divmod(int(rng.random() * self.width * self.height), self.height)
+            if self._is_empty(x, y):
+                return x, y
+        cells = self.empty_cells()
+        if not cells:
             raise ValueError("the level has no empty cell left")
         return cells[rng.integers(len(cells))]
 
@@ -91,6 +95,7 @@ class Level:
             raise ValueError(f"({x}, {y}) is out of range in a level of {self.width}x{self.height}")
 
     def _plain(self) -> list[Any]:
+        """What is sent to the trusted side. Public methods are shown in prompts, so this one is private."""
         return [self._cells, self._agent, self._target]
 
 

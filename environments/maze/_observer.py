@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ from numpy.typing import NDArray
 
 from . import _rules as rules
 
-CHANGE = struct.Struct("IBBHB")  # row among the live, x, y, the new cell (0 if the episode ended), the object carried
+KEYS = ("image", "position", "direction", "carrying", "target")
+# The row, x, y, the new cell there, and the object carried. NOTHING for a cell means that the row's episode has ended.
+CHANGE = struct.Struct("IBBHB")
 _ACTIONS = bytes(rules.Action)
 
 
@@ -25,18 +26,21 @@ class Observer:
         self._shapes = [grid.shape for grid in grids]
         self._pixels = bytearray(rules.image(np.concatenate([grid.ravel() for grid in grids])).tobytes())
         self._live = list(range(len(grids)))
-        self._images: Any = None
+        self._images: Any = None  # by row; views of `_pixels`, which are made after unpickling
         self._targets = [rules.decode(target)[:2] for target in targets]
         self._carrying = [(0, 0)] * len(targets)
 
     def __call__(self, message: bytes) -> tuple[list[int], list[dict[str, Any]]]:
         if self._images is None:
-            self._images = self._unpack()
+            self._images = self._split_pixels()
         start = 4 + CHANGE.size * int.from_bytes(message[:4])
         if start > 4:
             self._apply(message[4:start])
-        count, images = len(self._live), self._images
-        xs, ys, directions = message[start : start + count], message[start + count : -count], message[-count:]
+        count = len(self._live)
+        xs = message[start : start + count]
+        ys = message[start + count : -count]
+        directions = message[-count:]
+        images = self._images
         # Copies, since the policy may keep an image or write on it. Images of one shape are copied in one go.
         copies = map(np.ndarray.copy, images) if isinstance(images, list) else images.copy()
         return self._live, [
@@ -46,12 +50,18 @@ class Observer:
             )
         ]
 
-    def _unpack(self) -> Any:
+    def _split_pixels(self) -> Any:
+        """One array of all the images if they have one shape, else a list of them."""
         pixels = np.frombuffer(self._pixels, np.uint8)
         if len(set(self._shapes)) == 1:
             return pixels.reshape(-1, *self._shapes[0], 3)
-        ends = accumulate(width * height * 3 for width, height in self._shapes)
-        return [pixels[end - w * h * 3 : end].reshape(w, h, 3) for end, (w, h) in zip(ends, self._shapes, strict=True)]
+        images = []
+        start = 0
+        for width, height in self._shapes:
+            end = start + width * height * 3
+            images.append(pixels[start:end].reshape(width, height, 3))
+            start = end
+        return images
 
     def _apply(self, changes: bytes) -> None:
         ended = set()
@@ -62,23 +72,26 @@ class Observer:
             else:
                 ended.add(row)
         if ended:
-            rows = [row for row in range(len(self._live)) if row not in ended]
-            self._images = [self._images[r] for r in rows] if isinstance(self._images, list) else self._images[rows]
-            self._live, self._carrying, self._targets = (
-                [self._live[row] for row in rows],
-                [self._carrying[row] for row in rows],
-                [self._targets[row] for row in rows],
-            )
+            self._keep_rows([row for row in range(len(self._live)) if row not in ended])
+
+    def _keep_rows(self, rows: list[int]) -> None:
+        images = self._images
+        self._images = [images[row] for row in rows] if isinstance(images, list) else images[rows]
+        self._live = [self._live[row] for row in rows]
+        self._carrying = [self._carrying[row] for row in rows]
+        self._targets = [self._targets[row] for row in rows]
 
 
-def pack(actions: list[Any]) -> bytes:
+def pack_actions(actions: list[Any]) -> bytes:
+    """A byte for each action. Raises TypeError or ValueError if one is illegal."""
     packed = bytes(actions)
-    if packed.translate(None, _ACTIONS):
+    if packed.translate(None, _ACTIONS):  # something is left once the legal bytes are deleted
         raise ValueError("not an action")
     return packed
 
 
-def unpack(packed: bytes) -> Any:
+def unpack_actions(packed: bytes) -> Any:
+    """An array of the actions. They come from the child, so they are checked again."""
     if packed.translate(None, _ACTIONS):
         raise ValueError("not an action")
     return np.frombuffer(packed, np.uint8)

@@ -5,23 +5,31 @@ from functools import lru_cache
 from . import _rules as rules
 from ._layout import Layout
 from ._routes import Routes, cell_set
-from ._simulator import Simulator
 
 
-def progress(simulator: Simulator, episode: int) -> float:
-    """The share of the solver's milestones that were acted on, with part credit for ending near the next."""
-    layout = simulator.layouts[episode]
-    if simulator.outcomes[episode].payoff or not layout.milestones:
-        return simulator.outcomes[episode].payoff
+def progress(layout: Layout, changed: set[tuple[int, int]], pose: tuple[int, int, int]) -> float:
+    """The share of the solver's milestones that were acted on, with part credit for ending near the next.
+
+    Args:
+        layout: The level. If it has no milestones, there is no progress.
+        changed: The places whose cells the agent has changed.
+        pose: The agent's last x, y and direction.
+    """
+    if not layout.milestones:
+        return 0.0
     *errands, finish = layout.milestones
-    left = [cell for cell in errands if cell not in simulator.changed[episode]] + [finish]
-    x, y, direction = simulator.pose(episode)
-    distance = _routes(layout, left[0]).distance(x * layout.size[1] + y, direction)
-    near = 0.0 if distance is None else 2 / (3 + distance)
-    return (len(layout.milestones) - len(left) + near) / len(layout.milestones)
+    remaining = [place for place in errands if place not in changed] + [finish]
+    x, y, direction = pose
+    distance = _routes_to(layout, remaining[0]).distance(x * layout.size[1] + y, direction)
+    part_credit = 0.0 if distance is None else 2 / (3 + distance)
+    done = len(layout.milestones) - len(remaining)
+    return (done + part_credit) / len(layout.milestones)
 
 
 @lru_cache(maxsize=1024)
-def _routes(layout: Layout, cell: tuple[int, int]) -> Routes:
+def _routes_to(layout: Layout, place: tuple[int, int]) -> Routes:
+    """Routes that pass through doors and objects."""
+    x, y = place
+    height = layout.size[1]
     free = cell_set(layout.kinds, rules.EMPTY, rules.FLOOR, rules.DOOR, *rules.PORTABLE)
-    return Routes(1 << cell[0] * layout.size[1] + cell[1], free, layout.size[1])
+    return Routes(1 << (x * height + y), free, height)

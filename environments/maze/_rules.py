@@ -15,9 +15,14 @@ OPEN, CLOSED, LOCKED = range(3)
 STATES = ("open", "closed", "locked")
 PORTABLE = (KEY, BALL, BOX)
 AHEAD = ((1, 0), (0, 1), (-1, 0), (0, -1))  # by direction
-NOTHING = 0
-LOOK = 0x7F  # the bits of kind and colour
-MIN_SIDE, MAX_SIDE = 3, 31
+NOTHING = 0  # in place of a cell: empty hands, an empty box, no target
+
+KIND_BITS = 0xF
+LOOK_BITS = 0x7F  # kind and colour, by which a target is named
+VISIBLE_BITS = 0x1FF  # all but a box's contents
+
+MIN_SIDE = 3
+MAX_SIDE = 31
 
 
 class Action(IntEnum):
@@ -37,14 +42,37 @@ def encode(kind: int, colour: int = 0, state: int = 0, contents: int = NOTHING) 
     return kind | colour << 4 | state << 7 | contents << 9
 
 
+def kind_of(cell: int) -> int:
+    return cell & KIND_BITS
+
+
+def colour_of(cell: int) -> int:
+    return cell >> 4 & 7
+
+
+def state_of(cell: int) -> int:
+    """OPEN, CLOSED or LOCKED for a door, and 0 for anything else."""
+    return cell >> 7 & 3
+
+
+def contents_of(cell: int) -> int:
+    """The object in a box, or NOTHING."""
+    return cell >> 9
+
+
+def is_or_holds(cell: int, thing: int) -> bool:
+    """Whether the cell has the kind and colour of `thing`, or is a box with it inside."""
+    return cell & LOOK_BITS == thing or cell >> 9 == thing
+
+
 def decode(cell: int) -> tuple[int, int, int, int]:
     """Kind, colour, state and contents."""
-    return cell & 15, cell >> 4 & 7, cell >> 7 & 3, cell >> 9
+    return cell & KIND_BITS, cell >> 4 & 7, cell >> 7 & 3, cell >> 9
 
 
 def image(cells: NDArray[np.uint16]) -> NDArray[np.uint8]:
     """MiniGrid's encoding, which does not show what is in a box."""
-    return np.stack([cells & 15, cells >> 4 & 7, cells >> 7 & 3], axis=-1).astype(np.uint8)
+    return np.stack([cells & KIND_BITS, cells >> 4 & 7, cells >> 7 & 3], axis=-1).astype(np.uint8)
 
 
 def can_enter(cell: int) -> bool:
@@ -60,7 +88,7 @@ def interact(action: int, cell: int, held: int) -> tuple[int, int]:
     if action == DROP and kind == EMPTY and held:
         return held, NOTHING
     if action == TOGGLE and kind == BOX:
-        return contents or EMPTY, held
+        return (EMPTY if contents == NOTHING else contents), held
     if action == TOGGLE and kind == DOOR and (state != LOCKED or held == encode(KEY, colour)):
         return encode(DOOR, colour, CLOSED if state == OPEN else OPEN), held
     return cell, held
@@ -72,5 +100,6 @@ def name(cell: int) -> str:
     if kind == DOOR:
         return f"{STATES[state]} {COLOURS[colour]} door"
     if kind in PORTABLE:
-        return f"{COLOURS[colour]} {KINDS[kind]}" + (f" holding a {name(contents)}" if contents else "")
+        thing = f"{COLOURS[colour]} {KINDS[kind]}"
+        return f"{thing} holding a {name(contents)}" if contents else thing
     return KINDS[kind] if cell else "nothing"

@@ -1,160 +1,180 @@
-"""Many episodes stepped together, under MiniGrid's rules."""
+"""Many episodes stepped together, under MiniGrid's rules.
 
-from collections.abc import Mapping, Sequence
+The speed comes from two encodings. A *pose* is one integer, `episode << 12 | x << 7 | y << 2 | direction`, so that a
+turn or a move is an addition, which is looked up in a table. And every episode has a grid of 32x32 cells, so that
+`pose >> 2` is the index of the agent's cell among all the cells. What a level does not fill blocks the way.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo.records import Outcome
+from coevo.sandbox.host import Controls
 
-from ..levels.batch import STALLED, STEP_LIMIT
+from ..levels.batch import WON, Batch, CycleTest, Picture
+from ..levels.domain import Play
 from . import _rules as rules
+from ._drawing import as_picture
 from ._layout import Layout
 from ._observer import CHANGE, Observer
+from ._progress import progress
 
-# A pose is one integer: episode << 12 | x << 7 | y << 2 | direction. So `pose >> 2` indexes the flat grid, in which
-# every episode has 32x32 cells and what a level does not fill blocks the way.
-_STRIDE = np.array([x << 7 if x else y << 2 for x, y in rules.AHEAD])
-_EVENT = 1 << 40
+_SIDE = 32
+_GRID_CELLS = _SIDE * _SIDE
+_POSES_PER_EPISODE = 4 * _GRID_CELLS
+_EVENT = 1 << 40  # stands in the table where more happens than a turn or a move
+_HANDS_FULL = 32  # what full hands add to an index into the table
 
 
-def _changes() -> NDArray[np.int64]:
-    """What is added to a pose, by the cell ahead, whether hands are full, the action and the direction.
-    Where more happens than a turn or a move, it is `_EVENT`."""
-    table = np.zeros((512, 2, 8, 4), np.int64)
-    table[:, :, rules.LEFT], table[:, :, rules.RIGHT] = (3, -1, -1, -1), (1, 1, 1, -3)
-    for cell in range(512):
-        table[cell, :, rules.FORWARD] = (
-            _EVENT if cell & 15 in (rules.GOAL, rules.LAVA) else _STRIDE * rules.can_enter(cell)
-        )
-        for full, held in enumerate((rules.NOTHING, rules.encode(rules.KEY, cell >> 4 & 7))):
+def _encode_pose(episode: int, x: int, y: int, direction: int) -> int:
+    return episode << 12 | x << 7 | y << 2 | direction
+
+
+def _decode_pose(pose: int) -> tuple[int, int, int]:
+    """The x, y and direction."""
+    return pose >> 7 & 31, pose >> 2 & 31, pose & 3
+
+
+_STRIDE = np.array([(dx << 7) + (dy << 2) for dx, dy in rules.AHEAD])  # what a move adds to a pose, by direction
+_DECODED_POSES = np.array([_decode_pose(pose) for pose in range(_POSES_PER_EPISODE)], np.uint8)
+
+
+def _pose_changes() -> NDArray[np.int64]:
+    """What is added to a pose, at the index `cell ahead << 6 | hands are full << 5 | action << 2 | direction`."""
+    table = np.zeros((rules.VISIBLE_BITS + 1, 2, 8, 4), np.int64)
+    table[:, :, rules.LEFT] = (3, -1, -1, -1)
+    table[:, :, rules.RIGHT] = (1, 1, 1, -3)
+    for cell in range(len(table)):
+        if rules.kind_of(cell) in (rules.GOAL, rules.LAVA):
+            table[cell, :, rules.FORWARD] = _EVENT
+        elif rules.can_enter(cell):
+            table[cell, :, rules.FORWARD] = _STRIDE
+        # Of all that hands can hold, the key that fits does the most. An event may turn out to change nothing.
+        fitting_key = rules.encode(rules.KEY, rules.colour_of(cell))
+        for hands, held in enumerate((rules.NOTHING, fitting_key)):
             for action in (rules.PICKUP, rules.DROP, rules.TOGGLE):
                 if rules.interact(action, cell, held) != (cell, held):
-                    table[cell, full, action] = _EVENT
+                    table[cell, hands, action] = _EVENT
     return table.ravel()
 
 
-_CHANGES = _changes()
-_COLUMNS = np.array([[pose >> 7, pose >> 2 & 31, pose & 3] for pose in range(4096)], np.uint8)
+_POSE_CHANGES = _pose_changes()
 
 
-class Simulator:
-    """Turns and moves are array operations. The rarer events, which change a cell or end an episode, are a loop.
+class Simulator(Batch):
+    """Turns and moves are array operations. The rarer events, which change a cell or end an episode, are a loop."""
 
-    With `cut_stalls` an episode ends once it is seen to return to an earlier state. That loses nothing for a
-    policy without memory or randomness, which would go round in that circle until the step limit.
-    """
-
-    def __init__(self, layouts: Sequence[Layout], cut_stalls: bool = False) -> None:
-        self.layouts, count = layouts, len(layouts)
-        self.grids = np.zeros((count, 32, 32), np.uint16)
-        for grid, layout in zip(self.grids, layouts, strict=True):
+    def __init__(self, layouts: Sequence[Layout], controls: Controls, play: Play) -> None:
+        super().__init__([layout.max_steps for layout in layouts], controls, play)
+        count = len(layouts)
+        # By episode.
+        self._layouts = layouts
+        self._grids = np.zeros((count, _SIDE, _SIDE), np.uint16)
+        for grid, layout in zip(self._grids, layouts, strict=True):
             grid[: layout.size[0], : layout.size[1]] = layout.cells
-        self.held = [rules.NOTHING] * count
-        self.changed: list[set[tuple[int, int]]] = [set() for _ in layouts]
-        self.outcomes: dict[int, Outcome] = {}
-        self.live: Any = np.arange(count)
-        self.steps = 0
-        self._flat = self.grids.reshape(-1)
-        starts = (layout.agent for layout in layouts)
-        self._poses = np.array([e << 12 | x << 7 | y << 2 | d for e, (x, y, d) in enumerate(starts)], np.int64)
-        self._last_poses: dict[int, int] = {}
-        self._limits = {layout.max_steps for layout in layouts}
-        self._actions = np.zeros((max(self._limits), count), np.uint8)
-        self._hands = np.zeros(count, np.int64)  # by live row: 32 if full, as `_CHANGES` is indexed
-        self._news: list[bytes] = []
-        self._cut_stalls, self._next_mark = cut_stalls, 1
-        self._worlds = np.zeros(count, np.int64)  # a hash of each episode's changes
-        self._marks = self._poses.copy()
+        self._all_cells = self._grids.reshape(-1)  # a view
+        self._held = [rules.NOTHING] * count
+        self._changed_places: list[set[tuple[int, int]]] = [set() for _ in layouts]
+        self._change_hashes = np.zeros(count, np.int64)  # of how each grid differs from its start
+        # By row.
+        self._poses = np.array([_encode_pose(episode, *layouts[episode].agent) for episode in range(count)], np.int64)
+        self._hands = np.zeros(count, np.int64)  # 0 or _HANDS_FULL
+        self._cycles = CycleTest(self._poses.copy(), least_gap=4, growth=4)
 
-    def pose(self, episode: int) -> tuple[int, int, int]:
-        pose = self._last_poses.get(episode)
-        if pose is None:
-            pose = int(self._poses[np.searchsorted(self.live, episode)])
-        return pose >> 7 & 31, pose >> 2 & 31, pose & 3
+        self._unsent_changes: list[bytes] = []
 
     def observer(self) -> Observer:
-        """Call it before the first step."""
-        frames = [self.grids[e, : layout.frame[0], : layout.frame[1]] for e, layout in enumerate(self.layouts)]
-        return Observer(frames, [layout.target for layout in self.layouts])
+        """Call it before the first step: later messages hold only what has changed."""
+        frames = [self._frame(episode) for episode in range(len(self._layouts))]
+        return Observer(frames, [layout.target for layout in self._layouts])
 
     def message(self) -> bytes:
-        news, self._news = self._news, []
-        return b"".join([len(news).to_bytes(4), *news, _COLUMNS.take(self._poses & 4095, axis=0).tobytes("F")])
+        changes = self._unsent_changes
+        self._unsent_changes = []
+        poses = _DECODED_POSES.take(self._poses & (_POSES_PER_EPISODE - 1), axis=0)
+        return b"".join([len(changes).to_bytes(4), *changes, poses.tobytes("F")])
 
-    def step(self, actions: NDArray[np.uint8], faults: Mapping[int, str]) -> None:
-        self._actions[self.steps][self.live] = actions
-        self.steps += 1
+    def advance(self, actions: NDArray[np.uint8]) -> dict[int, str]:
         poses = self._poses
         directions = poses & 3
         ahead = (poses + _STRIDE[directions]) >> 2
-        cells = self._flat[ahead]
-        changes = _CHANGES[directions + self._hands + ((cells & 511) << 6) + (actions << 2)]
-        endings = dict(faults)  # why each episode was lost, or "" for a win
+        cells = self._all_cells[ahead]
+        changes = _POSE_CHANGES[directions + self._hands + ((cells & rules.VISIBLE_BITS) << 6) + (actions << 2)]
+        endings = {}
         for row in (changes == _EVENT).nonzero()[0].tolist():
-            changes[row] = 0
-            episode, cell, action = self.live.item(row), cells.item(row), actions.item(row)
-            if episode in faults:
-                continue
+            cell = cells.item(row)
+            action = actions.item(row)
             if action == rules.FORWARD:
                 changes[row] = _STRIDE[directions[row]]
-                endings[episode] = "walked into lava" if cell == rules.LAVA else ""
-            elif self._interact(row, episode, ahead.item(row), cell, action):
-                endings[episode] = ""
+                endings[row] = "walked into lava" if cell == rules.LAVA else WON
+            else:
+                changes[row] = 0
+                if self._interact(row, ahead.item(row), cell, action):
+                    endings[row] = WON
         poses += changes
-        if self._cut_stalls:
-            for episode in self._stalled():
-                endings.setdefault(episode, STALLED)
-        if self.steps in self._limits:
-            for episode in self.live.tolist():
-                if self.layouts[episode].max_steps == self.steps:
-                    endings.setdefault(episode, STEP_LIMIT)
-        if endings:
-            self._end(endings, faults)
+        return endings
 
-    def _interact(self, row: int, episode: int, index: int, cell: int, action: int) -> bool:
-        """Apply the action to the cell at `index`, and say whether it wins."""
-        after, held = rules.interact(action, cell, self.held[episode])
+    def stalled_rows(self) -> list[int]:
+        return self._cycles.repeated_rows(self._poses ^ self._change_hashes[self.episodes], self.steps)
+
+    def keep_rows(self, kept: NDArray[np.bool_]) -> None:
+        super().keep_rows(kept)
+        self._poses = self._poses[kept]
+        self._hands = self._hands[kept]
+        self._cycles.keep_rows(kept)
+        for row in (~kept).nonzero()[0].tolist():
+            self._unsent_changes.append(CHANGE.pack(row, 0, 0, rules.NOTHING, rules.NOTHING))
+
+    def progress(self, row: int) -> float:
+        episode = self.episodes.item(row)
+        return progress(self._layouts[episode], self._changed_places[episode], self._pose(row))
+
+    def credit(self, row: int, payoff: float) -> float:
+        """Unless progress is asked for, not even a win has any."""
+        return super().credit(row, payoff) if self.play.progress else 0.0
+
+    def signals(self) -> tuple[float, bool, bool, dict[str, Any]]:
+        """Exactly MiniGrid's, in which an episode that ends at its last step is both terminated and truncated."""
+        outcome = self.outcomes.get(0)
+        won = bool(outcome and outcome.payoff)
+        x, y, _ = self._pose(0)
+        in_lava = self._grids.item(0, x, y) == rules.LAVA
+        limit = self._layouts[0].max_steps
+        reward = 1 - 0.9 * (self.steps / limit) if won else 0.0
+        return reward, won or in_lava, self.steps >= limit, {"is_success": won}
+
+    def picture(self) -> Picture:
+        episode = self.episodes.item(0)
+        return as_picture(self._frame(episode), self._pose(0), self._layouts[episode].target)
+
+    def situation(self) -> str:
+        """The agent of a batch of one, in words."""
+        x, y, direction = self._pose(0)
+        dx, dy = rules.AHEAD[direction]
+        ahead = rules.name(self._grids.item(0, x + dx, y + dy))
+        return f"at ({x}, {y}), direction {direction}, ahead {ahead}, carrying {rules.name(self._held[0])}"
+
+    def _pose(self, row: int) -> tuple[int, int, int]:
+        return _decode_pose(self._poses.item(row))
+
+    def _frame(self, episode: int) -> NDArray[np.uint16]:
+        """The cells that the episode's image shows."""
+        width, height = self._layouts[episode].frame
+        return self._grids[episode, :width, :height]
+
+    def _interact(self, row: int, index: int, cell: int, action: int) -> bool:
+        """Apply the action to the cell at `index` among all the cells, and say whether that wins."""
+        episode, index_in_grid = divmod(index, _GRID_CELLS)
+        after, held = rules.interact(action, cell, self._held[episode])
         if after == cell:
             return False
-        self._flat[index], self.held[episode] = after, held
-        self._hands[row] = 32 if held else 0
-        self.changed[episode].add(place := (index >> 5 & 31, index & 31))
-        self._worlds[episode] ^= hash((index & 1023, cell)) ^ hash((index & 1023, after))
-        self._news.append(CHANGE.pack(row, *place, after & 511, held & rules.LOOK))
-        return held != rules.NOTHING and held & rules.LOOK == self.layouts[episode].target
-
-    def _stalled(self) -> list[int]:
-        """Brent's cycle test: compare with one marked state, and move the mark at growing intervals."""
-        states = self._poses ^ self._worlds[self.live]
-        stalled: list[int] = self.live[states == self._marks].tolist()
-        if self.steps == self._next_mark:
-            self._marks, self._next_mark = states, self.steps + 4 + self.steps // 4
-        return stalled
-
-    def _end(self, endings: Mapping[int, str], faults: Mapping[int, str]) -> None:
-        going = np.ones(len(self.live), np.bool_)
-        for (episode, reason), row in zip(endings.items(), self.live.searchsorted(list(endings)), strict=True):
-            going[row] = False
-            self._news.append(CHANGE.pack(row, 0, 0, 0, 0))
-            fault = episode in faults
-            steps, won = self.steps - fault, not (reason or fault)
-            self._last_poses[episode] = self._poses.item(row)
-            self.outcomes[episode] = Outcome(
-                float(won), steps, reason, fault, 0.0, self._actions[:steps, episode].tobytes()
-            )
-        self.live, self._poses = self.live[going], self._poses[going]
-        self._hands, self._marks = self._hands[going], self._marks[going]
-
-
-def replay(layouts: Sequence[Layout], plans: Sequence[bytes]) -> Simulator:
-    """Play fixed actions, one sequence for each level. An episode that outlasts its actions is lost."""
-    simulator = Simulator(layouts)
-    table = np.full((max(map(len, plans)) + 1, len(plans)), rules.DONE, np.uint8)
-    for column, plan in zip(table.T, plans, strict=True):
-        column[: len(plan)] = list(plan)
-    while len(live := simulator.live):
-        spent = {episode: "ran out of actions" for episode in live.tolist() if len(plans[episode]) == simulator.steps}
-        simulator.step(table[simulator.steps, live], spent)
-    return simulator
+        x, y = divmod(index_in_grid, _SIDE)
+        self._all_cells[index] = after
+        self._held[episode] = held
+        self._hands[row] = _HANDS_FULL if held else 0
+        self._changed_places[episode].add((x, y))
+        self._change_hashes[episode] ^= hash((index_in_grid, cell)) ^ hash((index_in_grid, after))
+        self._unsent_changes.append(CHANGE.pack(row, x, y, after & rules.VISIBLE_BITS, held & rules.LOOK_BITS))
+        return held != rules.NOTHING and held & rules.LOOK_BITS == self._layouts[episode].target

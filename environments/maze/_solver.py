@@ -7,69 +7,70 @@ that a relaxed level suggests, and tries all others when that leads nowhere, so 
 import heapq
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from coevo.errors import Invalid
 
 from . import _rules as rules
 from ._layout import Layout
-from ._routes import Routes, beside, cell_set, flood, members, offset
-from ._rules import BOX, DOOR, DROP, EMPTY, FORWARD, KEY, LOCKED, LOOK, PICKUP, PORTABLE, TOGGLE
+from ._routes import Routes, approaches, beside, cell_set, flood, members, offset
+from ._rules import BOX, DOOR, DROP, EMPTY, FORWARD, KEY, KIND_BITS, LOCKED, LOOK_BITS, PICKUP, PORTABLE, TOGGLE
 
 MAX_ERRANDS = 3000
 
 
-@dataclass(frozen=True)
-class Plan:
+class Event(NamedTuple):
+    """The action that ends an errand, and the place that it acts on."""
+
+    x: int
+    y: int
+    action: int
+    cell: int  # as it was before the action
+
+
+class Plan(NamedTuple):
     actions: bytes
-    events: tuple[tuple[int, int, int, int], ...]  # (x, y, action, the cell before it) for each errand
+    events: tuple[Event, ...]
 
 
 class _Errand(NamedTuple):
+    """Walk until facing one of the set of cells `ends`, looking in one of `directions`, and then take `action`."""
+
     ends: int
     action: int
     directions: tuple[int, ...] = (0, 1, 2, 3)
 
 
 class _State(NamedTuple):
-    obstacles: dict[int, int]  # objects, and doors that are not open
+    obstacles: dict[int, int]  # objects, and doors that are not open, by the index of their cell
     held: int
-    cell: int
+    position: int  # the index of the agent's cell
     direction: int
-    plan: Plan
+    plan: Plan  # that leads here
 
 
 def solve(layout: Layout, limit: int) -> Plan:
     """A plan of at most `limit` actions, not always the shortest. Raises Invalid, saying which way it failed."""
     world = _World(layout)
-    order = itertools.count(0, -1)  # among equals, the latest first
-    queue: list[tuple[int, int, _State, Iterator[_Errand]]] = []
-    fewest: dict[object, int] = {}
+    frontier = _Frontier(world, limit)
+    frontier.add(world.start, detours=0)
     too_long = False
-
-    def reach(state: _State, detours: int) -> None:
-        key = (frozenset(state.obstacles.items()), state.held, state.cell, state.direction)
-        if len(state.plan.actions) < fewest.get(key, limit) and (colours := world.keys_in_order(state)) is not None:
-            fewest[key] = len(state.plan.actions)
-            heapq.heappush(queue, (detours + 1, next(order), state, world.all_errands(state)))
-            heapq.heappush(queue, (detours, next(order), state, world.advice(state, colours)))
-
-    reach(world.start, 0)
     for _ in range(MAX_ERRANDS):
-        while queue and (errand := next(queue[0][3], None)) is None:
-            heapq.heappop(queue)
-        if not queue or errand is None:
+        chosen = frontier.next_errand()
+        if chosen is None:
             break
-        detours, _, state, _ = queue[0]
-        if after := world.run(state, errand):
-            won = errand.action == FORWARD or (layout.target and after.held & LOOK == layout.target)
-            if won and len(after.plan.actions) <= limit:
-                return after.plan
-            if len(after.plan.actions) >= limit:
-                too_long = True
-            else:
-                reach(after, detours)
+        state, errand, detours = chosen
+        after = world.run(state, errand)
+        if after is None:
+            continue
+        steps = len(after.plan.actions)
+        won = errand.action == FORWARD or (layout.target and after.held & LOOK_BITS == layout.target)
+        if won and steps <= limit:
+            return after.plan
+        if steps >= limit:
+            too_long = True
+        else:
+            frontier.add(after, detours)
     else:
         within = f" within {limit} steps" if too_long else ""
         raise Invalid(f"the solver gave up on finding a solution{within}; the level may or may not have one")
@@ -79,52 +80,61 @@ def solve(layout: Layout, limit: int) -> Plan:
 
 
 class _World:
-    """What never changes in a level, and the errands that a state allows."""
+    """What never changes in a level, and the errands that a state allows. Sets of cells are as in `_routes`."""
 
     def __init__(self, layout: Layout) -> None:
-        cells, kinds, (x, y, direction) = layout.cells, layout.kinds, layout.agent
-        self.stride, self.target = layout.size[1], layout.target
+        cells = layout.cells
+        kinds = layout.kinds
+        self.stride = layout.size[1]
+        self.target = layout.target
         self.goals = cell_set(kinds, rules.GOAL)
-        self.ground = cell_set(kinds, EMPTY, rules.FLOOR, DOOR, *PORTABLE)
+        self.ground = cell_set(kinds, EMPTY, rules.FLOOR, DOOR, *PORTABLE)  # walkable once obstacles are dealt with
         self.no_dropping = cell_set(kinds, rules.FLOOR, DOOR)
         things = {index: cells.item(index) for index in members(cell_set(kinds, DOOR, *PORTABLE))}
         obstacles = {index: cell for index, cell in things.items() if not rules.can_enter(cell)}
+        x, y, direction = layout.agent
         self.start = _State(obstacles, rules.NOTHING, x * self.stride + y, direction, Plan(b"", ()))
 
     def run(self, state: _State, errand: _Errand) -> _State | None:
-        route = Routes(errand.ends, self._free(state), self.stride, errand.directions).walk(state.cell, state.direction)
+        """The state after an errand, or None if the agent cannot get there."""
+        routes = Routes(errand.ends, self._free(state), self.stride, errand.directions)
+        route = routes.walk(state.position, state.direction)
         if route is None:
             return None
-        actions, cell, direction = route
-        ahead = cell + offset(direction, self.stride)
+        actions, position, direction = route
+        ahead = position + offset(direction, self.stride)
         obstacles = dict(state.obstacles)
         before = obstacles.pop(ahead, EMPTY)
         after, held = rules.interact(errand.action, before, state.held)
         if not rules.can_enter(after):
             obstacles[ahead] = after
-        event = (*divmod(ahead, self.stride), errand.action, before)
+        x, y = divmod(ahead, self.stride)
+        event = Event(x, y, errand.action, before)
         plan = Plan(state.plan.actions + actions + bytes([errand.action]), (*state.plan.events, event))
-        return _State(obstacles, held, cell, direction, plan)
+        return _State(obstacles, held, position, direction, plan)
 
     def keys_in_order(self, state: _State) -> list[int] | None:
         """The key colours that could be had in turn if hands were never full; None if even then the task fails."""
-        colours = [state.held >> 4 & 7] if state.held & 15 == KEY else []
+        colours = [rules.colour_of(state.held)] if state.held & KIND_BITS == KEY else []
         while True:
-            region = flood(1 << state.cell, self._passable(state, colours), self.stride)
-            inside = [state.held, *(cell for index, cell in state.obstacles.items() if region >> index & 1)]
-            found = {thing >> 4 & 7 for cell in inside for thing in (cell, cell >> 9) if thing & 15 == KEY}
-            if not (new := sorted(found.difference(colours))):
+            region = flood(1 << state.position, self._passable(state, colours), self.stride)
+            within_reach = [cell for index, cell in state.obstacles.items() if region >> index & 1]
+            within_reach.append(state.held)
+            new_colours = _key_colours(within_reach).difference(colours)
+            if not new_colours:
                 break
-            colours += new
+            colours += sorted(new_colours)
         if self.target:
-            return colours if any(self.target in (cell & LOOK, cell >> 9) for cell in inside) else None
-        return colours if beside(region, self.stride) & self.goals else None
+            can_win = any(rules.is_or_holds(cell, self.target) for cell in within_reach)
+        else:
+            can_win = bool(beside(region, self.stride) & self.goals)
+        return colours if can_win else None
 
     def advice(self, state: _State, colours: list[int]) -> Iterator[_Errand]:
         """The errand that deals with the first obstacle on the way, or on the way to its key."""
         wanted = self.target
         while True:
-            ends = self._holding(state, wanted) if wanted else self.goals
+            ends = self._cells_with(state, wanted) if wanted else self.goals
             nearest = self._first_obstacle(state, ends, colours)
             if nearest is None:  # what we want is inside the box in our hands
                 yield from self._put_down(state)
@@ -133,49 +143,71 @@ class _World:
                 yield _Errand(ends, FORWARD)
                 return
             cell = state.obstacles[nearest]
-            kind, colour, lock, contents = rules.decode(cell)
-            if kind == DOOR and lock == LOCKED and state.held != rules.encode(KEY, colour):
-                wanted, colours = rules.encode(KEY, colour), colours[: colours.index(colour)]
-            elif kind == DOOR or (kind == BOX and cell & LOOK != self.target and contents in (wanted, rules.NOTHING)):
+            kind, colour, door_state, contents = rules.decode(cell)
+            if kind == DOOR and door_state == LOCKED and state.held != rules.encode(KEY, colour):
+                # Go for its key instead, through only those doors whose keys come before it.
+                wanted = rules.encode(KEY, colour)
+                colours = colours[: colours.index(colour)]
+                continue
+            is_box_to_open = kind == BOX and cell & LOOK_BITS != self.target and contents in (wanted, rules.NOTHING)
+            if kind == DOOR or is_box_to_open:
                 yield _Errand(1 << nearest, TOGGLE)
-                return
+            elif state.held:
+                yield from self._put_down(state)
             else:
-                yield from self._put_down(state) if state.held else [_Errand(1 << nearest, PICKUP)]
-                return
+                yield _Errand(1 << nearest, PICKUP)
+            return
 
     def all_errands(self, state: _State) -> Iterator[_Errand]:
         """Everything that can help, from every side. Closing a door cannot."""
-        region = flood(1 << state.cell, self._free(state), self.stride)
+        region = flood(1 << state.position, self._free(state), self.stride)
         touching = beside(region, self.stride)
         jobs = [(self.goals, FORWARD)] if touching & self.goals else []
         for index, cell in state.obstacles.items():
             if touching >> index & 1:
-                useful = [a for a in (TOGGLE, PICKUP) if rules.interact(a, cell, state.held) != (cell, state.held)]
-                jobs += [(1 << index, action) for action in useful]
+                for action in (TOGGLE, PICKUP):
+                    if rules.interact(action, cell, state.held) != (cell, state.held):
+                        jobs.append((1 << index, action))
         if state.held:
             jobs += [(1 << index, DROP) for index in members(region & ~self.no_dropping)]
         for ends, action in jobs:
-            sides = (ends >> self.stride, ends >> 1, ends << self.stride, ends << 1)
-            yield from (_Errand(ends, action, (d,)) for d, side in enumerate(sides) if side & region)
+            for direction, standing_places in enumerate(approaches(ends, self.stride)):
+                if standing_places & region:
+                    yield _Errand(ends, action, (direction,))
 
     def _free(self, state: _State) -> int:
-        return self.ground & ~sum(1 << index for index in state.obstacles) | 1 << state.cell
+        """The cells that can be walked on now."""
+        blocked = 0
+        for index in state.obstacles:
+            blocked |= 1 << index
+        return (self.ground & ~blocked) | (1 << state.position)
 
     def _passable(self, state: _State, colours: list[int]) -> int:
-        shut = (i for i, cell in state.obstacles.items() if cell >> 7 & 3 == LOCKED and cell >> 4 & 7 not in colours)
-        return self.ground & ~sum(1 << index for index in shut)
+        """The cells that could be walked on if objects were moved and doors opened, with keys of these colours."""
+        shut = 0
+        for index, cell in state.obstacles.items():
+            if cell & KIND_BITS == DOOR and rules.state_of(cell) == LOCKED and rules.colour_of(cell) not in colours:
+                shut |= 1 << index
+        return self.ground & ~shut
 
-    def _holding(self, state: _State, thing: int) -> int:
-        cells = state.obstacles.items()
-        return sum(1 << index for index, cell in cells if cell & 15 in PORTABLE and thing in (cell & LOOK, cell >> 9))
+    def _cells_with(self, state: _State, thing: int) -> int:
+        """The cells on which that object lies, by itself or in a box."""
+        found = 0
+        for index, cell in state.obstacles.items():
+            if cell & KIND_BITS in PORTABLE and rules.is_or_holds(cell, thing):
+                found |= 1 << index
+        return found
 
     def _first_obstacle(self, state: _State, ends: int, colours: list[int]) -> int | None:
         """The nearest cell to act on, along a way to `ends` that has the fewest obstacles."""
-        free, passable = self._free(state), self._passable(state, colours)
+        free = self._free(state)
+        passable = self._passable(state, colours)
         seen = ends
         while ends:
-            if route := Routes(ends, free, self.stride).walk(state.cell, state.direction):
-                return route[1] + offset(route[2], self.stride)
+            if route := Routes(ends, free, self.stride).walk(state.position, state.direction):
+                _, position, direction = route
+                return position + offset(direction, self.stride)
+            # They are out of reach, so the obstacles around them become the ends.
             seen = flood(seen, free, self.stride)
             ends = beside(seen, self.stride) & passable & ~seen
             seen |= ends
@@ -184,13 +216,63 @@ class _World:
     def _put_down(self, state: _State) -> Iterator[_Errand]:
         """Drop what is carried on the nearest cell where it cuts nothing off."""
         free = self._free(state)
-        region = flood(1 << state.cell, free, self.stride)
+        region = flood(1 << state.position, free, self.stride)
         within_reach = beside(region, self.stride) & (self.ground | self.goals)
         spots = region & ~self.no_dropping
-        while route := Routes(spots, free, self.stride).walk(state.cell, state.direction):
-            spot = 1 << route[1] + offset(route[2], self.stride)
-            left = flood(1 << route[1], free & ~spot, self.stride)
-            if not within_reach & ~(left | beside(left, self.stride)):
-                yield _Errand(spot, DROP, (route[2],))
+        while route := Routes(spots, free, self.stride).walk(state.position, state.direction):
+            _, position, direction = route
+            spot = 1 << (position + offset(direction, self.stride))
+            region_after = flood(1 << position, free & ~spot, self.stride)
+            cut_off = within_reach & ~(region_after | beside(region_after, self.stride))
+            if not cut_off:
+                yield _Errand(spot, DROP, (direction,))
                 return
             spots &= ~spot
+
+
+class _Frontier:
+    """The errands that are still to be tried. Those that take the fewest detours from the advice come first."""
+
+    def __init__(self, world: _World, limit: int) -> None:
+        self._world = world
+        self._limit = limit
+        self._order = itertools.count(0, -1)  # among equals, the latest first
+        self._heap: list[tuple[int, int, _State, Iterator[_Errand]]] = []
+        self._fewest_steps: dict[object, int] = {}
+
+    def add(self, state: _State, detours: int) -> None:
+        """Queue a state's errands, unless it has been reached as quickly before, or cannot lead to a win."""
+        key = (frozenset(state.obstacles.items()), state.held, state.position, state.direction)
+        steps = len(state.plan.actions)
+        if steps >= self._fewest_steps.get(key, self._limit):
+            return
+        colours = self._world.keys_in_order(state)
+        if colours is None:
+            return
+        self._fewest_steps[key] = steps
+        heapq.heappush(self._heap, (detours + 1, next(self._order), state, self._world.all_errands(state)))
+        heapq.heappush(self._heap, (detours, next(self._order), state, self._world.advice(state, colours)))
+
+    def next_errand(self) -> tuple[_State, _Errand, int] | None:
+        """A state, an errand to run from it, and the detours taken by then. None once all have been tried."""
+        while self._heap:
+            detours, _, state, errands = self._heap[0]
+            errand = next(errands, None)
+            if errand is not None:
+                return state, errand, detours
+            heapq.heappop(self._heap)
+        return None
+
+
+def _key_colours(cells: list[int]) -> set[int]:
+    """The colours of the keys among these cells, and of those inside them."""
+    colours = set()
+    for cell in cells:
+        kind = cell & KIND_BITS
+        if kind == KEY:
+            colours.add(rules.colour_of(cell))
+        elif kind == BOX:
+            contents = rules.contents_of(cell)
+            if contents & KIND_BITS == KEY:
+                colours.add(rules.colour_of(contents))
+    return colours

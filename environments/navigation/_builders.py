@@ -11,13 +11,21 @@ from numpy.random import Generator
 from . import _rules as rules
 from ._level import Level
 
-_THICK, _WAY, _TRIES = 0.2, 0.7, 20
+_THICKNESS = 0.2  # of a wall
+_PASSAGE = 0.7  # the gap that is left for the disc
+_ROOM_AT_ENDS = 0.4 + 0.4j  # half of the square that stays free around the start and the goal
+_TRIES = 20
 
 
 def place_ends(level: Level, rng: Generator) -> None:
     """Put the start and the goal at random free points, far apart."""
-    pairs = [[_anywhere(level, rng, 1.0) for _ in range(2)] for _ in range(12)]
-    start, goal = max(pairs, key=lambda p: (min(level.clearance(z.real, z.imag) for z in p) > 0.6, abs(p[0] - p[1])))
+
+    def merit(pair: list[complex]) -> tuple[bool, float]:
+        both_free = min(level.clearance(point.real, point.imag) for point in pair) > 0.6
+        return both_free, abs(pair[0] - pair[1])
+
+    pairs = [[_anywhere(level, rng, margin=1.0) for _ in range(2)] for _ in range(12)]
+    start, goal = max(pairs, key=merit)
     level.set_start(start.real, start.imag)
     level.set_goal(goal.real, goal.imag)
 
@@ -27,8 +35,8 @@ def scatter(level: Level, rng: Generator, count: Annotated[int, range(1, 9)], si
     for _ in range(count):
         for _ in range(_TRIES):
             half = complex(rng.uniform(0.15, 0.5), rng.uniform(0.15, 0.5)) * size
-            centre = _anywhere(level, rng, 0.0)
-            if _add(level, [_box(centre - half, centre + half)]):
+            centre = _anywhere(level, rng, margin=0.0)
+            if _add_if_room(level, [_box(centre - half, centre + half)]):
                 break
 
 
@@ -37,13 +45,15 @@ def bar(level: Level, rng: Generator, length: Annotated[int, range(2, 8)], hooks
     It is left out if it finds no room."""
     for attempt in range(_TRIES):
         centre, ahead = _on_the_way(level, rng)
-        across, thick = 1j * ahead * length * (1 - attempt / _TRIES / 2) / 2, (1 + 1j) * ahead * _THICK / 2
-        centre += across * rng.uniform(-0.5, 0.5)
-        boxes = [_box(centre - across - thick, centre + across + thick)]
-        boxes += [
-            _box(centre + end - ahead * hooks - thick, centre + end + thick) for end in (across, -across) if hooks
-        ]
-        if _add(level, boxes):
+        shrinkage = 1 - attempt / _TRIES / 2  # each try is a little shorter
+        half_span = 1j * ahead * length * shrinkage / 2
+        padding = (1 + 1j) * ahead * _THICKNESS / 2
+        centre += half_span * rng.uniform(-0.5, 0.5)
+        boxes = [_box(centre - half_span - padding, centre + half_span + padding)]
+        if hooks:
+            for end in (centre + half_span, centre - half_span):
+                boxes.append(_box(end - ahead * hooks - padding, end + padding))
+        if _add_if_room(level, boxes):
             return
 
 
@@ -52,18 +62,23 @@ def divide(level: Level, rng: Generator, door: Annotated[int, range(7, 21)]) -> 
     tenths of a unit."""
     for _ in range(_TRIES):
         centre, ahead = _on_the_way(level, rng)
-        across, thick = 1j * ahead * (1 if rng.random() < 0.5 else -1), ahead * _THICK / 2
-        ends = [_first_hit(level, centre, way) for way in (-across, across)]
-        if (spare := abs(ends[1] - ends[0]) - door / 10) < 1:
+        across = 1j * ahead * (1 if rng.random() < 0.5 else -1)
+        wall_start = _first_hit(level, centre, -across)
+        wall_end = _first_hit(level, centre, across)
+        solid_length = abs(wall_end - wall_start) - door / 10
+        if solid_length < 1:
             continue
-        first = ends[0] + across * rng.uniform(0.1, spare - 0.1)
-        second = first + across * door / 10
-        beside = _box(ends[0] + across * 0.01 - ahead * _WAY, ends[1] - across * 0.01 + ahead * _WAY)
-        if not any(_overlap(beside, other, 0) for other in (*_solids(level), *_kept_free(level))):
-            for one, other in ((ends[0], first), (second, ends[1])):
-                level.add_rectangle(*_box(one - thick, other + thick))
-            level._openings.append(_box(first - ahead * _WAY, second + ahead * _WAY))
-            return
+        door_start = wall_start + across * rng.uniform(0.1, solid_length - 0.1)
+        door_end = door_start + across * door / 10
+        passage = ahead * _PASSAGE
+        needed = _box(wall_start + across * 0.01 - passage, wall_end - across * 0.01 + passage)
+        if any(_overlap(needed, other) for other in (*_solids(level), *_kept_free(level))):
+            continue
+        padding = ahead * _THICKNESS / 2
+        level.add_rectangle(*_box(wall_start - padding, door_start + padding))
+        level.add_rectangle(*_box(door_end - padding, wall_end + padding))
+        level._openings.append(_box(door_start - passage, door_end + passage))
+        return
 
 
 BUILDERS = (place_ends, scatter, bar, divide)
@@ -74,18 +89,23 @@ def _anywhere(level: Level, rng: Generator, margin: float) -> complex:
 
 
 def _on_the_way(level: Level, rng: Generator) -> tuple[complex, complex]:
-    """A point between the start and the goal, and an axis that leads toward the goal; the more, the likelier."""
+    """A point between the start and the goal, and a direction along an axis that leads toward the goal.
+
+    The more directly an axis leads there, the likelier it is.
+    """
     if len(level._ends) < 2:
         raise ValueError("set the start and the goal first")
     way = level._ends["goal"] - level._ends["start"]
-    flat = rng.random() * abs(way) ** 2 < way.real**2
-    ahead = (1 if way.real > 0 else -1) if flat else (1j if way.imag > 0 else -1j)
+    along_x = 1 if way.real > 0 else -1
+    along_y = 1j if way.imag > 0 else -1j
+    ahead = along_x if rng.random() * abs(way) ** 2 < way.real**2 else along_y
     return level._ends["start"] + way * rng.uniform(0.1, 0.9), ahead
 
 
 def _first_hit(level: Level, point: complex, way: complex) -> complex:
+    """Where a ray along an axis first meets a rectangle or an edge."""
     ray = _box(point, point + way * rules.MAX_SIDE)
-    hits = [rules.nearest(point, box) for box in _solids(level) if _overlap(ray, box, 0)]
+    hits = [rules.nearest(point, box) for box in _solids(level) if _overlap(ray, box)]
     return min(hits, key=lambda hit: abs(hit - point))
 
 
@@ -93,7 +113,8 @@ def _box(one: complex, other: complex) -> rules.Box:
     return min(one.real, other.real), min(one.imag, other.imag), max(one.real, other.real), max(one.imag, other.imag)
 
 
-def _overlap(a: rules.Box, b: rules.Box, gap: float) -> bool:
+def _overlap(a: rules.Box, b: rules.Box, gap: float = 0) -> bool:
+    """Whether two boxes overlap, or come closer than `gap` on both axes."""
     return a[0] - gap < b[2] and b[0] - gap < a[2] and a[1] - gap < b[3] and b[1] - gap < a[3]
 
 
@@ -102,12 +123,13 @@ def _solids(level: Level) -> list[rules.Box]:
 
 
 def _kept_free(level: Level) -> list[rules.Box]:
-    return [*level._openings, *(_box(end - 0.4 - 0.4j, end + 0.4 + 0.4j) for end in level._ends.values())]
+    around_ends = [_box(end - _ROOM_AT_ENDS, end + _ROOM_AT_ENDS) for end in level._ends.values()]
+    return level._openings + around_ends
 
 
-def _add(level: Level, boxes: Sequence[rules.Box]) -> bool:
+def _add_if_room(level: Level, boxes: Sequence[rules.Box]) -> bool:
     """Add the boxes if the disc can still pass all round them."""
-    taken = [*((other, _WAY) for other in _solids(level)), *((other, 0) for other in _kept_free(level))]
+    taken = [(other, _PASSAGE) for other in _solids(level)] + [(other, 0.0) for other in _kept_free(level)]
     inside = all(x0 > 0 and y0 > 0 and x1 < level.width and y1 < level.height for x0, y0, x1, y1 in boxes)
     if not inside or any(_overlap(box, other, gap) for box in boxes for other, gap in taken):
         return False

@@ -1,6 +1,6 @@
 """Navigation, as the game sees it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from coevo.errors import Invalid
 from coevo.game.spec import DomainSpec
 
 from ..levels.domain import Play
-from ..levels.generated import Generated, Parts, Proof, features_of
+from ..levels.generated import WITH_PLAIN_NUMBERS, Generated, Proof, Toolkit, with_plain_numbers
 from ..levels.simulated import abridged
 from . import _drawing, _layout, _solver
 from . import _rules as rules
@@ -24,26 +24,28 @@ from ._simulator import Simulator
 class Navigation(Generated):
     """A disc with a continuous action that must reach a goal among rectangles."""
 
-    _suite = SUITE
+    suite = SUITE
+    held_out = tuple(SUITE)
+    observation_source = WITH_PLAIN_NUMBERS
 
     def __init__(self, spec: DomainSpec) -> None:
-        actions = ["Box", "float32", [2], -1, 1]
-        self._ship(spec, Parts(Level, BUILDERS, HELPERS, Move, actions, "two finite numbers, (x, y)"))
+        self.set_up(spec, Toolkit(Level, BUILDERS, HELPERS, Move))
+        self.set_actions(["Box", "float32", [2], -1, 1], "two finite numbers, (x, y)", self.briefs["policy"].helpers)
 
     def observation(self, given: Any) -> Any:
         keys = ("position", "velocity", "goal", "closest", "size", "obstacles", "count")
-        return features_of(given, keys, "navigation")
+        return with_plain_numbers(given, keys, "navigation")
 
-    def _checked(self, plain: Any) -> Layout:
+    def check_level(self, plain: Any) -> Layout:
         return _layout.checked(plain)
 
-    def _solve(self, levels: Sequence[Layout]) -> Iterator[Proof | Invalid]:
+    def solve_levels(self, levels: Iterable[Layout]) -> Iterator[Proof | Invalid]:
         return map(_solver.solve, levels)
 
-    def _simulate(self, levels: Sequence[Layout], play: Play) -> Simulator:
+    def simulate(self, levels: Sequence[Layout], play: Play) -> Simulator:
         return Simulator(levels, self.controls, play)
 
-    def _spaces(self, level: Layout) -> tuple[Any, Any]:
+    def spaces(self, level: Layout) -> tuple[Any, Any]:
         from gymnasium.spaces import Box, Dict, Discrete
 
         points = {key: Box(0, rules.MAX_SIDE, (2,), np.float64) for key in ("position", "goal", "size")}
@@ -55,8 +57,8 @@ class Navigation(Generated):
         }
         return Dict(points | others), Box(-1, 1, (2,), np.float32)
 
-    def _in_words(self, level: Layout) -> str:
+    def level_text(self, level: Layout) -> str:
         return _drawing.as_text(level)
 
-    def _moment(self, observation: Any) -> str:
+    def observation_text(self, observation: Any) -> str:
         return f"at {abridged(observation['position'])}, closest so far {observation['closest']:.2f}"

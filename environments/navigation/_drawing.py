@@ -7,8 +7,13 @@ from ..levels.canvas import Canvas
 from . import _rules as rules
 from ._layout import Layout
 
-_EDGE, _PIXELS = 0.15 + 0.15j, 384
-_WALL, _FLOOR, _GOAL, _TRAIL, _DISC = "#3B4252", "#F4F1EA", "#009E73", "#56B4E9", "#D55E00"
+_EDGE = 0.15 + 0.15j  # of wall that is shown around the arena
+_PIXELS = 384
+_WALL = "#3B4252"
+_FLOOR = "#F4F1EA"
+_GOAL = "#009E73"
+_TRAIL = "#56B4E9"
+_DISC = "#D55E00"
 
 
 def as_text(layout: Layout) -> str:

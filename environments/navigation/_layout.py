@@ -12,6 +12,8 @@ from ._level import Level
 
 @dataclass(frozen=True)
 class Layout:
+    """A level that has been checked. Points are complex numbers."""
+
     size: complex
     boxes: tuple[rules.Box, ...]
     start: complex
@@ -20,6 +22,7 @@ class Layout:
 
     @property
     def solids(self) -> list[rules.Box]:
+        """The rectangles and the edges of the arena."""
         return [*self.boxes, *rules.borders(self.size)]
 
 
@@ -38,7 +41,8 @@ def checked(plain: Any) -> Layout:
     except (TypeError, LookupError, OverflowError):
         raise Invalid(TAMPERED) from None
     for name, point in level._ends.items():
-        if (clearance := level.clearance(point.real, point.imag)) <= rules.RADIUS:
+        clearance = level.clearance(point.real, point.imag)
+        if clearance <= rules.RADIUS:
             raise Invalid(
                 f"the disc does not fit at the {name} ({point.real:.2f}, {point.imag:.2f}): "
                 f"its clearance is {clearance:.2f}, and must be above {rules.RADIUS}"

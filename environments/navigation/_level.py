@@ -5,17 +5,19 @@ from typing import Annotated, Any
 from . import _rules as rules
 
 Side = Annotated[int, range(7, 17)]  # the range is where offline search looks; any size within the limits is legal
+_ROUNDING = 1e-9
 
 
 class Level:
     """An empty walled arena from (0, 0) to (width, height); each side from 2 to 40."""
 
     def __init__(self, width: Side, height: Side) -> None:
-        self.width, self.height = float(width), float(height)
+        self.width = float(width)
+        self.height = float(height)
         if not (rules.MIN_SIDE <= self.width <= rules.MAX_SIDE and rules.MIN_SIDE <= self.height <= rules.MAX_SIDE):
             raise ValueError(f"a level of {width}x{height} is outside the size limits of 2x2 to 40x40")
         self._boxes: list[rules.Box] = []
-        self._ends: dict[str, complex] = {}
+        self._ends: dict[str, complex] = {}  # "start" and "goal"
         self._openings: list[rules.Box] = []  # what the builders keep free
 
     def add_rectangle(self, x0: float, y0: float, x1: float, y1: float) -> None:
@@ -23,7 +25,7 @@ class Level:
         they may overlap."""
         self._check(x0, y0)
         self._check(x1, y1)
-        if min(abs(x1 - x0), abs(y1 - y0)) < rules.MIN_THICKNESS - 1e-9:
+        if min(abs(x1 - x0), abs(y1 - y0)) < rules.MIN_THICKNESS - _ROUNDING:
             raise ValueError(f"the rectangle from ({x0:g}, {y0:g}) to ({x1:g}, {y1:g}) is thinner than 0.01")
         if len(self._boxes) == rules.MAX_BOXES:
             raise ValueError(f"the size limits allow {rules.MAX_BOXES} rectangles")
@@ -39,11 +41,12 @@ class Level:
 
     def clearance(self, x: float, y: float) -> float:
         """The distance from a point to the nearest rectangle or edge."""
-        point, size = complex(x, y), complex(self.width, self.height)
+        point = complex(x, y)
+        size = complex(self.width, self.height)
         return min(abs(point - rules.nearest(point, box)) for box in (*self._boxes, *rules.borders(size)))
 
     def _check(self, x: float, y: float) -> complex:
-        if not (-1e-9 <= x <= self.width + 1e-9 and -1e-9 <= y <= self.height + 1e-9):
+        if not (-_ROUNDING <= x <= self.width + _ROUNDING and -_ROUNDING <= y <= self.height + _ROUNDING):
             raise ValueError(f"({x:g}, {y:g}) is out of range in a level of {self.width:g}x{self.height:g}")
         return complex(x, y)
 

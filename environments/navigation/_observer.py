@@ -11,14 +11,20 @@ from . import _rules as rules
 
 
 class Observer:
-    """Holds what never changes in each episode. A message has each live one's position, velocity and `closest`."""
+    """Holds what never changes in each episode. A message has each live one's position, velocity and `closest`.
+
+    Args:
+        levels: Each episode's size, goal and rectangles.
+    """
 
     def __init__(self, levels: Sequence[tuple[complex, complex, Sequence[rules.Box]]]) -> None:
         self._levels = levels
         self._fixed: list[dict[str, Any]] = []
 
     def __call__(self, message: bytes) -> tuple[list[int], list[dict[str, Any]]]:
-        fixed = self._fixed = self._fixed or [_fixed(*level) for level in self._levels]
+        if not self._fixed:  # made in the child, since pickling would make the arrays writable again
+            self._fixed = [_fixed(*level) for level in self._levels]
+        fixed = self._fixed
         live, data = split_live(message)
         return live, [
             {**fixed[episode], "position": (x, y), "velocity": (dx, dy), "closest": closest}
@@ -27,9 +33,9 @@ class Observer:
 
 
 def _fixed(size: complex, goal: complex, boxes: Sequence[rules.Box]) -> dict[str, Any]:
-    obstacles = np.frombuffer(np.array(boxes, float).tobytes().ljust(32 * rules.MAX_BOXES, b"\0")).reshape(
-        -1, 4
-    )  # read-only
+    bytes_per_box = struct.calcsize("4d")
+    padded = np.array(boxes, float).tobytes().ljust(bytes_per_box * rules.MAX_BOXES, b"\0")
+    obstacles = np.frombuffer(padded).reshape(-1, 4)  # backed by bytes, so that a policy cannot write on it
     return {"goal": _pair(goal), "size": _pair(size), "obstacles": obstacles, "count": len(boxes)}
 
 

@@ -3,9 +3,17 @@
 from collections.abc import Iterable
 from math import inf, sqrt
 
-RADIUS, SPEED, GOAL_RADIUS = 0.25, 0.5, 0.4
-MIN_SIDE, MAX_SIDE, MAX_BOXES = 2, 40, 100
+RADIUS = 0.25  # of the disc
+SPEED = 0.5  # the longest move
+GOAL_RADIUS = 0.4
+MIN_SIDE = 2
+MAX_SIDE = 40
+MAX_BOXES = 100
 MIN_THICKNESS = 0.01
+
+ALMOST_ZERO = 1e-30  # stands in for a divisor of 0
+CLOSING = 1e-12  # a move closes in on a box if its dot product with the way there is at least this
+
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1
 
 
@@ -15,41 +23,96 @@ def step_limit(size: complex) -> int:
 
 def borders(size: complex) -> list[Box]:
     """The edges of the arena, as boxes outside it."""
-    w, h = size.real, size.imag
-    return [(-1, -1, 0, h + 1), (w, -1, w + 1, h + 1), (-1, -1, w + 1, 0), (-1, h, w + 1, h + 1)]
+    width = size.real
+    height = size.imag
+    return [
+        (-1, -1, 0, height + 1),
+        (width, -1, width + 1, height + 1),
+        (-1, -1, width + 1, 0),
+        (-1, height, width + 1, height + 1),
+    ]
 
 
 def nearest(point: complex, box: Box) -> complex:
     """The box's point that is nearest to this one."""
-    x, y, (x0, y0, x1, y1) = point.real, point.imag, box
-    return complex(x0 if x < x0 else x1 if x > x1 else x, y0 if y < y0 else y1 if y > y1 else y)
+    x0, y0, x1, y1 = box
+    x = point.real
+    if x < x0:
+        x = x0
+    elif x > x1:
+        x = x1
+    y = point.imag
+    if y < y0:
+        y = y0
+    elif y > y1:
+        y = y1
+    return complex(x, y)
 
 
 def contact(point: complex, move: complex, boxes: Iterable[Box]) -> float:
-    """The share of a move after which the disc first touches a box; above 1 if it never does. It is exact."""
-    x, y, dx, dy, first = point.real, point.imag, move.real, move.imag, inf
+    """The share of a move after which the disc first touches a box; above 1 if it never does. It is exact.
+
+    Policies spend most of their time here, so it avoids calls, even to `min` and `max`.
+    """
+    x = point.real
+    y = point.imag
+    dx = move.real
+    dy = move.imag
+    # The bounds of all that the disc sweeps.
     left, right = (x + dx - RADIUS, x + RADIUS) if dx < 0 else (x - RADIUS, x + dx + RADIUS)
     bottom, top = (y + dy - RADIUS, y + RADIUS) if dy < 0 else (y - RADIUS, y + dy + RADIUS)
-    rate_x, rate_y = 1 / (dx or 1e-30), 1 / (dy or 1e-30)
-    for x0, y0, x1, y1 in boxes:  # policies spend most of their time here, so it avoids calls
+    rate_x = 1 / (dx or ALMOST_ZERO)
+    rate_y = 1 / (dy or ALMOST_ZERO)
+    first = inf
+    for x0, y0, x1, y1 in boxes:
         if x0 >= right or x1 <= left or y0 >= top or y1 <= bottom:
             continue
-        # The centre must stay out of the box grown by the radius, whose corners are round. First take them as square.
-        x0, y0, x1, y1 = x0 - x, y0 - y, x1 - x, y1 - y
-        enter, leave = (x0 - RADIUS) * rate_x, (x1 + RADIUS) * rate_x
-        near, far = (y0 - RADIUS) * rate_y, (y1 + RADIUS) * rate_y
-        enter, leave = (leave, enter) if dx < 0 else (enter, leave)
-        near, far = (far, near) if dy < 0 else (near, far)
-        enter = 0.0 if enter < 0 > near else near if near > enter else enter
-        if enter >= leave or enter >= far or enter >= first or enter >= 1:
+        # From here on the disc starts at the origin.
+        x0 -= x
+        x1 -= x
+        y0 -= y
+        y1 -= y
+
+        # The centre must stay out of the box grown by the radius, whose corners are round. First take them as square:
+        # the centre is inside while it is between the sides on both axes.
+        enter_x = (x0 - RADIUS) * rate_x
+        leave_x = (x1 + RADIUS) * rate_x
+        if dx < 0:
+            enter_x, leave_x = leave_x, enter_x
+        enter_y = (y0 - RADIUS) * rate_y
+        leave_y = (y1 + RADIUS) * rate_y
+        if dy < 0:
+            enter_y, leave_y = leave_y, enter_y
+        enter = enter_y if enter_y > enter_x else enter_x
+        if enter < 0:
+            enter = 0.0
+        if enter >= leave_x or enter >= leave_y or enter >= first or enter >= 1:
             continue
+
         # The distance to a box is convex along a line, so a disc that is not closing in now never will.
-        if (x0 if x0 > 0 else x1 if x1 < 0 else 0) * dx + (y0 if y0 > 0 else y1 if y1 < 0 else 0) * dy < 1e-12:
+        closing = 0.0
+        if x0 > 0:
+            closing = x0 * dx
+        elif x1 < 0:
+            closing = x1 * dx
+        if y0 > 0:
+            closing += y0 * dy
+        elif y1 < 0:
+            closing += y1 * dy
+        if closing < CLOSING:
             continue
+
+        # If it enters beside a corner, what it meets is the circle around that corner, or nothing.
         if not (x0 <= enter * dx <= x1 or y0 <= enter * dy <= y1):
-            corner_x, corner_y = x0 if enter * dx < x0 else x1, y0 if enter * dy < y0 else y1
-            along, length = corner_x * dx + corner_y * dy, dx * dx + dy * dy
-            square = along * along - length * (corner_x * corner_x + corner_y * corner_y - RADIUS * RADIUS)
-            enter = max(0.0, (along - sqrt(square)) / length) if square > 0 < along else inf
-        first = enter if enter < first else first
+            corner_x = x0 if enter * dx < x0 else x1
+            corner_y = y0 if enter * dy < y0 else y1
+            along = corner_x * dx + corner_y * dy
+            length_squared = dx * dx + dy * dy
+            clearance = corner_x * corner_x + corner_y * corner_y - RADIUS * RADIUS
+            discriminant = along * along - length_squared * clearance
+            if not (discriminant > 0 and along > 0):
+                continue
+            enter = max(0.0, (along - sqrt(discriminant)) / length_squared)
+        if enter < first:
+            first = enter
     return first

@@ -5,9 +5,10 @@ The plan must fit the share of the task's own step limit that admission allows.
 
 import time
 
-from coevo.environments.maze._admission import PROOF_SHARE
+from coevo.environments.levels.batch import replay
+from coevo.environments.levels.domain import Play
 from coevo.environments.maze._layout import Layout
-from coevo.environments.maze._simulator import replay
+from coevo.environments.maze._proof import PROOF_SHARE
 from coevo.environments.maze._solver import solve
 
 from coevo import Invalid
@@ -30,7 +31,7 @@ def main() -> None:
         began = time.process_time()
         plans = [plan(level) for level in levels]
         each = (time.process_time() - began) / RESETS
-        proved = sum(outcome.payoff for outcome in replay(levels, plans).outcomes.values())
+        proved = sum(outcome.payoff for outcome in replay(maze.simulate(levels, Play()), plans))
         print(f"{name:34} {proved:.0f}/{RESETS} proved, {1000 * each:.2f} ms each, longest plan {max(map(len, plans))}")
 
 

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from coevo.environments.levels.domain import Play
-from coevo.environments.maze import _solver as maze_solver
 from domains import CASES, domain_of, experiment_of, rejection
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from PIL import Image
@@ -18,6 +17,7 @@ from support import SMALL, outcome
 
 import coevo
 from coevo.config.experiment import load
+from coevo.errors import Cause, Invalid
 from coevo.game import jobs, probes
 from coevo.game.meta_policy import MetaPolicy
 from coevo.game.spec import DomainSpec
@@ -27,7 +27,7 @@ SEEDS = range(6)
 
 
 @pytest.fixture(scope="module", params=CASES)
-def own(request, tmp_path_factory):
+def subject(request, tmp_path_factory):
     name, case = request.param, CASES[request.param]
     domain = domain_of(experiment := experiment_of(name, tmp_path_factory.mktemp("experiment")))
     episodes = list(zip(SEEDS, domain.admit(case.generator(), SEEDS).levels, strict=True))
@@ -45,30 +45,35 @@ def play(env, seed, act):
             return observations, actions, info
 
 
-def test_generated_environment_passes_gymnasiums_checker(own):
-    with own.domain.environment(own.case.generator(), SEEDS, None) as env, warnings.catch_warnings(record=True) as said:
+def test_generated_environment_passes_gymnasiums_checker(subject):
+    with (
+        subject.domain.environment(subject.case.generator(), SEEDS, None) as env,
+        warnings.catch_warnings(record=True) as said,
+    ):
         warnings.simplefilter("always")
         check_env(env, skip_render_check=True)
     assert [str(warning.message) for warning in said] == []
 
 
-def test_seed_fixes_the_episode_and_observations_stay_in_their_space(own):
-    with own.domain.environment(own.case.generator(), SEEDS, None) as env:
+def test_seed_fixes_the_episode_and_observations_stay_in_their_space(subject):
+    with subject.domain.environment(subject.case.generator(), SEEDS, None) as env:
         runs = []
         for seed in (3, 4, 3):
             env.action_space.seed(0)
             runs.append(play(env, seed, lambda _: env.action_space.sample())[0])
     assert data_equivalence(runs[0], runs[2], exact=True)
     assert all(observation in env.observation_space for run in runs for observation in run)
-    assert own.domain.admit(own.case.generator(), SEEDS[::-1]).levels[::-1] == [level for _, level in own.episodes]
-    assert len({level for _, level in own.episodes}) > 1
+    assert subject.domain.admit(subject.case.generator(), SEEDS[::-1]).levels[::-1] == [
+        level for _, level in subject.episodes
+    ]
+    assert len({level for _, level in subject.episodes}) > 1
 
 
-def test_vector_equals_single_equals_a_plain_gymnasium_loop(own):
-    domain, policy = own.domain, own.case.policy
-    together = domain.score(policy, own.episodes, Play())
+def test_vector_equals_single_equals_a_plain_gymnasium_loop(subject):
+    domain, policy = subject.domain, subject.case.policy
+    together = domain.score(policy, subject.episodes, Play())
     assert fmean(outcome.payoff for outcome in together) > 0.8
-    for (seed, level), expected in zip(own.episodes, together, strict=True):
+    for (seed, level), expected in zip(subject.episodes, together, strict=True):
         [alone] = domain.score(policy, [(seed, level)], Play())
         assert replace(alone, actions=b"") == replace(expected, actions=b"")
         with MetaPolicy(domain, ["id"], [(policy, 1.0)]) as stepped, domain.episode(level, False) as env:
@@ -79,26 +84,24 @@ def test_vector_equals_single_equals_a_plain_gymnasium_loop(own):
             np.testing.assert_allclose(domain.controls.unpack(played.actions), actions, atol=1e-5)
 
 
-def test_witness_replays_to_a_win(own):
-    domain, levels = own.domain, [level for _, level in own.episodes]
-    if own.name == "maze":
-        plans = [maze_solver.solve(level, level.max_steps).actions for level in levels]
-    elif own.name.startswith("gymnasium"):
-        witness = domain.admit(own.case.generator() + "def witness(obs):\n    return 1\n", SEEDS).witness
-        plans = [domain.controls.unpack(outcome.actions) for outcome in domain.score(witness, own.episodes, Play())]
+def test_witness_replays_to_a_win(subject):
+    domain, levels = subject.domain, [level for _, level in subject.episodes]
+    if subject.name.startswith("gymnasium"):
+        witness = domain.admit(subject.case.generator() + "def witness(obs):\n    return 1\n", SEEDS).witness
+        plans = [domain.controls.unpack(outcome.actions) for outcome in domain.score(witness, subject.episodes, Play())]
     else:
-        plans = [proof.actions for proof in domain._solve(levels)]
-    for (seed, level), plan in zip(own.episodes, plans, strict=True):
+        plans = [proof.actions for proof in domain.solve_levels(levels)]
+    for (seed, level), plan in zip(subject.episodes, plans, strict=True):
         with domain.episode(level, False) as env:
             actions = iter(plan)
             assert play(env, seed, lambda _: next(actions))[2]["is_success"]  # noqa: B023
 
 
-def test_level_unsolvable_on_one_seed_in_ten_is_rejected(own):
-    lines = "\n".join(["if rng.integers(10) == 0:", *(f"    {line}" for line in own.case.unsolvable.split("\n"))])
-    reason = rejection(own.domain, own.case.generator(lines), range(40), [own.case.policy])
+def test_level_unsolvable_on_one_seed_in_ten_is_rejected(subject):
+    lines = "\n".join(["if rng.integers(10) == 0:", *(f"    {line}" for line in subject.case.unsolvable.split("\n"))])
+    reason = rejection(subject.domain, subject.case.generator(lines), range(40), [subject.case.policy])
     seed = int(reason.partition("seed ")[2].partition(":")[0].split()[0])
-    assert rejection(own.domain, own.case.generator(lines), [seed], [own.case.policy]) != "admitted"
+    assert rejection(subject.domain, subject.case.generator(lines), [seed], [subject.case.policy]) != "admitted"
     assert any(cause in reason for cause in ("unsolvable", "the solver gave up", "no witness"))
 
 
@@ -110,10 +113,10 @@ def test_level_unsolvable_on_one_seed_in_ten_is_rejected(own):
         ("enormous", ("size limits", "out of range")),
     ],
 )
-def test_faulty_level_is_rejected_with_the_cause(own, fault, causes):
-    if (lines := getattr(own.case, fault)) is None:
+def test_faulty_level_is_rejected_with_the_cause(subject, fault, causes):
+    if (lines := getattr(subject.case, fault)) is None:
         lines, causes = "bytearray(10**10)", ["out of memory"]
-    reason = rejection(own.domain, own.case.generator(lines), range(4), [own.case.policy])
+    reason = rejection(subject.domain, subject.case.generator(lines), range(4), [subject.case.policy])
     assert any(cause in reason for cause in causes), reason
 
 
@@ -129,40 +132,53 @@ def test_faulty_level_is_rejected_with_the_cause(own, fault, causes):
         ("n = len(open('/etc/passwd').read())", "PermissionError"),
     ],
 )
-def test_misbehaving_generator_is_rejected_with_the_cause(own, line, cause):
-    assert cause in rejection(own.domain, own.case.generator(f"{line}\n{own.case.vary}"))
+def test_misbehaving_generator_is_rejected_with_the_cause(subject, line, cause):
+    assert cause in rejection(subject.domain, subject.case.generator(f"{line}\n{subject.case.vary}"))
 
 
-def test_same_level_for_every_seed_counts_once(own, tmp_path):
-    (tmp_path / "same.py").write_text(own.case.generator(own.case.constant))
-    (tmp_path / "policy.py").write_text(own.case.policy)
+def test_generator_that_hangs_is_rejected_as_a_timeout(subject):
+    with pytest.raises(Invalid) as rejected:
+        subject.domain.admit(subject.case.generator("while True: pass"), [0])
+    assert rejected.value.cause is Cause.TIMEOUT
+
+
+@pytest.mark.parametrize(("line", "cause"), [("while True: pass", Cause.TIMEOUT), ("1 / 0", Cause.OTHER)])
+def test_fault_has_its_cause(subject, line, cause):
+    [lost] = subject.domain.score(f"def act(obs):\n    {line}\n", subject.episodes[:1], Play())
+    assert (lost.fault, lost.cause) == (True, cause)
+
+
+def test_same_level_for_every_seed_counts_once(subject, tmp_path):
+    (tmp_path / "same.py").write_text(subject.case.generator(subject.case.constant))
+    (tmp_path / "policy.py").write_text(subject.case.policy)
     [row] = coevo.evaluate(
-        tmp_path / "policy.py", domain=own.experiment, on=tmp_path / "same.py", episodes=9, workers=1
+        tmp_path / "policy.py", domain=subject.experiment, on=tmp_path / "same.py", episodes=9, workers=1
     )
     assert (row["levels"], row["success"]) == (1, 1)
     assert row["low"] < 0.25
 
 
 @pytest.mark.parametrize("action", ["1 / 0", "'left'", "None", "float('nan')", "[float('inf')] * len(_)", "[[1], []]"])
-def test_fault_loses_its_episode_alone(own, action):
-    source = own.case.policy.replace("def act", "def good") + (
+def test_fault_loses_its_episode_alone(subject, action):
+    source = subject.case.policy.replace("def act", "def good") + (
         "import random, numpy\nunlucky = random.random() < 0.5\n"
         f"def act(obs):\n    _ = numpy.ravel(good(obs))\n    return ({action}) if unlucky else good(obs)\n"
     )
-    clean, mixed = (own.domain.score(policy, own.episodes, Play()) for policy in (own.case.policy, source))
+    clean, mixed = (subject.domain.score(policy, subject.episodes, Play()) for policy in (subject.case.policy, source))
     assert 0 < sum(outcome.fault for outcome in mixed) < len(mixed)
     for before, after in zip(clean, mixed, strict=True):
         assert (after.payoff, after.steps) == ((0, 0) if after.fault else (before.payoff, before.steps))
 
 
-def test_loss_is_described_drawn_and_given_partial_credit(own):
-    domain, (_, level) = own.domain, own.episodes[0]
+def test_loss_is_described_drawn_and_given_partial_credit(subject):
+    domain, (_, level) = subject.domain, subject.episodes[0]
     source = (
-        own.case.policy.replace("def act", "def good") + "n = iter(range(3))\nact = lambda obs: [next(n), good(obs)][1]"
+        subject.case.policy.replace("def act", "def good")
+        + "n = iter(range(3))\nact = lambda obs: [next(n), good(obs)][1]"
     )
-    [lost] = domain.score(source, own.episodes[:1], Play(progress=True))
+    [lost] = domain.score(source, subject.episodes[:1], Play(progress=True))
     assert (lost.payoff, lost.steps) == (0, 3)
-    assert 0 < lost.progress < 1 or own.name.startswith("gymnasium")  # which has no measure but the user's
+    assert 0 < lost.progress < 1 or subject.name.startswith("gymnasium")  # which has no measure but the user's
     assert lost.reason in domain.describe(level, lost)
     assert "step 2" in domain.describe(level, lost)
     picture = domain.draw(level)
@@ -170,15 +186,17 @@ def test_loss_is_described_drawn_and_given_partial_credit(own):
 
 
 @pytest.mark.slow
-def test_game_is_played_reported_and_replayed(own, tmp_path):
+def test_game_is_played_reported_and_replayed(subject, tmp_path):
     small = SMALL | {"game.held_out_episodes": 2, "search.offspring": 4, "game.episodes": 4}
-    run = coevo.run(own.experiment, tmp_path / "run", set=small, quiet=True)
+    run = coevo.run(subject.experiment, tmp_path / "run", set=small, quiet=True)
     assert run.status == "finished"
     assert {row["policy"] for row in run.held_out} == {"meta", "newest", "uniform", "best-single", "seed"}
     assert any(program["valid"] and program["generation"] for program in run.programs)
     policy, environment = run.game["policies"][-1], run.game["environments"][-1]
     [episode] = run.animate([(policy, environment)], workers=1)
-    assert episode["gif"] is None if own.name == "third party" else Image.open(io.BytesIO(episode["gif"])).n_frames > 1
+    assert (
+        episode["gif"] is None if subject.name == "third party" else Image.open(io.BytesIO(episode["gif"])).n_frames > 1
+    )
     # The exported meta-policy, unconfined, against the confined one.
     [path] = coevo.export(run, out=tmp_path / "meta.py")
     exported = runpy.run_path(str(path))
@@ -193,11 +211,11 @@ def test_game_is_played_reported_and_replayed(own, tmp_path):
     assert outcome(coevo.replay(run, tmp_path / "again", workers=1, quiet=True).path) == outcome(run.path)
 
 
-def test_methods_can_look_closely_at_both_sides(own):
-    spec = DomainSpec.of(load(own.experiment, {}).settings, True)
-    policy, generator, how = own.domain.briefs["policy"].seed, own.case.generator(), Play()
+def test_methods_can_look_closely_at_both_sides(subject):
+    spec = DomainSpec.of(load(subject.experiment, {}).settings, True)
+    policy, generator, how = subject.domain.briefs["policy"].seed, subject.case.generator(), Play()
     trials = {
-        policy: jobs.PolicyTrial([jobs.Opponent("one", 1, True, own.episodes[:2])], 0, how, False, policy),
+        policy: jobs.PolicyTrial([jobs.Opponent("one", 1, True, subject.episodes[:2])], 0, how, False, policy),
         generator: jobs.EnvironmentTrial(jobs.Seeds(range(2), range(0)), [(policy, 1)], [], [], {}, how, False),
     }
     for source, trial in trials.items():
@@ -205,7 +223,7 @@ def test_methods_can_look_closely_at_both_sides(own):
         marks = probes.behaviour(spec, trial, source)
         assert marks == probes.behaviour(spec, trial, source)
         for rollout, played in zip(
-            probes.rollouts(spec, trial, source), own.domain.score(policy, own.episodes[:2], how), strict=True
+            probes.rollouts(spec, trial, source), subject.domain.score(policy, subject.episodes[:2], how), strict=True
         ):
             assert (rollout["success"], rollout["steps"][-1]["step"]) == (played.payoff, played.steps)
     faulty = "def act(obs):\n    1 / 0\n"

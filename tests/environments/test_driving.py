@@ -32,7 +32,7 @@ def town(*calls):
 
 def drive(driving, layout, act):
     """The simulator and the observation before each step, and at the end."""
-    batch = driving._simulate([layout], Play())
+    batch = driving.simulate([layout], Play())
     while True:
         yield batch, (obs := batch.observer()(batch.message())[1][0])
         if batch.outcomes:
@@ -177,7 +177,7 @@ def test_held_out_town_is_a_gymnasium_id(driving, name):
     assert len(set(levels)) == 4
     assert driving.load(name, [2]) == [levels[2]]
     with gymnasium.make(f"coevo.environments.driving.gym:{name}", render_mode="rgb_array") as env:
-        assert env.reset(seed=2)[0]["remaining"] == _layout.town_of(levels[2]).length - 5
+        assert env.reset(seed=2)[0]["remaining"] == levels[2].town.length - 5
         assert env.render().shape == (420, 420, 3)
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from coevo.environments.levels.adapter import _holds
+from coevo.environments.levels.adapter import _contains
 from coevo.environments.levels.simulated import abridged
 from domains import HOPS
 from gymnasium import spaces
@@ -33,8 +33,10 @@ def test_faulty_domain_admits_nothing_and_says_why(tmp_path, old, new, cause):
 
 
 def test_subclass_may_use_any_name_for_its_own_helpers(tmp_path):
-    own = "".join(f"\n    def {name}(self): raise AssertionError\n" for name in ("score", "draw", "load", "_solve"))
-    domain = hops(tmp_path, HOPS + own)
+    clashing = "".join(
+        f"\n    def {name}(self): raise AssertionError\n" for name in ("score", "draw", "load", "simulate")
+    )
+    domain = hops(tmp_path, HOPS + clashing)
     [level] = domain.load("pairs", [0])
     assert domain.draw(level).ndim == 3
 
@@ -42,7 +44,7 @@ def test_subclass_may_use_any_name_for_its_own_helpers(tmp_path):
 def test_box_takes_numbers_of_any_type_wherever_it_is_nested():
     space = spaces.Dict(pair=spaces.Tuple([spaces.Box(0, 1, (1,)), spaces.Discrete(2)]))
     pairs = [(np.float64([0.5]), 1), (np.float64([1.5]), 1), (np.float64([0.5]),)]
-    assert [_holds(space, {"pair": pair}) for pair in pairs] == [True, False, False]
+    assert [_contains(space, {"pair": pair}) for pair in pairs] == [True, False, False]
 
 
 def test_any_observation_can_be_shown_in_a_prompt():

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from coevo.environments.levels.batch import replay
+from coevo.environments.levels.domain import Play
 from coevo.environments.maze import _rules as rules
 from coevo.environments.maze import _solver
 from coevo.environments.maze._layout import checked
 from coevo.environments.maze._level import Level
-from coevo.environments.maze._simulator import replay
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOM, drawn, generator
@@ -22,6 +23,13 @@ def test_level_unsolvable_on_one_seed_in_ten_is_rejected_with_that_seed(maze):
     with pytest.raises(Invalid, match=f"seed {unlucky}: unsolvable") as rejection:
         maze.admit(source, range(48))
     assert rejection.value.violation > 0
+
+
+def test_first_seed_that_fails_is_named_whichever_way_a_later_one_fails(maze):
+    wall_in = "level.put(4, 5, 'wall'); level.put(5, 4, 'wall')"
+    source = generator(*START, wall_in, "if rng.bit_generator.seed_seq.entropy == 1: level._agent = None")
+    with pytest.raises(Invalid, match="seed 0: unsolvable"):
+        maze.admit(source, [0, 1])
 
 
 @pytest.mark.parametrize(
@@ -125,7 +133,7 @@ def winnable(layout):
 
 @settings(max_examples=200)
 @given(st.integers(0, 2**32))
-def test_solver_agrees_with_exhaustive_search(seed):
+def test_solver_agrees_with_exhaustive_search(maze, seed):
     rng, level = np.random.default_rng(seed), Level(8, 4)
     level.set_agent(1, 1)
     level.put(6, 2, "goal")
@@ -138,7 +146,7 @@ def test_solver_agrees_with_exhaustive_search(seed):
     except Invalid as rejection:
         assert "gave up" in rejection.reason or not winnable(layout)
     else:
-        assert replay([layout], [plan.actions]).outcomes[0].payoff == 1
+        assert replay(maze.simulate([layout], Play()), [plan.actions])[0].payoff == 1
 
 
 def test_key_may_not_be_hidden_among_too_many_boxes(maze):

@@ -7,7 +7,6 @@ from coevo.environments.levels.domain import Play
 from coevo.environments.maze._domain import Maze
 from coevo.environments.maze._layout import checked
 from coevo.environments.maze._level import Level
-from coevo.environments.maze._simulator import Simulator
 from coevo.environments.maze._solver import solve
 from coevo.environments.maze.gym import FullObservation
 from gymnasium.utils.env_checker import check_env
@@ -49,7 +48,7 @@ def assert_same(ours, theirs):
 
 def assert_batch_equals_minigrid(maze, episodes, choose):
     """The batch, through the observer that a confined policy gets, against one minigrid environment each."""
-    simulator = Simulator([level for _, level in episodes])
+    simulator = maze.simulate([level for _, level in episodes], Play())
     observe = pickle.loads(pickle.dumps(simulator.observer()))
     envs = [maze.episode(level, reference=True) for _, level in episodes]
     expected = [env.reset(seed=seed)[0] for env, (seed, _) in zip(envs, episodes, strict=True)]

@@ -45,7 +45,7 @@ def test_both_sweeps_agree_with_dense_sampling(seed, axis):
 
 def test_disc_never_enters_or_tunnels_through_the_thinnest_wall(navigation):
     [level] = navigation.admit(arena((3, 0, 3.01, 5), (1, 2, 2, 2.01)), [0]).levels
-    rng, batch = np.random.default_rng(0), navigation._simulate([level] * 50, Play())
+    rng, batch = np.random.default_rng(0), navigation.simulate([level] * 50, Play())
     for _ in range(100):
         before = batch.positions
         batch.step(rng.normal([0.5, -0.2], 1, (50, 2)).clip(-1, 1), {})
@@ -98,8 +98,8 @@ def test_held_out_task_is_a_gymnasium_id_that_a_straight_line_seldom_solves(navi
     levels = navigation.load(name, range(8))
     assert len(set(levels)) == 8
     assert navigation.load(name, [5]) == [levels[5]]
-    plans = [proof.actions for proof in navigation._solve(levels)]
-    assert all(outcome.payoff for outcome in replay(navigation._simulate(levels, Play()), plans, navigation.controls))
+    plans = [proof.actions for proof in navigation.solve_levels(levels)]
+    assert all(outcome.payoff for outcome in replay(navigation.simulate(levels, Play()), plans))
     seed = navigation.briefs["policy"].seed
     assert sum(outcome.payoff for outcome in navigation.score(seed, list(enumerate(levels)), Play())) <= 4
     with gymnasium.make(f"coevo.environments.navigation.gym:{name}", render_mode="rgb_array") as env:

@@ -1,4 +1,4 @@
-"""Levels from the `minigrid` package's own resets, for reporting only."""
+"""The bridge to the `minigrid` package: its resets as our levels, and our levels in its stepper. For reporting only."""
 
 import contextlib
 import io
@@ -10,6 +10,7 @@ import gymnasium
 import numpy as np
 from minigrid import envs
 from minigrid.core import world_object as objects
+from minigrid.core.mission import MissionSpace
 from minigrid.envs.obstructedmaze import ObstructedMazeEnv
 from minigrid.minigrid_env import MiniGridEnv
 
@@ -23,11 +24,11 @@ from ._layout import Layout
 _PICK_UP_STEPS = {
     task.step for task in (envs.KeyCorridorEnv, envs.UnlockPickupEnv, envs.BlockedUnlockPickupEnv, ObstructedMazeEnv)
 }
-_CLASSES = {kind: getattr(objects, kind.capitalize()) for kind in rules.KINDS[2:]}
+_CLASSES = {kind: getattr(objects, kind.capitalize()) for kind in rules.KINDS[rules.WALL :]}
 
 
 def make(name: str) -> Any:
-    """The upstream environment, if it plays by our rules."""
+    """The MiniGrid environment with this id. Raises BadInput if there is none, or if it does not play by our rules."""
     try:
         with warnings.catch_warnings(action="ignore"):  # about newer versions of the id
             env = gymnasium.make(name, disable_env_checker=True)
@@ -46,6 +47,7 @@ def make(name: str) -> Any:
 
 
 def load(name: str, seeds: Sequence[int]) -> list[Layout]:
+    """The level that the environment has after a reset with each seed."""
     layouts = []
     with contextlib.closing(make(name)) as env:
         for seed in seeds:
@@ -73,23 +75,24 @@ def _layout(name: str, task: Any, time_limit: int | None) -> Layout:
         raise BadInput(f"{name} is {size[0]}x{size[1]}; the simulator takes up to {rules.MAX_SIDE} cells a side")
     cells = np.array([_cell(name, thing) for thing in task.grid.grid], np.uint16).reshape(size[::-1]).T
     target = target_of(task)
-    if target and np.count_nonzero(cells & rules.LOOK == target) + np.count_nonzero(cells >> 9 == target) != 1:
-        raise BadInput(f"{name} has rules of its own: only one of several objects that look alike is its target")
-    if not target and not (cells & 15 == rules.GOAL).any():
+    if target:
+        if sum(rules.is_or_holds(cell, target) for cell in cells.ravel().tolist()) != 1:
+            raise BadInput(f"{name} has rules of its own: only one of several objects that look alike is its target")
+    elif not (cells & rules.KIND_BITS == rules.GOAL).any():
         raise BadInput(f"{name} has rules of its own: it has neither a goal nor a target")
     agent = (int(task.agent_pos[0]), int(task.agent_pos[1]), int(task.agent_dir))
-    return Layout(
-        size, cells.tobytes(), agent, target, min(task.max_steps, time_limit or task.max_steps), size, (), name
-    )
+    max_steps = min(task.max_steps, time_limit) if time_limit else task.max_steps
+    return Layout(size, cells.tobytes(), agent, target, max_steps, frame=size, origin=name)
 
 
 def _cell(name: str, thing: Any) -> int:
     if thing is None:
         return rules.EMPTY
     contents = _cell(name, thing.contains) if thing.contains else rules.NOTHING
-    if type(thing) is not _CLASSES.get(thing.type) or (
-        contents and (contents & 15 not in rules.PORTABLE or contents >> 9)
-    ):
+    is_usual = type(thing) is _CLASSES.get(thing.type)
+    # A box holds nothing, or one object with nothing inside it.
+    has_legal_contents = not contents or (rules.kind_of(contents) in rules.PORTABLE and not rules.contents_of(contents))
+    if not (is_usual and has_legal_contents):
         raise BadInput(f"{name} has rules of its own: mazes have no such {type(thing).__name__}")
     kind, colour, state = thing.encode()
     return rules.encode(kind, colour, state, contents)
@@ -99,20 +102,20 @@ class Upstream(MiniGridEnv):  # type: ignore[misc]
     """One of our levels, stepped by the `minigrid` package."""
 
     def __init__(self, layout: Layout) -> None:
-        from minigrid.core.mission import MissionSpace
-
         self.layout = layout
         super().__init__(MissionSpace(lambda: "solve the maze"), None, *layout.size, max_steps=layout.max_steps)
 
     def _gen_grid(self, width: int, height: int) -> None:
         for (x, y), cell in np.ndenumerate(self.layout.cells):
             self.grid.set(x, y, _object(int(cell)))
-        self.agent_pos, self.agent_dir = self.layout.agent[:2], self.layout.agent[2]
+        self.agent_pos = self.layout.agent[:2]
+        self.agent_dir = self.layout.agent[2]
 
     def step(self, action: int) -> Any:
         observation, reward, terminated, truncated, info = super().step(action)
         if self.carrying and rules.encode(*self.carrying.encode()) == self.layout.target:
-            reward, terminated = self._reward(), True
+            reward = self._reward()
+            terminated = True
         return observation, reward, terminated, truncated, info
 
 
