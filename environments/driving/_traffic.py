@@ -167,7 +167,7 @@ class Traffic:
         rows = cars[0]
         car, column = self.moving[rows].nonzero()
         # `other` indexes all the actors, row after row, and then the agents.
-        actors_per_row = self.speed.shape[1]
+        actors_per_row = len(self.speed[0])
         first_agent = self.speed.size
         other = np.concatenate([rows[car] * actors_per_row + column, first_agent + rows])
         car = np.concatenate([car, np.arange(len(rows))])
