@@ -19,10 +19,13 @@ def evaluate(candidate: Any, seed: int, split: str) -> dict[str, Any]:
         if not isinstance(free, int | np.integer) or free not in rooms:
             raise Invalid(f"choose must return one of its `rooms`, not {free!r}")
         free = int(free)
-        if free < CAPACITY and (left := bins.pop(free) - 1):
-            bins[free] = left
+        if free < CAPACITY:
+            others = bins.pop(free) - 1
+            if others:
+                bins[free] = others
         bins[free - item] = bins.get(free - item, 0) + 1
-    used, bound = sum(bins.values()), int(sizes.sum()) / CAPACITY
+    used = sum(bins.values())
+    bound = int(sizes.sum()) / CAPACITY
     ranges = [(0, 0), (1, 5), (6, 15), (16, 30), (31, 99)]
     counts = [f"{low}-{high}: {sum(n for free, n in bins.items() if low <= free <= high)}" for low, high in ranges]
     return {"waste": 100 * (used / bound - 1), "feedback": f"Bins by their free room at the end: {', '.join(counts)}."}

@@ -5,6 +5,7 @@ import random
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
@@ -26,24 +27,40 @@ def evaluate(candidate: Any, shell: Any, seed: int, options: dict[str, Any]) -> 
     gates.check_statically(shell, tree)
     gates.check_by_running(shell)
     results = {line: _result(shell, line) for line in toolchain.configurations(options)}
-    compared = [result for result in results.values() if result is not None]
-    if len(set(compared)) > 1:  # no sanitizer sees an object that is read as another type
-        lenient = {_result(shell, line, "-fno-strict-aliasing") for line in results if results[line] is not None}
-        if len(lenient) == 1:
-            raise Invalid("undefined behaviour: the compilers agree once strict aliasing is off", gates.UNDEFINED)
-    pairs = list(combinations(compared, 2))
-    groups = [", ".join(line for line in results if results[line] == result) for result in dict.fromkeys(compared)]
-    refused = [line for line, result in results.items() if result is None]
+    accepted = {line: result for line, result in results.items() if result is not None}
+    refused = [line for line in results if line not in accepted]
+    agree = len(set(accepted.values())) <= 1
+    if not agree:
+        _check_aliasing(shell, accepted)
+    pairs = list(combinations(accepted.values(), 2))
     return {
         "disagreement": sum(first != second for first, second in pairs) / (len(pairs) or 1),
         "complexity": _complexity(shell, tree),
         "robustness": _robustness(shell, candidate.source, random.Random(seed), options["mutants"]),
         "features": Counter(f"{label(node)} > {label(child)}" for node in walk(tree) for child in node),
-        "feedback": ("These groups disagree: " + " | ".join(groups) if len(groups) > 1 else "All compilers agree.")
-        + f" Refused by {', '.join(refused)}." * bool(refused),
-        "artifacts": _reproduction(shell.file, results) if len(groups) > 1 else {},
+        "feedback": _feedback(accepted, refused),
+        "artifacts": {} if agree else _reproduction(shell.file, results),
         "refused": len(refused),
     }
+
+
+def _check_aliasing(shell: Any, configurations: Iterable[str]) -> None:
+    """No sanitizer sees an object that is read as another type, so see whether that explains a disagreement."""
+    results = {_result(shell, line, "-fno-strict-aliasing") for line in configurations}
+    if len(results) == 1:
+        raise Invalid("undefined behaviour: the compilers agree once strict aliasing is off", gates.UNDEFINED)
+
+
+def _feedback(accepted: dict[str, str], refused: list[str]) -> str:
+    groups: dict[str, list[str]] = {}  # the configurations, by their result
+    for line, result in accepted.items():
+        groups.setdefault(result, []).append(line)
+    feedback = "All compilers agree."
+    if len(groups) > 1:
+        feedback = "These groups disagree: " + " | ".join(", ".join(lines) for lines in groups.values())
+    if refused:
+        feedback += f" Refused by {', '.join(refused)}."
+    return feedback
 
 
 def _result(shell: Any, configuration: str, *flags: str) -> str | None:
@@ -73,7 +90,8 @@ def _complexity(shell: Any, tree: Any) -> int:
 def _robustness(shell: Any, source: str, rng: random.Random, count: int) -> float:
     """The share of mutants, each with one number or operator changed, that still compile, end and are well defined."""
     sites = [site for site in _TOKEN.finditer(blanked(source, strings=True)) if site[0].isdigit() or site[0] in _SWAPS]
-    chosen, survivors = rng.sample(sites, min(count, len(sites))), 0
+    chosen = rng.sample(sites, min(count, len(sites)))
+    survivors = 0
     for site in chosen:
         new = str(int(site[0]) + 1) if site[0].isdigit() else _SWAPS[site[0]]
         (shell.folder / "mutant.c").write_text(source[: site.start()] + new + source[site.end() :], "utf-8")

@@ -10,7 +10,10 @@ from toolchain import SANITIZER_OPTIONS, launcher, sanitizers
 from coevo import Invalid
 
 SECONDS = 1.0
-UNBOUNDED, UNDEFINED, UNSTEADY = 3.0, 2.0, 1.0
+# Violations: the further a program got, the lower.
+UNBOUNDED = 3.0
+UNDEFINED = 2.0
+UNSTEADY = 1.0
 _UNDEFINED_WARNINGS = """
     uninitialized maybe-uninitialized div-by-zero sequence-point return-type format strict-aliasing
     shift-count-overflow shift-count-negative shift-negative-value shift-overflow=2 array-bounds return-local-addr
@@ -24,17 +27,32 @@ _LIBRARY = re.compile(
 
 
 def check_statically(shell: Any, tree: Any) -> None:
+    """The checks that do not run the program."""
+    _check_warnings(shell)
+    _check_library_calls(shell)
+    _check_addresses(tree)
+
+
+def _check_warnings(shell: Any) -> None:
+    """It leaves the object file `checked.o`."""
     warnings = [f"-Werror={name}" for name in _UNDEFINED_WARNINGS.split()]
     built = shell.run(["gcc", "-std=c99", "-pedantic-errors", "-O2", *warnings, "-c", shell.file, "-o", "checked.o"])
     if built.returncode:
         error = _first(built.stderr, "error")
-        kind, violation = ("undefined behaviour", UNDEFINED) if "-Werror=" in error else ("syntax", UNREADABLE)
-        raise Invalid(f"{kind}: {error}", violation)
+        if "-Werror=" in error:
+            raise Invalid(f"undefined behaviour: {error}", UNDEFINED)
+        raise Invalid(f"syntax: {error}", UNREADABLE)
     if overflow := re.search(r".*integer overflow in expression.*", built.stderr):  # folded before UBSan could see it
         raise Invalid(f"undefined behaviour: {overflow[0][:300]}", UNDEFINED)
+
+
+def _check_library_calls(shell: Any) -> None:
     for symbol in shell.run(["nm", "-u", "-j", "checked.o"]).stdout.split():
         if not _LIBRARY.fullmatch(symbol):
             raise Invalid(f"not deterministic: it uses {symbol}, which may depend on the time or the machine", UNSTEADY)
+
+
+def _check_addresses(tree: Any) -> None:
     outer = [node for node in tree.ext if isinstance(node, c_ast.Decl)]
     for function in tree.ext:
         nodes = list(walk(function))
@@ -46,13 +64,12 @@ def check_statically(shell: Any, tree: Any) -> None:
 
 
 def check_by_running(shell: Any) -> None:
-    """It leaves the counts that `gcov` reads."""
+    """The checks that build and run the program. They leave the counts that `gcov` reads."""
     output = run_checked(shell, ["gcc", "--coverage", "-ftrivial-auto-var-init=zero"], shell.file, "counted")
     others = [run_checked(shell, command, shell.file, "sanitized") for command in sanitizers().values()]
     # Another fill for fresh memory shows an uninitialised read that no sanitizer here has caught.
-    if output != run_checked(
-        shell, ["gcc", "-ftrivial-auto-var-init=pattern"], shell.file, "filled", {"MALLOC_PERTURB_": "90"}
-    ):
+    filling = ["gcc", "-ftrivial-auto-var-init=pattern"]
+    if output != run_checked(shell, filling, shell.file, "filled", {"MALLOC_PERTURB_": "90"}):
         raise Invalid("undefined behaviour: the output depends on uninitialised memory or an address", UNDEFINED)
     if any(other != output for other in others):
         raise Invalid("not deterministic: the output depends on addresses or on the order of evaluation", UNSTEADY)
@@ -66,6 +83,7 @@ def printed(done: Any) -> str:
 
 
 def run_checked(shell: Any, compiler: list[str], file: str, name: str, env: dict[str, str] | None = None) -> str:
+    """Build `file` as `name`, run that, and return what it prints. Raises Invalid if anything goes wrong."""
     built = shell.run([*compiler, "-std=c99", "-O0", file, "-o", name])
     if built.returncode:
         raise Invalid(f"syntax: {_first(built.stderr, 'error|undefined')}", UNREADABLE)
@@ -82,8 +100,9 @@ def run_checked(shell: Any, compiler: list[str], file: str, name: str, env: dict
 
 
 def _prints_an_address(node: Any) -> bool:
-    printing = isinstance(node, c_ast.FuncCall) and "printf" in str(getattr(node.name, "name", ""))
-    texts = [part.value for part in walk(node) if isinstance(part, c_ast.Constant)] if printing else []
+    if not (isinstance(node, c_ast.FuncCall) and "printf" in str(getattr(node.name, "name", ""))):
+        return False
+    texts = [part.value for part in walk(node) if isinstance(part, c_ast.Constant)]
     return any(re.search(r"%[-\d]*p", text.replace("%%", "")) for text in texts)
 
 

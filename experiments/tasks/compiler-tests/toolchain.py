@@ -28,7 +28,9 @@ SANITIZER_OPTIONS = {
 
 
 def configurations(options: dict[str, Any]) -> list[str]:
-    return [*options["compilers"], *(line for line in options["if_present"] if shutil.which(shlex.split(line)[0]))]
+    """The compilers' command lines that are compared."""
+    present = [line for line in options["if_present"] if shutil.which(_program(line))]
+    return [*options["compilers"], *present]
 
 
 @cache
@@ -52,23 +54,34 @@ def _works(compiler: list[str]) -> bool:
 
 def report(options: dict[str, Any]) -> list[str]:
     """What is in use and what is missing. Raises BadInput if the gates cannot work."""
-    if options.keys() != {"compilers", "if_present", "mutants"}:
-        raise BadInput(f"task.options must hold compilers, if_present and mutants, not {', '.join(options)}")
-    for key in ("compilers", "if_present"):
-        if not (
-            isinstance(options[key], list) and all(isinstance(line, str) and line.strip() for line in options[key])
-        ):
-            raise BadInput(f'task.options.{key} must be a list of commands, such as ["gcc -O0", "gcc -O2"]')
-    if not (isinstance(options["mutants"], int) and options["mutants"] > 0):
-        raise BadInput("task.options.mutants must be a count of at least 1")
-    needed = dict.fromkeys(["gcc", "gcov", "nm", *(shlex.split(line)[0] for line in options["compilers"])])
+    _check_options(options)
+    needed = dict.fromkeys(["gcc", "gcov", "nm", *map(_program, options["compilers"])])
     if missing := [tool for tool in needed if not shutil.which(tool)]:
         raise BadInput(f"compiler-tests needs {', '.join(missing)} (on Debian: apt-get install gcc libc6-dev)")
     if REQUIRED not in sanitizers():
         raise BadInput(f"compiler-tests needs {REQUIRED}, and they do not work here (Debian: libasan8, libubsan1)")
-    if len(used := configurations(options)) < 2:
+    used = configurations(options)
+    if len(used) < 2:
         raise BadInput("task.options.compilers: it takes two configurations to disagree")
-    absent = dict.fromkeys(shlex.split(line)[0] for line in options["if_present"] if line not in used)
-    absent |= {f"{name} (Debian: clang, libclang-rt-dev)": None for name in SANITIZERS if name not in sanitizers()}
+
     notes = [f"Compilers: {', '.join(used)}. Checked with {' and '.join(sanitizers())}."]
-    return notes + [f"Missing, and left out: {', '.join(absent)}."] * bool(absent)
+    absent = [_program(line) for line in options["if_present"] if line not in used]
+    absent += [f"{name} (Debian: clang, libclang-rt-dev)" for name in SANITIZERS if name not in sanitizers()]
+    if absent:
+        notes.append(f"Missing, and left out: {', '.join(dict.fromkeys(absent))}.")
+    return notes
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    if options.keys() != {"compilers", "if_present", "mutants"}:
+        raise BadInput(f"task.options must hold compilers, if_present and mutants, not {', '.join(options)}")
+    for key in ("compilers", "if_present"):
+        lines = options[key]
+        if not (isinstance(lines, list) and all(isinstance(line, str) and line.strip() for line in lines)):
+            raise BadInput(f'task.options.{key} must be a list of commands, such as ["gcc -O0", "gcc -O2"]')
+    if not (isinstance(options["mutants"], int) and options["mutants"] > 0):
+        raise BadInput("task.options.mutants must be a count of at least 1")
+
+
+def _program(command: str) -> str:
+    return shlex.split(command)[0]

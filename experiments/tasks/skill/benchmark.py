@@ -18,7 +18,8 @@ def distance(first: str, second: str) -> int:
     """The fewest letters to add, drop, change or swap with a neighbour."""
     rows = [list(range(len(second) + 1))]
     for i, ours in enumerate(first, 1):
-        rows.append(row := [i])
+        row = [i]
+        rows.append(row)
         for j, theirs in enumerate(second, 1):
             row.append(min(row[-1] + 1, rows[i - 1][j] + 1, rows[i - 1][j - 1] + (ours != theirs)))
             if i > 1 and j > 1 and (ours, first[i - 2]) == (second[j - 2], theirs):
@@ -35,7 +36,8 @@ def validate(case: Case) -> None:
 def reference(case: Case) -> list[str]:
     """The nearest commands."""
     distances = {command: distance(case["typed"], command) for command in case["commands"]}
-    if (least := min(distances.values())) > 3:
+    least = min(distances.values())
+    if least > 3:
         raise Invalid("no command is within three slips of what was typed")
     return [command for command in distances if distances[command] == least]
 
@@ -50,15 +52,21 @@ def features(case: Case) -> list[float]:
 
 
 def drawn(rng: np.random.Generator, words: tuple[str, str]) -> Case:
+    """Sixteen commands, and one of them as typed with up to three slips."""
     known = [f"{verb}-{noun}" for verb in words[0].split() for noun in words[1].split()]
     commands = rng.choice(known, 16, replace=False).tolist()
     typed = list(rng.choice(commands))
     for _ in range(rng.integers(1, 4)):
-        at, letter = rng.integers(len(typed)), rng.choice(list(LETTERS))
-        slips = [[], [letter], [letter, typed[at]]]
-        typed[at : at + 2] = [*(own + typed[at + 1 : at + 2] for own in slips), typed[at : at + 2][::-1]][
-            rng.integers(4)
+        at = rng.integers(len(typed))
+        letter = rng.choice(list(LETTERS))
+        following = typed[at + 1 : at + 2]  # the next letter, if there is one
+        slips = [
+            following,  # a letter is dropped,
+            [letter, *following],  # changed,
+            [letter, typed[at], *following],  # added,
+            [*following, typed[at]],  # or swapped with the next
         ]
+        typed[at : at + 2] = slips[rng.integers(len(slips))]
     case = {"typed": "".join(typed), "commands": commands}
     with suppress(Invalid):
         reference(case)

@@ -11,8 +11,11 @@ from coevo import Invalid
 
 @cache
 def cases(seed: int, split: str) -> list[tuple[Case, list[str]]]:
+    """A hundred cases, each with its right answers."""
     rng = np.random.default_rng(seed)
-    return [(case := drawn(rng, TRAINING if split == "train" else HELD_OUT), reference(case)) for _ in range(100)]
+    words = TRAINING if split == "train" else HELD_OUT
+    sample = [drawn(rng, words) for _ in range(100)]
+    return [(case, reference(case)) for case in sample]
 
 
 def evaluate(candidate: Any, seed: int, split: str) -> dict[str, Any]:
@@ -20,11 +23,11 @@ def evaluate(candidate: Any, seed: int, split: str) -> dict[str, Any]:
         raise Invalid("SKILL.md must begin with its name and description")
     if not all(word in candidate.reply("pusj", ["push", "show"]) for word in ("pusj", "push")):
         raise Invalid("`reply` must name what was typed and the suggestion")
-    own, suggest = cases(seed, split), candidate.suggest
-    answers = [(case, right, suggest(case["typed"], case["commands"])) for case, right in own]
-    wrong = [
-        f"{case['typed']!r} got {answer!r:.40}, not {right[0]!r}"
-        for case, right, answer in answers
-        if answer not in right
-    ]
-    return {"accuracy": 1 - len(wrong) / len(own), "feedback": "\n".join(wrong[:6])}
+    suggest = candidate.suggest
+    sample = cases(seed, split)
+    wrong = []
+    for case, right in sample:
+        answer = suggest(case["typed"], case["commands"])
+        if answer not in right:
+            wrong.append(f"{case['typed']!r} got {answer!r:.40}, not {right[0]!r}")
+    return {"accuracy": 1 - len(wrong) / len(sample), "feedback": "\n".join(wrong[:6])}

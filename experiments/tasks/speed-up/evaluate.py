@@ -30,16 +30,20 @@ def drawn(rng: np.random.Generator, count: int, items: int) -> tuple[Baskets, in
     names = np.array([f"{number:x}" for number in rng.integers(2**40, size=items)])
     popularity = 1 / np.arange(3, items + 3)
     sizes = rng.integers(1, 13, count)
-    return [rng.choice(names, size, p=popularity / popularity.sum()).tolist() for size in sizes], int(
-        rng.integers(3, 8)
-    )
+    baskets = [rng.choice(names, size, p=popularity / popularity.sum()).tolist() for size in sizes]
+    top = int(rng.integers(3, 8))
+    return baskets, top
 
 
 def evaluate(candidate: Any, seed: int, split: str) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
-    cases = [*EDGES, drawn(rng, 20, 10), drawn(rng, 600, 200) if split == "train" else drawn(rng, 2000, 400)]
+    small = drawn(rng, 20, 10)
+    large = drawn(rng, 600, 200) if split == "train" else drawn(rng, 2000, 400)
+    cases = [*EDGES, small, large]
     for done, (baskets, top) in enumerate(cases):
-        if (answer := candidate.recommend(baskets, top)) != (right := expected(baskets, top)):
+        answer = candidate.recommend(baskets, top)
+        right = expected(baskets, top)
+        if answer != right:
             shown = f"recommend({baskets}, {top}) gave {str(answer)[:200]}, not {right}"
             raise Invalid(f"wrong answer: {shown if done < len(EDGES) else 'on random baskets'}", len(cases) - done)
     return {}
