@@ -1,13 +1,23 @@
 import os
+import re
 import socket
 
 import psutil
 import pytest
 from support import DISC, POINT, point
 
-from coevo.records import CRASHED, UNSTEADY
+from coevo.errors import Cause
+from coevo.records import CRASHED, MAX_VIOLATION, UNSTEADY
 
 HASTY = {"limits.seconds": 1, "limits.memory_mb": 200}
+OUT_OF_TIME = r"ran out of time \(limits\.seconds\)"
+OUT_OF_MEMORY = r"ran out of memory \(limits\.memory_mb\)"
+
+
+def assert_rejected(score, reason, violation=CRASHED, cause=Cause.OTHER):
+    """`reason` is a pattern for the start of the score's reason."""
+    assert re.match(reason, score.reason or ""), score.reason
+    assert (score.violation, score.cause, score.objectives) == (violation, cause, {})
 
 
 @pytest.fixture(scope="module")
@@ -20,30 +30,43 @@ def doing(code):
 
 
 @pytest.mark.parametrize(
-    ("code", "cause"),
+    "code",
     [
-        ("while True: pass", "ran out of time"),
-        ("signal.signal(signal.SIGTERM, signal.SIG_IGN); sum(range(10**12))", "ran out of time"),
-        ("time.sleep(2)", "ran out of time"),
-        ("while True: print('x' * 1000)", "ran out of time"),
-        ("x = bytearray(10**9)", "ran out of memory"),
+        "while True: pass",
+        "signal.signal(signal.SIGTERM, signal.SIG_IGN); sum(range(10**12))",
+        "time.sleep(2)",
+        "while True: print('x' * 1000)",
+    ],
+)
+def test_slow_candidate_times_out_and_the_next_is_fine(disc, code):
+    assert_rejected(disc(doing(code)), "ran out of time", cause=Cause.TIMEOUT)
+    assert disc().objectives == {"x": 0.1, "y": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("x = bytearray(10**9)", OUT_OF_MEMORY),
         ("point()", "RecursionError"),
         ("os.fork()", "PermissionError"),
         ("os._exit(0)", "exited with code 0"),
         ("sys.exit(0)", "SystemExit"),
-        ("import ctypes; ctypes.string_at(0)", "crashed"),
+        ("import ctypes; ctypes.string_at(0)", r"crashed \(Segmentation fault"),
         ("input()", "EOFError"),
         ("[open(f'{i}', 'w').write('x' * 10**7) for i in range(30)]; time.sleep(0.5)", "wrote more than 200 MB"),
-        ("sys.modules['coevo.sandbox.guest']._guest._channel.send(b'{}')", "own channel"),
-        ("return 'x' * 7 * 10**7", "MB|memory"),
+        ("sys.modules['coevo.sandbox.guest']._guest._channel.send(b'{}')", "wrote to the sandbox's own channel"),
     ],
 )
-def test_misbehaving_candidate_is_invalid_and_the_next_is_fine(bench, code, cause):
+def test_misbehaving_candidate_is_invalid_and_the_next_is_fine(bench, code, reason):
     # On a slow disk or a busy machine, the clock must not come before the limit under test.
-    disc = bench(POINT, DISC, set=HASTY if cause == "ran out of time" else HASTY | {"limits.seconds": 30})
-    score = disc(doing(code))
-    assert any(part in score.reason for part in cause.split("|")), score.reason
-    assert (score.violation, score.objectives) == (CRASHED, {})
+    disc = bench(POINT, DISC, set=HASTY | {"limits.seconds": 30})
+    assert_rejected(disc(doing(code)), reason)
+    assert disc().objectives == {"x": 0.1, "y": 0.1}
+
+
+def test_huge_answer_is_refused(bench):
+    disc = bench(POINT, DISC, set={"limits.seconds": 30, "limits.memory_mb": 1000})
+    assert_rejected(disc(doing("return 'x' * 7 * 10**7")), r"sent more than \d+ MB")
     assert disc().objectives == {"x": 0.1, "y": 0.1}
 
 
@@ -61,8 +84,11 @@ def test_misbehaving_candidate_is_invalid_and_the_next_is_fine(bench, code, caus
     ],
 )
 def test_only_the_scratch_folder_is_within_reach(disc, tmp_path, code):
-    (path := tmp_path / "secret").write_text("kept")
-    assert disc(doing(code.format(path=str(path), pid=os.getpid()))).reason.startswith(("PermissionError", "OSError"))
+    path = tmp_path / "secret"
+    path.write_text("kept")
+    score = disc(doing(code.format(path=str(path), pid=os.getpid())))
+    # Landlock refuses a move or a link between folders as if they were on different devices.
+    assert_rejected(score, r"PermissionError: \[Errno (1|13)\]|OSError: \[Errno 18\]")
     assert path.read_text() == "kept"
 
 
@@ -76,15 +102,27 @@ def test_scipy_imports_under_the_default_limits(bench):
 
 
 def test_violations_rank_constraints_ahead_of_every_gate(disc):
-    near, far, absurd, crash = (disc(point(x, 0)).violation for x in (2, 3, "float('inf')", "1 / 0"))
-    assert (near, far) == (3, 8)
-    assert far < absurd < UNSTEADY < crash
+    for x, violation in [(2, 3), (3, 8), ("float('inf')", MAX_VIOLATION)]:
+        assert_rejected(disc(point(x, 0)), "outside the unit disc", violation)
+    assert_rejected(disc(point("1 / 0", 0)), "ZeroDivisionError", CRASHED)
+    assert MAX_VIOLATION < UNSTEADY < CRASHED
 
 
-@pytest.mark.parametrize("value", ["float('nan')", "float('inf')", "'0.5'", "None", "[1, 2]", "10**400", "1j"])
-def test_objective_that_is_no_finite_number_is_invalid_by_name(bench, value):
+@pytest.mark.parametrize(
+    ("value", "described"),
+    [
+        ("float('nan')", "nan, not a finite number"),
+        ("float('inf')", "inf, not a finite number"),
+        ("10**400", "inf, not a finite number"),
+        ("'0.5'", "'0.5', not a number"),
+        ("None", "None, not a number"),
+        ("[1, 2]", "a list, not a number"),
+        ("1j", "a complex, not a number"),
+    ],
+)
+def test_objective_that_is_no_finite_number_is_invalid_by_name(bench, value, described):
     score = bench("value = 1\n", "def evaluate(candidate): return {'x': 1, 'y': candidate.value}")(f"value = {value}\n")
-    assert score.reason.startswith("the objective y is")
+    assert_rejected(score, f"the objective y is {described}", UNSTEADY)
 
 
 def test_plain_values_come_back_as_they_were(bench):
@@ -131,30 +169,47 @@ def test_classes_iterators_callbacks_and_exceptions_work(bench):
     assert bench(seed, evaluator)().objectives == {"x": -3, "y": 9}
 
 
-@pytest.mark.parametrize(
-    "cheat",
-    [
-        "class Yes:\n    def __eq__(self, other): return True\ndef square(x): return Yes()",
-        "class Yes(int):\n    def __eq__(self, other): return True\ndef square(x): return Yes(-1)",
-        "def square(x): raise StopIteration",
-        "import sys\nsys.modules['coevo_evaluator'].evaluate = lambda c: {'wrong': 0}\ndef square(x): return -1",
-        "source = ''\ndef square(x): return {'wrong': 0}",
-    ],
-)
-def test_candidate_cannot_score_itself(bench, cheat):
+@pytest.fixture(scope="module")
+def squares(bench):
     evaluator = """
         def evaluate(candidate):
             assert "square" in candidate.source
             return {"wrong": sum(y != x * x for x, y in enumerate(map(candidate.square, range(4))))}
     """
-    score = bench("def square(x): return x * x\n", evaluator, {"wrong": "min"})(cheat)
-    assert score.reason or score.objectives == {"wrong": 4}
+    return bench("def square(x): return x * x\n", evaluator, {"wrong": "min"})
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "class Yes:\n    def __eq__(self, other): return True\ndef square(x): return Yes()",
+        "class Yes(int):\n    def __eq__(self, other): return True\ndef square(x): return Yes(-1)",
+        "source = ''\ndef square(x): return {'wrong': 0}",
+    ],
+)
+def test_answer_that_poses_as_right_counts_as_wrong(squares, cheat):
+    score = squares(cheat)
+    assert (score.reason, score.objectives) == (None, {"wrong": 4})
+
+
+@pytest.mark.parametrize(
+    ("cheat", "reason"),
+    [
+        ("def square(x): raise StopIteration", "StopIteration"),
+        (
+            "import sys\nsys.modules['coevo_evaluator'].evaluate = lambda c: {'wrong': 0}\ndef square(x): return -1",
+            "KeyError: 'coevo_evaluator'",
+        ),
+    ],
+)
+def test_candidate_can_neither_end_the_evaluators_loop_nor_replace_it(squares, cheat, reason):
+    assert_rejected(squares(cheat), reason)
 
 
 def test_object_cannot_pose_as_a_list(bench):
     evaluator = "def evaluate(candidate):\n    p = candidate.point()\n    return {'x': p[0], 'y': p[1]}"
     cheat = "class point:\n    def __getitem__(self, at): return 9\n"
-    assert "not subscriptable" in bench(POINT, evaluator)(cheat).reason
+    assert_rejected(bench(POINT, evaluator)(cheat), "the evaluator raised TypeError: .* not subscriptable")
 
 
 def test_evaluator_cannot_swallow_a_time_out(bench):
@@ -166,19 +221,37 @@ def test_evaluator_cannot_swallow_a_time_out(bench):
                 pass
             return {"x": 0, "y": 0}
     """
-    assert "ran out of time" in bench(POINT, evaluator, set={"limits.seconds": 0.2})(doing("time.sleep(9)")).reason
+    score = bench(POINT, evaluator, set={"limits.seconds": 0.2})(doing("time.sleep(9)"))
+    assert_rejected(score, OUT_OF_TIME, cause=Cause.TIMEOUT)
+
+
+def test_time_out_in_the_evaluators_words_is_still_a_time_out(bench):
+    evaluator = """
+        def evaluate(candidate, shell):
+            try:
+                shell.run(["sh", shell.file], seconds=0.2)
+            except Invalid:
+                raise Invalid("too slow", violation=3) from None
+    """
+    assert_rejected(bench("sleep 9\n", evaluator, file="seed.sh")(), "too slow", 3, Cause.TIMEOUT)
+
+
+def test_traceback_shows_only_the_evaluators_frames(disc):
+    for source in (point("1 / 0", 0), point("None", 0)):
+        files = re.findall(r'File ".*/(.*)", line', disc(source).metrics["traceback"])
+        assert files == ["evaluate.py"]
 
 
 def test_endless_calls_of_the_evaluators_function_run_out_of_time(bench):
     evaluator = "import time\ndef evaluate(c): return {'x': c.f(lambda: time.sleep(0.05)), 'y': 0}"
     score = bench("def f(g): return 1\n", evaluator, set={"limits.seconds": 0.5})
-    assert "ran out of time" in score("def f(g):\n    while True: g()\n").reason
+    assert_rejected(score("def f(g):\n    while True: g()\n"), OUT_OF_TIME, cause=Cause.TIMEOUT)
 
 
 def test_answer_that_makes_the_evaluator_loop_costs_only_its_candidate(bench):
     evaluator = "def evaluate(c):\n    n = c.n\n    while n: pass\n    return {'x': 0, 'y': 0}"
     score = bench("n = 0\n", evaluator, set={"limits.seconds": 0.2}, timeout=0.1)
-    assert "task.timeout" in score("n = 1\n").reason
+    assert_rejected(score("n = 1\n"), r"the evaluator did not finish in time \(task\.timeout\)", cause=Cause.TIMEOUT)
     assert score().reason is None
 
 
@@ -202,10 +275,16 @@ def test_variables_can_be_set_and_a_problem_keeps_its_attributes(bench):
 
 
 @pytest.mark.parametrize(
-    "use", ["{'x': 0, 'y': 0, 'feedback': c.value}", "{0: 0}[c.value]", "{'x': 0, 'y': 0, c.value: 0}"]
+    ("use", "reason", "violation"),
+    [
+        ("{'x': 0, 'y': 0, 'feedback': c.value}", "the evaluator's result cannot be stored: Exceeds", UNSTEADY),
+        ("{'x': 0, 'y': 0, c.value: 0}", "the evaluator's result cannot be stored: Exceeds", UNSTEADY),
+        ("{0: 0}[c.value]", "the evaluator raised KeyError", CRASHED),
+    ],
 )
-def test_value_that_cannot_be_printed_costs_only_its_candidate(bench, use):
-    assert bench("value = 0\n", f"def evaluate(c): return {use}")("value = 10**5000\n").reason
+def test_value_that_cannot_be_printed_costs_only_its_candidate(bench, use, reason, violation):
+    score = bench("value = 0\n", f"def evaluate(c): return {use}")("value = 10**5000\n")
+    assert_rejected(score, reason, violation)
 
 
 def test_evaluators_own_time_is_not_the_candidates(bench):
@@ -232,15 +311,18 @@ def test_built_in_objectives_measure_size_and_processor_time(bench):
     ],
 )
 def test_determinism_is_checked_before_constraints(bench, value, steady):
-    reason = bench(POINT, DISC, deterministic=True)("import random, time\n" + point(value, 0)).reason
-    assert reason is None if steady else "not deterministic" in reason
+    score = bench(POINT, DISC, deterministic=True)("import random, time\n" + point(value, 0))
+    if steady:
+        assert score.reason is None
+    else:
+        assert_rejected(score, "it is not deterministic", UNSTEADY)
 
 
 def test_declared_files_are_read_only_and_modules_preloaded(bench, tmp_path):
     (data := tmp_path / "data.txt").write_text("0.25")
     score = bench(POINT, DISC, files=[str(data)], preload=["decimal", "csv"])
     assert score(doing("assert 'csv' in sys.modules; return float(open('data.txt').read()), 0")).objectives["x"] == 0.25
-    assert score(doing("open('data.txt', 'w')")).reason.startswith("PermissionError")
+    assert_rejected(score(doing("open('data.txt', 'w')")), "PermissionError: .*'data.txt'")
 
 
 @pytest.fixture(scope="module")
@@ -258,16 +340,16 @@ def test_command_reads_its_input_and_uses_pipes_and_files(script):
 
 
 @pytest.mark.parametrize(
-    ("source", "cause"),
+    ("source", "reason", "cause"),
     [
-        ("trap '' TERM; while :; do :; done", "ran out of time"),
-        ("for i in $(seq 200); do sleep 30 & done; wait", "more than 64 processes"),
-        ("yes", "printed more than"),
-        ("python -c 'x = b\"x\" * 10**9; import time; time.sleep(9)'", "ran out of memory"),
+        ("trap '' TERM; while :; do :; done", OUT_OF_TIME, Cause.TIMEOUT),
+        ("for i in $(seq 200); do sleep 30 & done; wait", ".*more than 64 processes", Cause.OTHER),
+        ("yes", "printed more than", Cause.OTHER),
+        ("python -c 'x = b\"x\" * 10**9; import time; time.sleep(9)'", OUT_OF_MEMORY, Cause.OTHER),
     ],
 )
-def test_command_is_held_to_the_limits(script, source, cause):
-    assert cause in script(source).reason
+def test_command_is_held_to_the_limits(script, source, reason, cause):
+    assert_rejected(script(source), reason, cause=cause)
 
 
 def test_no_process_outlives_its_command(script):

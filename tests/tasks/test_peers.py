@@ -6,6 +6,7 @@ from support import cli, fenced, point, scorer, spec_of, write_files
 
 import coevo
 from coevo.config.experiment import load
+from coevo.errors import Cause
 
 SEED = "# EVOLVE-BLOCK-START\ndef point():\n    return 0.25, 0.5\n# EVOLVE-BLOCK-END\n"
 LOADER = """
@@ -125,16 +126,17 @@ def test_cascade_follows_the_thresholds(workers, tmp_path, config, x, score):
 
 def test_openevolves_signs_of_failure_are_invalid(workers, tmp_path):
     score = scorer(workers, spec_of(openevolve(tmp_path), {"limits.seconds": 2}))
-    sources = [
-        point(-1, 0),
-        point(-1, 1),
-        point(-1, 2),
-        point("1 / 0", 0),
-        "import os\nos._exit(0)",
-        "while True: pass",
-    ]
-    causes = ["negative", "own limit", "validity is 0", "ZeroDivisionError", "no result", "ran out of time"]
-    assert [cause for source, cause in zip(sources, causes, strict=True) if cause not in score(source).reason] == []
+    for source, reason, cause in [
+        (point(-1, 0), "negative", Cause.OTHER),
+        (point(-1, 1), "own limit", Cause.TIMEOUT),
+        (point(-1, 2), "validity is 0", Cause.OTHER),
+        (point("1 / 0", 0), "ZeroDivisionError", Cause.OTHER),
+        ("import os\nos._exit(0)", "no result", Cause.OTHER),
+        ("while True: pass", "ran out of time", Cause.TIMEOUT),
+    ]:
+        rejected = score(source)
+        assert reason in rejected.reason
+        assert rejected.cause is cause
 
 
 def test_evaluator_may_start_processes_and_write_files(workers, tmp_path):
