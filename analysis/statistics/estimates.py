@@ -64,14 +64,15 @@ def interval(values: Sequence[float], expand: bool = True) -> tuple[float, float
     tail = _TAIL
     if expand:
         tail = float(special.ndtr(math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, _TAIL)))
-    result = stats.bootstrap(
-        (np.sort(values),),  # so that the runs' order does not matter
-        iqm,
-        n_resamples=_RESAMPLES,
-        confidence_level=1 - 2 * tail,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    )
+    with np.errstate(over="ignore"):  # huge scores overflow the standard error, which is not used
+        result = stats.bootstrap(
+            (np.sort(values),),  # so that the runs' order does not matter
+            iqm,
+            n_resamples=_RESAMPLES,
+            confidence_level=1 - 2 * tail,
+            method="percentile",
+            rng=np.random.default_rng(0),
+        )
     return float(result.confidence_interval.low), float(result.confidence_interval.high)
 
 

@@ -31,6 +31,11 @@ def test_interval_of_known_samples():
     assert interval([3, 1, 4, 1, 5, 9]) == interval([9, 5, 4, 3, 1, 1])
 
 
+@pytest.mark.filterwarnings("error")
+def test_interval_of_huge_scores_is_finite_and_silent():
+    assert interval([-1e200, 1e200] * 3) == (-1e200, 1e200)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("count", "least", "plain_most"), [(5, 0.9, 0.93), (10, 0.93, 0.96)])
 def test_intervals_cover_in_simulation(count, least, plain_most):
