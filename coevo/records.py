@@ -1,27 +1,30 @@
-"""Plain records that every layer shares."""
+"""The frozen records that every part of coevo shares, and the types of the results that it gives out."""
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import numpy as np
 
-from coevo.errors import Cause
+from coevo.errors import Cause, Invalid
 
-Role = Literal["environment", "policy", "program"]  # a game has the first two, a task the last
-ROLES: tuple[Role, ...] = ("environment", "policy")  # in the order that they move
-GUIDE = "(guide)"  # in a score's standing: a bonus on the first objective, which only selection sees
-FINAL = "+final"  # in the slot of a call that is made after the search, for its tables or its cards
-INHERITED = "from"  # the operator of a program that comes from an earlier run
-Directions = Mapping[str, Literal["max", "min"]]
-Row = dict[str, Any]
+Role = str  # the side of a game that a program plays on, or TASK_ROLE
+Directions = Mapping[str, Literal["max", "min"]]  # objectives by name, the most important first
+Row = dict[str, Any]  # JSON whose keys are not fixed
 CallKey = tuple[str, str, int]  # slot, purpose, and how many calls for that purpose the slot has made before
 
-# Violations of the built-in gates: the further a program got, the lower. A task's own constraints come last.
-UNREADABLE, CRASHED, UNSTEADY, MAX_VIOLATION = 1e103, 1e102, 1e101, 1e100
+TASK_ROLE = "program"
+SUCCESS_RANGE = (0, 1)  # payoffs in this range are also shown as success rates
+FINAL = "+final"  # in the slot of a call that is made after the search, for its tables or its cards
+INHERITED = "from"  # the operator of a program that comes from an earlier run
 
+# The violations that the built-in gates give: the further a program got, the lower.
+UNREADABLE = 1e103  # it holds no program, does not compile, or is a duplicate
+CRASHED = 1e102
+UNSTEADY = 1e101  # it ran, and its results are unusable or do not repeat
+MAX_VIOLATION = 1e100  # the most that a task's own constraints can give
 
 # A folder of text files travels as one text, a bundle, in which this line begins each file.
 HEADING = re.compile(r"^=== FILE: (.+) ===$\n?", re.MULTILINE)
@@ -48,31 +51,42 @@ def digest(*parts: object) -> str:
 
 
 def stream(*key: object) -> np.random.Generator:
-    """The random stream that belongs to `key`. No generator's state ever needs saving."""
+    """The random stream that belongs to `key`, such as a run's seed and a slot. No generator's state needs saving."""
     return np.random.default_rng(int(digest(*key), 16))
 
 
 def name_of(key: CallKey) -> str:
-    """It can name a file, and no other call has the same."""
+    """A name for a model call that no other call has, and that can name a file."""
     slot, purpose, n = key
     if (purpose, n) == ("propose", 0):
         return slot
     plain = re.sub(r"[^a-z0-9]", "", purpose.lower())[:40]
-    return f"{slot}-{plain}-{n}" if plain == purpose else f"{slot}-{plain}_{digest(purpose)[:12]}-{n}"
+    if plain == purpose:
+        return f"{slot}-{plain}-{n}"
+    return f"{slot}-{plain}_{digest(purpose)[:12]}-{n}"
 
 
 def is_lost(key: CallKey) -> bool:
-    """Calls that may have been billed, and gave no reply to use, are numbered from -1 down."""
+    """Whether a call may have been billed and gave no reply to use. Such calls are numbered from -1 down."""
     return key[2] < 0
 
 
 def estimate_tokens(text: str) -> int:
-    return -(-len(text) // 4)
+    """A token for every four characters, rounded up."""
+    return (len(text) + 3) // 4
 
 
 @dataclass(frozen=True, order=True)
 class Slot:
-    """A proposal's place in a run. It names the program and seeds its randomness."""
+    """A proposal's place in a run. It names the program and seeds its randomness.
+
+    Attributes:
+        round: Of the game, from 1. A task has only round 1, and seeds have round 0.
+        role: The side that it plays on, or `program` in a task.
+        generation: From 1. Programs that join without being proposed have generation 0.
+        index: Its position in the generation.
+        attempt: 0 for the proposal, and from 1 for its repairs.
+    """
 
     round: int
     role: Role
@@ -82,34 +96,67 @@ class Slot:
 
     @property
     def id(self) -> str:
+        """Such as `program-seed`, `program-2-5`, or in a game `policy-3-2-5`. A repair's ends in `-r1`."""
         if self.round == 0:
             return f"{self.role}-seed"
+        round = "" if self.role == TASK_ROLE else f"-{self.round}"
         repair = f"-r{self.attempt}" if self.attempt else ""
-        round = "" if self.role == "program" else f"-{self.round}"  # a task has only one
         return f"{self.role}{round}-{self.generation}-{self.index}{repair}"
 
 
 @dataclass(frozen=True)
 class Score:
-    """One measurement of a program. Failure is a state with a reason, never a score of zero."""
+    """One measurement of a program. Failure is a state with a reason, never a score of zero.
 
-    objectives: dict[str, float] = field(default_factory=dict)
-    standing: dict[str, float] = field(default_factory=dict)  # what selection sees in place of some objectives
+    Attributes:
+        objectives: The values by name. A rejected program has none.
+        standing: What selection sees in place of some objectives, such as a payoff with its ties broken.
+        feedback: For the prompts that have this program as a parent.
+        reason: Why the program is rejected, or None if it is valid.
+        violation: Its rank among rejected programs. Lower is better.
+        final: Whether it is a rejection that no repair can help.
+        log: The end of what the program printed, and its traceback.
+        metrics: What else the evaluator returned. It never reaches a prompt.
+        features: The objective `diversity` is a distance between these.
+        artifacts: Files to export with the program, as texts by name.
+        resources: `cpu_seconds` and `memory_mb`.
+        cause: The kind of rejection.
+        guide: A method's bonus on the first objective. Only selection sees it, and it is not stored.
+        searched_with: Of a program that was rejected only as it was to join an archive, its score in the search.
+    """
+
+    objectives: Mapping[str, float] = field(default_factory=dict)
+    standing: Mapping[str, float] = field(default_factory=dict)
     feedback: str = ""
     reason: str | None = None
     violation: float = 0.0
-    final: bool = False  # a rejection that no repair can help
-    log: str = ""  # the end of what the program printed, and its traceback
-    metrics: Mapping[str, Any] = field(default_factory=dict)  # what else the evaluator returned; never in a prompt
-    features: dict[str, float] = field(default_factory=dict)  # `diversity` is a distance between these
-    artifacts: Mapping[str, str] = field(default_factory=dict)  # files to export with the program
-    resources: Mapping[str, float] = field(default_factory=dict)  # cpu_seconds and memory_mb
-    cause: Cause = Cause.OTHER  # the kind of rejection
+    final: bool = False
+    log: str = ""
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    features: Mapping[str, float] = field(default_factory=dict)
+    artifacts: Mapping[str, str] = field(default_factory=dict)
+    resources: Mapping[str, float] = field(default_factory=dict)
+    cause: Cause = Cause.OTHER
+    guide: float = 0.0
+    searched_with: "Score | None" = None
+
+    @classmethod
+    def rejected(cls, rejection: Invalid) -> "Score":
+        """The score of a program that raised `rejection`."""
+        return cls(reason=rejection.reason, violation=rejection.violation, cause=rejection.cause)
 
 
 @dataclass(frozen=True)
 class Program:
-    """Named files of text, where they came from, and how they scored. A folder's names begin with its own."""
+    """A program's text, where it came from, and how it scored.
+
+    Attributes:
+        slot: Its place in the run.
+        files: Its texts by name. The names of a folder's files begin with the folder's.
+        parents: Their ids.
+        operator: The name of the operator that made it, or `seed`.
+        score: Its latest measurement.
+    """
 
     slot: Slot
     files: Mapping[str, str]
@@ -119,26 +166,34 @@ class Program:
 
     @property
     def id(self) -> str:
+        """Its name in the run."""
         return self.slot.id
 
     @property
     def role(self) -> Role:
+        """The side that it plays on, or `program` in a task."""
         return self.slot.role
 
     @property
     def source(self) -> str:
-        """Its file's text, or all of a folder's as a bundle; empty if the proposal held no program."""
+        """Its file's text, or all of a folder's as a bundle. Empty if the proposal held no program."""
         if "/" in next(iter(self.files), ""):
             return pack({name.partition("/")[2]: text for name, text in self.files.items()})
         return next(iter(self.files.values()), "")
 
     @property
     def valid(self) -> bool:
+        """Whether it passed every gate."""
         return self.score.reason is None
 
     @property
     def objectives(self) -> Mapping[str, float]:
+        """Its scores by name. An invalid program has none."""
         return self.score.objectives
+
+    def rescored(self, **changes: Any) -> "Program":
+        """A copy in which these fields of its score are replaced."""
+        return replace(self, score=replace(self.score, **changes))
 
 
 @dataclass(frozen=True)
@@ -179,11 +234,11 @@ class Brief:
         """Whether a program is a folder, whose source is a bundle."""
         return self.file.endswith("/")
 
-    def files(self, source: str, role: Role = "program") -> dict[str, str]:
+    def files(self, source: str, role: Role = TASK_ROLE) -> dict[str, str]:
         """A source as the `files` of a Program with that role."""
         if self.folder:
             return {self.file + name: text for name, text in unpack(source).items()}
-        if self.python and role != "program":
+        if self.python and role != TASK_ROLE:
             return {f"{role}.py": source}
         return {self.file: source}
 
@@ -219,21 +274,114 @@ class Reply:
 
     @property
     def tokens(self) -> int:
+        """Of the prompt and the completion together."""
         return self.prompt_tokens + self.completion_tokens
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one episode ended."""
+    """How one episode between a row and a column ended.
+
+    Attributes:
+        payoff: The row's, within the domain's `payoff_range`. The column wants it low.
+        steps: How long the episode was, if the domain counts steps.
+        reason: Why the row did not get the top payoff. Reports count episodes by it.
+        fault: Whether a program ended it by an exception, an illegal move or its time limit.
+        progress: From 0 to 1, how near the row came to doing better. It only breaks ties in search.
+        actions: Whatever the domain needs to show the episode again.
+        broken: Whether the fault was the column's.
+        cause: The kind of fault.
+    """
 
     payoff: float
-    steps: int
-    reason: str = ""  # why it was lost
-    fault: bool = False  # lost to an exception, an illegal action or the time limit
+    steps: int = 0
+    reason: str = ""
+    fault: bool = False
     progress: float = 0.0
     actions: bytes = b""
-    broken: bool = False  # the fault was the column's
-    cause: Cause = Cause.OTHER  # the kind of fault
+    broken: bool = False
+    cause: Cause = Cause.OTHER
+
+
+class Instances(dict[int, Hashable]):
+    """What a generator has built for each seed, such as its levels. A domain's `prepare` may return one.
+
+    The engine then sends a worker only the instances that it plays, and counts equal ones as one observation.
+    """
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A pair of mixtures for a zero-sum game.
+
+    Attributes:
+        value: The rows' expected payoff.
+        gap: max(Mq) - min(pM), which is 0 at an equilibrium.
+        row_weights: p, which adds up to 1.
+        column_weights: q, likewise.
+    """
+
+    value: float
+    gap: float
+    row_weights: list[float]
+    column_weights: list[float]
+
+    def as_result(self, rows: Sequence[str], columns: Sequence[str]) -> "Equilibrium":
+        """As results show it, with these labels."""
+        return {
+            "value": self.value,
+            "gap": self.gap,
+            "policy_weights": self.row_weights,
+            "environment_weights": self.column_weights,
+            "policies": list(rows),
+            "environments": list(columns),
+        }
+
+
+@dataclass(frozen=True)
+class Position:
+    """A game after a move.
+
+    Attributes:
+        round: That of the move. The seeds make round 0.
+        side: The side that has moved.
+        rows: The ids in the rows' archive, oldest first.
+        columns: The ids in the columns' archive, which in a symmetric game is the same.
+        payoff: The rows' mean payoffs.
+        solution: What the solver has made of them.
+        constant: The archived generators that build the same instance for every seed.
+        champion: The best single row. Runs with `game.scoring = 1` have none.
+    """
+
+    round: int
+    side: Role
+    rows: Sequence[str]
+    columns: Sequence[str]
+    payoff: list[list[float]]
+    solution: Solution
+    constant: Sequence[str] = ()
+    champion: str | None = None
+
+    def as_result(self) -> "GameResult":
+        """As it is stored and shown."""
+        move = {"round": self.round, "role": self.side, "payoff": self.payoff, "same_level": list(self.constant)}
+        result = cast(GameResult, move | self.solution.as_result(self.rows, self.columns))
+        if self.champion:
+            result["champion"] = self.champion
+        return result
+
+    @classmethod
+    def of(cls, game: "GameResult") -> "Position":
+        """The position that a result shows."""
+        solution = Solution(game["value"], game["gap"], game["policy_weights"], game["environment_weights"])
+        labels = game["policies"], game["environments"]
+        return cls(
+            game["round"], game["role"], *labels, game["payoff"], solution, game["same_level"], game.get("champion")
+        )
+
+
+# Results are dicts, the same as their JSON. docs/commands.md explains the keys. Whatever a domain calls its sides,
+# results call the rows policies and the columns environments.
 
 
 class Interval(TypedDict):
@@ -242,3 +390,85 @@ class Interval(TypedDict):
     value: float
     low: float | None
     high: float | None
+
+
+class Equilibrium(TypedDict):
+    """What `coevo.solve` gives."""
+
+    value: float
+    gap: float
+    policy_weights: list[float]
+    environment_weights: list[float]
+    policies: list[str]
+    environments: list[str]
+
+
+class GameResult(Equilibrium):
+    """A game after a move: `Run.game`, and each entry of `Run.history`."""
+
+    round: int
+    role: Role
+    payoff: list[list[float]]
+    same_level: list[str]
+    champion: NotRequired[str]
+
+
+class Evaluation(TypedDict):
+    """A policy on one environment: a row of `coevo.evaluate`, and of a game's `held_out`."""
+
+    policy: str
+    environment: str
+    episodes: int
+    payoff: float
+    success: NotRequired[float]  # the payoff again, where that runs from 0 to 1
+    low: float
+    high: float
+    steps: int
+    levels: int
+    faults: int
+    first_fault: str | None
+    gif: NotRequired[str]
+
+
+def evaluation_row(
+    row: str, column: str, outcomes: Sequence[Outcome], payoff: Interval, distinct: int, payoff_range: Sequence[float]
+) -> Evaluation:
+    """The result of these episodes, of which `distinct` differ, between a named mixture and a named opponent."""
+    assert payoff["low"] is not None and payoff["high"] is not None
+    faults = [outcome.reason for outcome in outcomes if outcome.fault]
+    result: Evaluation = {
+        "policy": row,
+        "environment": column,
+        "episodes": len(outcomes),
+        "payoff": payoff["value"],
+        "low": payoff["low"],
+        "high": payoff["high"],
+        "steps": sum(outcome.steps for outcome in outcomes),
+        "levels": distinct,
+        "faults": len(faults),
+        "first_fault": faults[0] if faults else None,
+    }
+    if tuple(payoff_range) == SUCCESS_RANGE:
+        result["success"] = payoff["value"]
+    return result
+
+
+class Animation(TypedDict):
+    """One episode between two of a run's programs: a row of `Run.animate`."""
+
+    policy: str
+    environment: str
+    success: float  # the payoff
+    steps: int
+    reason: str
+    gif: bytes | None
+
+
+class Retest(TypedDict):
+    """A task's program on fresh seeds: a row of its `fresh` and `held_out`."""
+
+    program: str
+    evaluations: int
+    failures: int
+    reason: str | None
+    objectives: dict[str, Interval]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 
 from .levels.adapter import Adapter
 
@@ -41,6 +41,13 @@ class LevelDomain(ABC):
         return [len(actions) / self.max_steps]
 
     @classmethod
-    def _as_domain(cls, spec: DomainSpec) -> Adapter:
-        """The engine's side is another object, so that no name of a subclass can clash with one of ours."""
-        return Adapter(cls(), spec)
+    def domain_class(cls) -> type[Adapter]:
+        """The engine's `Domain` for this class. It is another object, so that no name of yours can clash with ours."""
+
+        class Described(Adapter):
+            __doc__ = cls.__doc__
+
+            def __init__(self, spec: DomainSpec) -> None:
+                super().__init__(cls(), spec)
+
+        return Described

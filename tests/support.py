@@ -138,7 +138,13 @@ def fresh_cli(*arguments, **options):
 
 def cli(*arguments, cwd="."):
     """The command in a forked copy of this process, which saves the seconds that a new one spends on imports."""
-    for module in ("coevo.commands.cli.tables", "coevo.commands.run", "coevo.search.nsga2", "scipy.optimize", "openai"):
+    for module in (
+        "coevo.commands.cli.tables",
+        "coevo.commands.run",
+        "coevo.search.strategies.nsga2",
+        "scipy.optimize",
+        "openai",
+    ):
         importlib.import_module(module)
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         process = multiprocessing.get_context("fork").Process(target=_main, args=(arguments, cwd, out, errors))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from coevo.config import experiment as _experiment
 from coevo.config.arguments import PathLike
+from coevo.config.domains import domain_class, installed
 from coevo.config.settings import GameSettings, LearnerSettings, Limits, Model
 from coevo.errors import CoevoError
-from coevo.game.spec import class_of, installed
 from coevo.records import Row
 from coevo.sandbox.client import Sandbox
 from coevo.sandbox.workers import Workers, worker_count
@@ -39,7 +39,7 @@ def list() -> Rows:
         rows.append({"kind": "record", "name": name, "description": json.loads(path.read_bytes())["about"]})
     for name in sorted(installed()):
         try:
-            description = (class_of(name).__doc__ or "").strip().partition("\n")[0]
+            description = (domain_class(name).__doc__ or "").strip().partition("\n")[0]
         except CoevoError as error:  # one broken package must not hide the others
             description = str(error)
         rows.append({"kind": "domain", "name": name, "description": description})

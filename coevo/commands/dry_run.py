@@ -2,8 +2,8 @@
 
 import tempfile
 import threading
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -13,10 +13,11 @@ from coevo.config.experiment import Experiment
 from coevo.config.layers import merge
 from coevo.config.settings import AnySettings, GameSettings, LearnerSettings, TaskSettings
 from coevo.models.ensemble import Seat
-from coevo.records import Reply, Request, Row, estimate_tokens
+from coevo.records import Program, Reply, Request, Row, estimate_tokens
 from coevo.runs import snapshot as reading
-from coevo.runs.announcement import announcement, extra_calls, searches
-from coevo.runs.execution import Start, conduct
+from coevo.runs.announcement import announcement, extra_calls
+from coevo.runs.execution import execute, start_engine
+from coevo.runs.journal import StoreJournal
 from coevo.runs.preparation import Where, prepared
 from coevo.runs.progress import Display
 from coevo.runs.store import Store
@@ -30,7 +31,7 @@ class _Silent:
         return Reply("", "none", estimate_tokens(request.prompt), 0)
 
 
-def preview(experiment: Experiment, start: Start, where: Where) -> Row:
+def preview(experiment: Experiment, inherited: Sequence[Program], where: Where) -> Row:
     settings = experiment.settings
     brief = _first_generation(settings)
     facts = {
@@ -40,7 +41,7 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
         "notes": experiment.notes,
     }
     with prepared(brief, where) as (work, display, _), tempfile.TemporaryDirectory(prefix="coevo-") as scratch:
-        work.proposals = proposals = sum(search.planned for search in searches(settings))
+        work.proposals = proposals = sum(search.planned for _, search in settings.searches())
         display.say("\n".join([*experiment.notes, announcement(experiment.name, settings, None, work)]))
         if settings.model.offline:
             return {**facts, "proposals": proposals, "prompts": [], "estimate": None}
@@ -48,7 +49,9 @@ def preview(experiment: Experiment, start: Start, where: Where) -> Row:
             with store.creating():
                 store.set(status="running")
             seats = [Seat(model, member, _Silent()) for model, member in settings.model.members()]
-            conduct(brief, work, replace(start, lasting=False), seats, store, Display(quiet=True))
+            execute(
+                work, inherited, start_engine(brief, StoreJournal(store), seats, Display(True), proposals, dry_run=True)
+            )
         prompts, state = reading.read_prompts(Path(scratch)), reading.read(Path(scratch))
     rows = [
         {"slot": p.id, "role": p.role, "operator": p.operator, "prompt": prompts[p.id]}
@@ -69,10 +72,12 @@ def _first_generation(settings: AnySettings) -> AnySettings:
     if isinstance(settings, LearnerSettings):
         return settings
     once = {"search": {"generations": 1, "proposals": None}}
-    game = {"game": {"rounds": 1, "last_answer": 1, "held_out_episodes": 0, "environment": once, "policy": once}}
-    plain = merge(
-        settings.model_dump(), game if isinstance(settings, GameSettings) else once | {"task": {"retests": 0}}
-    )
+    if isinstance(settings, GameSettings):
+        sides = dict.fromkeys(settings.game.sides, once)
+        shortened: Row = {"game": {"rounds": 1, "last_answer": 1, "held_out_episodes": 0, **sides}}
+    else:
+        shortened = {**once, "task": {"retests": 0}}
+    plain = merge(settings.model_dump(), shortened)
     return type(settings).model_validate(plain | {"budget": {}})
 
 
@@ -82,7 +87,7 @@ def _estimate(settings: AnySettings, rows: list[Row], extra: int, asked: int) ->
     The evaluator has `asked` that often for the seed. Retests are of two programs at least, and a population at most.
     """
     models, budget = [model for model, _ in settings.model.members()], settings.budget
-    plans = searches(settings)
+    plans = [search for _, search in settings.searches()]
     calls = [
         sum(s.planned * (1 + ("prose" in s.methods)) for s in plans),
         sum(s.proposals or s.planned * (1 + s.repairs) for s in plans) + extra,

@@ -12,6 +12,7 @@ from pathlib import Path
 from coevo.config.arguments import PathLike
 from coevo.config.files import writing
 from coevo.errors import BadInput
+from coevo.game.capabilities import Exports
 from coevo.records import Row
 from coevo.runs.capsule import contents, packed
 from coevo.runs.progress import printable
@@ -182,7 +183,7 @@ def _game(run: Run) -> Mapping[str, str | bytes]:
 def _meta_policy(run: Run) -> dict[str, str]:
     """Making it loads the domain. Someone else's run is exported without it, if that would run their code."""
     with suppress(Untrusted):
-        if run._spec(sandbox=True).load().controls:
+        if isinstance(run._spec(sandbox=True).load(), Exports):
             return {"meta_policy.py": standalone(run)}
     return {}
 

@@ -8,7 +8,7 @@ from typing import Any
 from coevo.config import experiment as _experiment
 from coevo.config.arguments import PathLike, confinement, overrides
 from coevo.config.layers import nested
-from coevo.config.settings import GameSettings, TaskSettings, timings_of
+from coevo.config.settings import GameSettings, TaskSettings
 from coevo.errors import BadInput
 from coevo.models.credentials import approve_named
 from coevo.records import Row, pack, unpack
@@ -55,8 +55,10 @@ def promote(
         return {"status": "undone", "reason": reason, "live": str(versions.live), "kept": str(kept)}
     run = open(run)
     champion = run.champion if program is None else run.program(program)
-    if not champion["valid"] or champion["role"] == "environment":
-        raise BadInput(f"{champion['id']} cannot be promoted: {champion['reason'] or 'it is an environment'}")
+    if not champion["valid"] or champion["role"] in run.sides[1:]:
+        raise BadInput(
+            f"{champion['id']} cannot be promoted: {champion['reason'] or 'it is of the side that tests the champion'}"
+        )
     live = Seed.read(versions.live, "the live program", seed_of(run.settings)[1])
     before, (challenger, changes) = fingerprint(versions.live), _challenger(run, champion, live, versions.live)
     result = {"program": champion["id"], "live": str(versions.live), "kept": None}
@@ -120,4 +122,4 @@ def _verdict(
     scores = contest.of_task(run, settings, live, challenger, confine, count, display)
     weights = run.learned.get("program", {}).get("elitist", {}).get("weights", {})
     objectives = {name: way for name, way in settings.task.objectives.items() if name != "diversity"}
-    return contest.verdict(scores, objectives or settings.task.objectives, weights, timings_of(settings))
+    return contest.verdict(scores, objectives or settings.task.objectives, weights, settings.timings)

@@ -5,27 +5,28 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from coevo.commands.conclusion import conclude
 from coevo.commands.run import beginning, new_folder
 from coevo.config import copies as _copies
 from coevo.config.arguments import PathLike
 from coevo.config.experiment import shipped_records
 from coevo.config.files import suggestion
 from coevo.config.layers import merge
-from coevo.config.settings import from_storage, timings_of
+from coevo.config.settings import from_storage
 from coevo.errors import BadInput, RunFailed, Unrepairable
 from coevo.models.ensemble import Seat
 from coevo.records import UNREADABLE, CallKey, Reply, Request, Row, name_of
 from coevo.runs import record as records
 from coevo.runs import trust as _trust
 from coevo.runs.announcement import packages
-from coevo.runs.execution import Start, conclude, conduct
+from coevo.runs.execution import execute, start_engine
 from coevo.runs.inheritance import restore
 from coevo.runs.keeper import write_copies
 from coevo.runs.origin import Origin, on_copies, scratch_root
 from coevo.runs.preparation import Where, prepared
+from coevo.runs.replay_journal import ReplayJournal
 from coevo.runs.run import Run
 from coevo.runs.store import Store
-from coevo.search.past import Replay
 
 
 class _Recorded:
@@ -71,9 +72,7 @@ def replay(
             copies = records.copies_in(record)
             plain = merge(record["settings"], {"memory": {"file": None}}) | {"budget": {}}
             settings = on_copies(from_storage(plain), record, copies, origin)
-            asked = {reply["call"][0] for reply in record["replies"]}
-            past = Replay(record["expected"], timings_of(settings), record.get("inputs", {}), asked)
-            start = Start(restore(record["inherited"]), past, lasting=False)
+            inherited = restore(record["inherited"])
             source, expected = _Recorded(record), record["results"]
             others = [
                 f"{name} {then}" for name, then in record["packages"].items() if packages().get(name, then) != then
@@ -83,10 +82,12 @@ def replay(
         folder = new_folder(out, f"{Path(str(record['experiment'])).name}-{settings.seed}-replay")
         work, display, _ = stack.enter_context(prepared(settings, where, origin))
         store = stack.enter_context(closing(Store(folder)))
+        with records.undamaged(path):
+            journal = ReplayJournal(store, record, settings.timings)
         with beginning(store, work):
             write_copies({entry["name"]: copies[entry["name"]] for entry in record["files"] if entry["copy"]}, folder)
             store.set(**facts, listings=record.get("listings", {}), replay_of=str(path.resolve()))
-            store.set(**{f"input/{key}": value for key, value in past.inputs.items()})
+            store.set(**{f"input/{key}": value for key, value in record.get("inputs", {}).items()})
         display.say(f"Replaying {path}, with no model calls. Writing to {folder}")
         if about := record.get("about"):
             display.say(str(about))
@@ -96,17 +97,17 @@ def replay(
             display.say(f"Note: changed or gone, and the record has no copy: {', '.join(lost)}.")
 
         def verify() -> None:
-            past.finish()
+            journal.require_complete()
             for name, now in records.results(Run(folder)).items() if expected else ():
-                past.compare(name, now, expected[name])
+                journal.compare(name, now, expected[name])
 
         seats = [Seat(model, member, source) for model, member in settings.model.members()]
-        conduct(settings, work, start, seats, store, display, verify)
-        taken = f" Verdicts that hung on a time limit were taken from the record: {past.time_outs}." * bool(
-            past.time_outs
+        execute(work, inherited, start_engine(settings, journal, seats, display, work.proposals), verify)
+        taken = f" Verdicts that hung on a time limit were taken from the record: {journal.time_outs}." * bool(
+            journal.time_outs
         )
         display.say(f"The replay matches the record.{taken}")
-        if past.as_elsewhere:
-            names = " and ".join(past.as_elsewhere)
+        if journal.as_elsewhere:
+            names = " and ".join(journal.as_elsewhere)
             display.say(f"Note: {names} scored what it lists for another processor; the run has the recorded scores.")
     return conclude(Run(folder), where)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from coevo.commands.conclusion import conclude
 from coevo.config import copies as _copies
 from coevo.config import experiment as _experiment
 from coevo.config import secrets as _secrets
 from coevo.config.arguments import PathLike, overrides
 from coevo.config.layers import nested
-from coevo.config.settings import timings_of
 from coevo.errors import BadInput
 from coevo.models.credentials import approve_named
 from coevo.models.ensemble import connect
@@ -20,15 +20,15 @@ from coevo.records import Row
 from coevo.runs import snapshot as reading
 from coevo.runs import trust as _trust
 from coevo.runs.announcement import announcement, packages
-from coevo.runs.execution import Start, conclude, conduct
+from coevo.runs.execution import execute, start_engine
 from coevo.runs.inheritance import restore
+from coevo.runs.journal import ResumedJournal
 from coevo.runs.keeper import Keeper, require_whole, settings_facts
 from coevo.runs.origin import Origin, on_run_copies, scratch_root
 from coevo.runs.preparation import Where, prepared
 from coevo.runs.run import Run
 from coevo.runs.store import Store
-from coevo.search.past import Past
-from coevo.search.task_run import TaskRun
+from coevo.runs.task_plan import TaskPlan
 
 
 def resume(
@@ -73,13 +73,10 @@ def resume(
             settings = on_run_copies(stored, facts, origin)
         notes += _edits(edited if origin.trusted else _edited_here(facts))
         work, display, watcher = stack.enter_context(prepared(settings, where, origin))
-        if not origin.trusted and isinstance(work, TaskRun) and stored.model_dump()["task"]["format"] == "coevo":
+        if not origin.trusted and isinstance(work, TaskPlan) and stored.model_dump()["task"]["format"] == "coevo":
             _check_seed(work, earlier)
         seats = stack.enter_context(connect(settings.model, folder, display.say))
-        cells = {key: cell["success"] for key, cell in reading.read_cells(folder).items()}
-        past = Past(state.programs, state.scores, cells, state.under("input"))
-        paid = reading.read_replies(folder)
-        start = Start(restore(facts["inherited"]), past, paid, facts["seconds"], facts.get("unanswered"))
+        journal = ResumedJournal(store, state)
         store.reopen()
         weakest = {name: holds and facts["sandbox"][name] for name, holds in work.protections.items()}
         revised = settings_facts(stored)
@@ -89,18 +86,18 @@ def resume(
         if watcher:
             secrets = _secrets.telling(_secrets.values(settings.model))
             Keeper(store, facts | revised, secrets, display.say, origin.root).follow(watcher)
-        kept = f"Resuming with {len(state.programs):,} programs and {len(start.paid):,} replies stored."
+        kept = f"Resuming with {len(state.programs):,} programs and {len(journal.replies):,} replies stored."
         display.say("\n".join([announcement(earlier.experiment, settings, folder, work), kept, *notes]))
-        conduct(settings, work, start, seats, store, display)
+        execute(work, restore(facts["inherited"]), start_engine(settings, journal, seats, display, work.proposals))
     return conclude(Run(folder), where)
 
 
-def _check_seed(work: TaskRun, run: Run) -> None:
+def _check_seed(work: TaskPlan, run: Run) -> None:
     """A confined evaluator may score otherwise, for want of a variable or a file."""
     then, now = run._state.scores.get(1, {}).get("program-seed"), work.seed_score
     if not (then and now):
         return
-    for name in sorted(then.objectives.keys() - {"diversity", *timings_of(run._settings)}):
+    for name in sorted(then.objectives.keys() - {"diversity", *run._settings.timings}):
         if not math.isclose(then.objectives[name], now.objectives[name]):
             scores = f"{now.objectives[name]:.6g} in place of {then.objectives[name]:.6g}"
             raise _trust.refusal(run.path, f"has an evaluator that, confined, gives the seed's {name} as {scores}")

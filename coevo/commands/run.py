@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, overload
 
+from coevo.commands.conclusion import conclude
 from coevo.commands.dry_run import preview
 from coevo.config import copies as _copies
 from coevo.config import experiment as _experiment
@@ -18,9 +19,10 @@ from coevo.models.credentials import approve_named
 from coevo.models.ensemble import connect
 from coevo.records import Row
 from coevo.runs.announcement import announcement, packages
-from coevo.runs.execution import Start, conclude, conduct
+from coevo.runs.execution import execute, start_engine
 from coevo.runs.format import FILE_NAME
 from coevo.runs.inheritance import inherit, restore
+from coevo.runs.journal import StoreJournal
 from coevo.runs.keeper import Keeper, refuse_keys_in_seed, settings_facts
 from coevo.runs.plans import Plan
 from coevo.runs.preparation import Where, prepared
@@ -61,9 +63,8 @@ def run(  # type: ignore[misc]
     if base_url and settings.model.offline:
         raise BadInput("--base-url needs --model NAME; without one the run would be offline")
     inherited, origins = ([], {}) if from_ is None else inherit(from_, settings)
-    start = Start(restore(inherited))
     if dry_run:
-        return preview(loaded, start, where)
+        return preview(loaded, restore(inherited), where)
     files = _copies.files_of(settings.model_dump())  # before the evaluator has left any of its own
     secrets = _secrets.telling([*_secrets.values(settings.model), *loaded.keys])
     refuse_keys_in_seed(settings.model_dump(), files, secrets)
@@ -82,7 +83,7 @@ def run(  # type: ignore[misc]
             assert watcher
             keeper.follow(watcher)
         display.say(announcement(loaded.name, settings, folder, work))
-        conduct(settings, work, start, seats, store, display)
+        execute(work, restore(inherited), start_engine(settings, StoreJournal(store), seats, display, work.proposals))
     return conclude(Run(folder), where)
 
 

@@ -1,7 +1,6 @@
 """`coevo solve`: the equilibrium of a file or a matrix."""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,11 @@ from numpy.typing import ArrayLike
 from coevo.config.arguments import PathLike
 from coevo.config.payoff_table import check_size, read_table
 from coevo.errors import BadInput
-from coevo.game import equilibrium
-from coevo.records import Row
+from coevo.game import solvers
+from coevo.records import Equilibrium
 
 
-def solve(payoff: PathLike | ArrayLike) -> Row:
+def solve(payoff: PathLike | ArrayLike) -> Equilibrium:
     """The leximin equilibrium of a CSV file or a matrix. Rows are policies and maximise; columns are environments."""
     rows, columns = None, None
     if isinstance(payoff, str | os.PathLike):
@@ -26,8 +25,6 @@ def solve(payoff: PathLike | ArrayLike) -> Row:
     if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
         raise BadInput("a payoff matrix must be a table of finite numbers, with rows of one length")
     check_size(*matrix.shape)
-    return {
-        **asdict(equilibrium.solve(matrix)),
-        "policies": rows or [f"row {number + 1}" for number in range(matrix.shape[0])],
-        "environments": columns or [f"column {number + 1}" for number in range(matrix.shape[1])],
-    }
+    rows = rows or [f"row {number + 1}" for number in range(matrix.shape[0])]
+    columns = columns or [f"column {number + 1}" for number in range(matrix.shape[1])]
+    return solvers.solve(matrix).as_result(rows, columns)

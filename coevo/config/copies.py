@@ -11,6 +11,7 @@ from pathlib import Path
 
 from coevo.config.layers import INPUTS, SEAMS
 from coevo.config.plugins import file_of, is_plugin
+from coevo.config.settings import side_tables
 from coevo.errors import BadInput
 from coevo.records import Row
 
@@ -46,7 +47,8 @@ def walk(folder: Path) -> Iterator[Path]:
 
 def seed_path(settings: Row) -> Path | None:
     """A task's seed, or a game's seed policy."""
-    seed = settings.get("task", settings.get("game", {}).get("policy", {})).get("seed")
+    tables = [settings["task"]] if "task" in settings else side_tables(settings)
+    seed = tables[0].get("seed") if tables else None
     return Path(os.path.normpath(seed)) if seed else None
 
 

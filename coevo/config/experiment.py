@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -11,25 +11,31 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from coevo.config.documents import parse_toml
+from coevo.config.domains import defaults_of, sides_of
 from coevo.config.files import read_text, suggestion
 from coevo.config.layers import ONE_CHOICE, Layer, Part, anchor, merge, nested, table
 from coevo.config.peer_settings import Peer, recognise, seed_advice
+from coevo.config.plugins import label
 from coevo.config.presets import PRESETS
 from coevo.config.settings import (
+    BUILT_IN,
     KINDS,
     MEMORY_FILE,
+    PAYOFF_OBJECTIVES,
+    USUAL_SIDES,
     AnySettings,
+    Game,
     GameSettings,
     LearnerSettings,
     Member,
     Memory,
     Prices,
     Search,
+    Side,
     TaskSettings,
     kind_of,
 )
 from coevo.errors import BadInput
-from coevo.records import ROLES
 
 FILE_NAME = "experiment.toml"
 _LONGER = {
@@ -105,7 +111,7 @@ def _with_memory(settings: AnySettings, name: str) -> AnySettings:
 def _searches(settings: AnySettings) -> list[Search]:
     if not isinstance(settings, GameSettings):
         return [settings.search]
-    return [settings.game.side(role).search for role in ROLES]
+    return [settings.game.side(side).search for side in settings.game.turns]
 
 
 def _idle(settings: AnySettings, given: Layer) -> list[str]:
@@ -203,7 +209,7 @@ def locate(name: str, seed: object = None) -> tuple[Path, Peer | None]:
 def _unused(settings: GameSettings, given: Layer) -> list[str]:
     """An ablation that changes nothing must not pass in silence."""
     notes = []
-    for role in ROLES:
+    for role in settings.game.turns:
         side = settings.game.side(role)
         for key in table(given, "search"):
             if key in ("strategy", "population") and side.parents != "population":
@@ -215,7 +221,7 @@ def _unused(settings: GameSettings, given: Layer) -> list[str]:
 
 def _override(lower: Layer, given: Layer) -> Layer:
     """An override also clears what would keep it from having any effect."""
-    for side in ROLES:
+    for side in table(lower, "game").keys() - Game.model_fields.keys():
         if shared := {k: v for k, v in table(given, "search").items() if k in table(lower, "game", side, "search")}:
             lower = merge(lower, {"game": {side: {"search": shared}}})
     if "generations" in table(given, "search") and "proposals" in table(lower, "search"):
@@ -245,13 +251,55 @@ def _resolve(layer: Layer) -> AnySettings:
         strays = [suggestion(key, KINDS) for key in layer]
         cause = f"not both {' and '.join(kinds)}" if kinds else f"and this has neither{max(strays, default='')}"
         raise BadInput(f"an experiment has [task] or [game], or else [learner], {cause}")
-    if not isinstance(settings := _check(layer), GameSettings):
-        return settings
-    inherited = {side: {"search": table(layer, "search")} for side in ROLES}
-    return _check(merge({"game": merge(inherited, PRESETS[settings.game.method])}, layer))
+    return _resolve_game(layer) if "game" in layer else _check(layer)
+
+
+def _resolve_game(layer: Layer) -> AnySettings:
+    """Lowest first, a side gets [search], the domain's defaults, the method's preset, and its own table."""
+    bare = _check(_without_sides(layer))
+    assert isinstance(bare, GameSettings)
+    domain, method = bare.game.domain, bare.game.method
+    sides, defaults = sides_of(domain), defaults_of(domain)
+    if table(layer, "game").get("sides", sides) != sides:
+        raise BadInput(f"game.sides is not for setting; those of {label(domain)} are {' and '.join(sides)}")
+    if lacking := PRESETS[method].keys() - Game.model_fields.keys() - set(sides):
+        raise BadInput(f"game.method: {method} is for a game with the sides {' and '.join(sorted(lacking))}")
+    game: Layer = {"sides": sides, **{side: {"search": table(layer, "search")} for side in reversed(sides)}}
+    settings = _check(merge({"game": merge(merge(game, defaults), PRESETS[method])}, layer))
+    assert isinstance(settings, GameSettings)
+    for side in sides:
+        _check_side(side, settings.game.side(side), defaults.get(side, {}))
+    return settings
+
+
+def _without_sides(layer: Layer) -> Layer:
+    """Which tables under [game] are sides is not known until the domain is."""
+    if not isinstance(game := layer["game"], dict):
+        return layer
+    kept = {key: value for key, value in game.items() if key in Game.model_fields or not isinstance(value, dict)}
+    return {**layer, "game": kept}
+
+
+def _check_side(name: str, side: Side, defaults: Layer) -> None:
+    """A side has the objectives and the thresholds that its domain's defaults name."""
+    offered = [*defaults.get("objectives", PAYOFF_OBJECTIVES), *BUILT_IN]
+    for objective in side.objectives:
+        if objective not in offered:
+            choices = ", ".join(dict.fromkeys(offered))
+            raise BadInput(
+                f"game.{name}.objectives: {objective!r} is not one of {choices}{suggestion(objective, offered)}"
+            )
+    for threshold in ("min_failure", "min_novelty"):
+        if getattr(side, threshold) is not None and threshold not in defaults:
+            raise BadInput(f"unknown setting game.{name}.{threshold}; that side has no such objective")
 
 
 def _check(layer: Layer) -> AnySettings:
+    sides = table(layer, "game").get("sides", USUAL_SIDES)
+    sides = [side for side in sides if isinstance(side, str)] if isinstance(sides, list) else USUAL_SIDES
+    for key in table(layer, "game"):
+        if key not in Game.model_fields and key not in sides:
+            raise _unknown(["game", key], layer, sides)
     try:
         return kind_of(layer).model_validate(layer)
     except ValidationError as errors:
@@ -259,16 +307,7 @@ def _check(layer: Layer) -> AnySettings:
     place = [str(part) for part in error["loc"]]
     key = ".".join(place)
     if error["type"] == "extra_forbidden":
-        known = (
-            _keys(kind_of(layer))
-            + [f"{key.rpartition('.')[0]}.{name}" for name in Prices.model_fields if "prices" in place[:-1]]
-            + [f"{key.rpartition('.')[0]}.{name}" for name in Member.model_fields if "ensemble" in place[:-1]]
-        )
-        same_name = [other for other in known if other.rpartition(".")[2] == place[-1]]
-        prefix = key.removesuffix(place[-1])
-        beside = [other.removeprefix(prefix) for other in known if other.rpartition(".")[0] == prefix[:-1]]
-        hint = suggestion(place[-1], beside) or (f"; did you mean {min(same_name, key=len)!r}?" if same_name else "")
-        raise BadInput(f"unknown setting {key}{hint or '; known there: ' + ', '.join(beside)}")
+        raise _unknown(place, layer, sides)
     if error["type"] == "missing":
         raise BadInput(f"{key} is missing" + (', such as domain = "maze"' if key == "game.domain" else ""))
     if error["type"] == "value_error":
@@ -277,6 +316,25 @@ def _check(layer: Layer) -> AnySettings:
         "input should be a table" if error["type"] == "model_type" else error["msg"][0].lower() + error["msg"][1:]
     )
     raise BadInput(f"{key} = {error['input']!r}: {expected}")
+
+
+def _unknown(place: list[str], layer: Layer, sides: Sequence[str]) -> BadInput:
+    """The error for a setting that does not exist, with the likeliest that was meant."""
+    *tables, name = place
+    parent = ".".join(tables)
+    known = _keys(kind_of(layer))
+    if "game" in layer:
+        known += [f"game.{side}" for side in sides]
+        known += [f"game.{side}.{key}" for side in sides for key in _keys(Side)]
+    for word, kind in (("prices", Prices), ("ensemble", Member)):  # these tables are optional, or in a list
+        if word in tables:
+            known += [f"{parent}.{key}" for key in kind.model_fields]
+    beside = [key.rpartition(".")[2] for key in known if key.rpartition(".")[0] == parent]
+    elsewhere = [key for key in known if key.rpartition(".")[2] == name]
+    hint = suggestion(name, beside)
+    if not hint:
+        hint = f"; did you mean {min(elsewhere, key=len)!r}?" if elsewhere else f"; known there: {', '.join(beside)}"
+    return BadInput(f"unknown setting {'.'.join(place)}{hint}")
 
 
 def _keys(table: type[BaseModel]) -> list[str]:

@@ -15,7 +15,7 @@ from coevo.errors import BadInput
 Layer = dict[str, Any]
 ONE_CHOICE = ("operators", "objectives", "weights")  # a new table replaces the old one
 INPUTS = ("seed", "seeds", "prompts", "evaluator", "files", "baselines")  # keys whose values are paths that a run reads
-SEAMS = ("domain", "solver", "strategy", "operators", "methods", "problem")  # keys whose values may be plug-ins
+SEAMS = ("domain", "solver", "archive", "strategy", "operators", "methods", "problem")  # these may name plug-ins
 _LISTS = (
     "operators",
     "objectives",

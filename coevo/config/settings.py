@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from coevo.records import Directions, Role
+from coevo.records import TASK_ROLE, Directions, Role, Row
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
@@ -19,11 +19,8 @@ Megabytes = Annotated[int, Field(ge=32, le=2**24)]
 Context = Annotated[int, Field(ge=256, le=2**24)]
 
 BUILT_IN: Directions = {"size": "min", "cpu_seconds": "min", "diversity": "max"}  # of any task or side
-OBJECTIVES: dict[Role, Directions] = {
-    "environment": {"failure": "max", "novelty": "max", **BUILT_IN},
-    "policy": {"payoff": "max", "mean_payoff": "max", **BUILT_IN},
-}
-_BuiltIn = Literal["size", "cpu_seconds", "diversity"]
+PAYOFF_OBJECTIVES = ("payoff", "mean_payoff")  # of a side that is measured against the other's archive
+USUAL_SIDES = ("policy", "environment")  # which a stored game has if it names none
 MEMORY_FILE = "runs/memory.sqlite"
 
 
@@ -37,7 +34,7 @@ class Memetic(Table):
     crossovers: Annotated[int, Field(ge=0, le=1000)] = 4
 
 
-class Elitist(Table):
+class ElitistTable(Table):
     weights: dict[Name, Weight] = {"accuracy": 0.4, "speed": 0.3, "feedback": 0.3}
     elite: Share = 0.2
     mutation: Annotated[float, Field(gt=0, le=1)] = 0.1
@@ -86,7 +83,7 @@ class Search(Table):
     prompts: Name | None = None
     methods: list[Name] = []
     memetic: Memetic = Memetic()
-    elitist: Elitist = Elitist()
+    elitist: ElitistTable = ElitistTable()
     primitives: Primitives = Primitives()
     judge: Judge = Judge()
 
@@ -127,35 +124,26 @@ class Side(Table):
     opponent: Literal["mixture", "newest", "uniform"] = "mixture"
     parents: Literal["population", "newest", "best", "seed"] = "population"
     search: Search = Search()
-
-
-class PolicySide(Side):
-    objectives: Annotated[list[Literal["payoff", "mean_payoff", _BuiltIn]], Field(min_length=1)] = [
-        "payoff",
-        "mean_payoff",
-        "size",
-    ]
-    archive: Literal["best", "best-new", "first"] = "best"
-    margin: Share = 0.2
-
-
-class EnvironmentSide(Side):
-    objectives: Annotated[list[Literal["failure", "novelty", _BuiltIn]], Field(min_length=1)] = [
-        "failure",
-        "novelty",
-        "size",
-    ]
-    archive: Literal["simplest", "best", "best-new", "first"] = "simplest"
-    min_failure: Share = 0.3
-    min_novelty: Annotated[float, Field(ge=0)] = 0.2
+    objectives: Annotated[list[Name], Field(min_length=1)] = [*PAYOFF_OBJECTIVES, "size"]
+    archive: Name = "best"
+    margin: Weight | None = None
+    min_failure: Share | None = None
+    min_novelty: Weight | None = None
 
 
 class Game(Table):
+    """[game]. Each of the domain's `sides` has a table of its own in it, under its name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Side] = Field(init=False)
+
     domain: Name
+    sides: list[Name] = list(USUAL_SIDES)
     options: dict[str, JsonValue] = {}
     held_out: list[Name] | None = None
     method: Literal["coevo", "covolve", "random-levels"] = "coevo"
     rounds: Annotated[int, Field(ge=0, le=10_000)] = 10
+    responses: Annotated[int, Field(ge=1, le=1000)] = 1
     episodes: Annotated[int, Field(ge=1, le=10_000)] = 32
     selection_episodes: Annotated[int, Field(ge=1, le=10_000)] = 16
     held_out_episodes: Annotated[int, Field(ge=0, le=10_000)] = 100
@@ -165,25 +153,52 @@ class Game(Table):
     dense_progress: bool = True
     cut_stalls: bool = False
     scoring: Literal[1, 2] = 2
-    environment: EnvironmentSide = EnvironmentSide()
-    policy: PolicySide = PolicySide()
 
-    def side(self, role: Role) -> EnvironmentSide | PolicySide:
-        return self.policy if role == "policy" else self.environment
+    @property
+    def rows(self) -> Role:
+        """The side that maximises the payoff, and whose mixture a run is judged by."""
+        return self.sides[0]
 
-    def search(self, round: int, role: Role) -> Search:
-        """The last policy search may be longer: no later round mends a half-learned answer."""
-        search = self.side(role).search
-        factor = self.last_answer if (round, role) == (self.rounds, "policy") else 1
-        return search.model_copy(
-            update={
-                "generations": search.generations * factor,
-                "proposals": search.proposals and search.proposals * factor,
-            }
-        )
+    @property
+    def columns(self) -> Role:
+        """The side that minimises it. In a symmetric game that is the same one."""
+        return self.sides[-1]
 
-    def directions(self, role: Role) -> Directions:
-        return {name: OBJECTIVES[role][name] for name in self.side(role).objectives}
+    @property
+    def symmetric(self) -> bool:
+        """Whether one archive plays against itself."""
+        return len(self.sides) == 1
+
+    @property
+    def turns(self) -> list[Role]:
+        """The sides in the order that they move. The rows come last, so that a run ends with their answer."""
+        return self.sides[::-1]
+
+    def opponent_of(self, side: Role) -> Role:
+        """The side that this one plays against."""
+        return self.columns if side == self.rows else self.rows
+
+    def side(self, name: Role) -> Side:
+        """That side's table."""
+        return self.__pydantic_extra__.get(name) or Side()
+
+    def search(self, side: Role, round: int | None = None) -> Search:
+        """How a side searches, in general or in one round.
+
+        The rows' last search may be longer, since no later round mends a half-learned answer.
+        """
+        search = self.side(side).search
+        changes: dict[str, Any] = {}
+        if self.side(side).parents != "population":  # then it has one parent, and nothing to select
+            changes["strategy"] = "seed-only"
+        if (round, side) == (self.rounds, self.rows):
+            changes["generations"] = search.generations * self.last_answer
+            changes["proposals"] = search.proposals * self.last_answer if search.proposals else None
+        return search.model_copy(update=changes)
+
+    def directions(self, side: Role) -> Directions:
+        """A side's objectives. All but the built-in costs are maximised."""
+        return {name: BUILT_IN.get(name, "max") for name in self.side(side).objectives}
 
 
 class TaskTable(Table):
@@ -388,13 +403,33 @@ class Settings(Table):
             raise ValueError(f"budget.usd needs the prices of {unpriced[0]}, such as {example}")
         return self
 
+    @property
+    def timings(self) -> list[str]:
+        """The objectives that no two runs measure alike."""
+        return ["cpu_seconds"]
+
+    def searches(self) -> list[tuple[Role, Search]]:
+        """Every search of a run in turn, with the role of its programs."""
+        return []
+
 
 class GameSettings(Settings):
     game: Game
 
+    def searches(self) -> list[tuple[Role, Search]]:
+        game = self.game
+        return [(side, game.search(side, round)) for round in range(1, game.rounds + 1) for side in game.turns]
+
 
 class TaskSettings(Settings):
     task: TaskTable
+
+    @property
+    def timings(self) -> list[str]:
+        return [*super().timings, *self.task.timings]
+
+    def searches(self) -> list[tuple[Role, Search]]:
+        return [(TASK_ROLE, self.search)]
 
 
 class LearnerSettings(Settings):
@@ -412,9 +447,10 @@ AnySettings = GameSettings | TaskSettings | LearnerSettings
 KINDS: dict[str, type[AnySettings]] = {"task": TaskSettings, "game": GameSettings, "learner": LearnerSettings}
 
 
-def timings_of(settings: Settings) -> list[str]:
-    """The objectives that no two runs measure alike."""
-    return ["cpu_seconds", *(settings.task.timings if isinstance(settings, TaskSettings) else ())]
+def side_tables(settings: Row) -> list[Row]:
+    """The tables of a game's sides in settings as they are stored, the rows' first. A task has none."""
+    game = settings.get("game")
+    return [game[side] for side in game.get("sides", USUAL_SIDES)] if game else []
 
 
 def kind_of(layer: dict[str, Any]) -> type[AnySettings]:

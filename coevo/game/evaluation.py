@@ -1,164 +1,116 @@
-"""Success on environments that search never saw. Nothing here flows back into a run."""
+"""Mixtures against opponents that search never saw. Nothing here flows back into a run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import Future, as_completed
 from contextlib import closing
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
-from coevo.config.files import read_text
-from coevo.config.plugins import file_of
-from coevo.errors import BadInput, Invalid
+from coevo.errors import Invalid
 from coevo.game import jobs
-from coevo.game.domain import Domain, Episode
-from coevo.game.equilibrium import best_single
-from coevo.game.intervals import wilson
-from coevo.game.meta_policy import MetaPolicy, Mixture, draw
+from coevo.game.capabilities import Match
+from coevo.game.matches import distinct_episodes, match, payoff_interval
+from coevo.game.meta_policy import MetaPolicy, Mixture, draw, stepping
 from coevo.game.spec import DomainSpec
-from coevo.records import Outcome, Row
+from coevo.game.suites import Suite, valid_outsider
+from coevo.protocols import Domain
+from coevo.records import Evaluation, Outcome, evaluation_row
 from coevo.sandbox.workers import Pool
 from coevo.search.engine import Reporter
-from coevo.variation.syntax import parse
 
-Trusted = Callable[[Any], Any]
-_BATCH, _REFERENCE_BATCH = 100, 5
-
-
-def weights(game: Row) -> dict[str, dict[str, float]]:
-    """The meta-policy and what it is compared with, all chosen by the payoff matrix alone, as weights by id."""
-    ids = game["policies"]
-    return {
-        "meta": dict(zip(ids, game["policy_weights"], strict=True)),
-        "newest": {ids[-1]: 1.0},
-        "uniform": dict.fromkeys(ids, 1 / len(ids)),
-        "best-single": {game.get("champion") or ids[best_single(np.array(game["payoff"]))]: 1.0},
-        "seed": {ids[0]: 1.0},
-    }
-
-
-def baselines(game: Row, sources: Mapping[str, str]) -> dict[str, Mixture]:
-    return {name: [(sources[id], weight) for id, weight in own.items()] for name, own in weights(game).items()}
+Baseline = Callable[[Any], Any]  # the user's own agent, from observation to action, which runs unconfined
+_BATCH = 100  # episodes in one job
+_REFERENCE_BATCH = 5
 
 
 def evaluate(
     spec: DomainSpec,
-    workers: Pool,
     mixtures: Mapping[str, Mixture],
-    trusted: Mapping[str, Trusted],
-    environments: Mapping[str, str | None],
+    suite: Suite,
     seeds: Sequence[int],
-    reference: bool,
+    workers: Pool,
     reporter: Reporter,
-) -> list[Row]:
-    """One row for each environment and policy, all on the same seeds.
+    baselines: Mapping[str, Baseline] | None = None,
+    reference: bool = False,
+) -> list[Evaluation]:
+    """One row for each opponent and each mixture or baseline, all on the same seeds.
 
-    `environments` maps a name to a generator's source, or to None if the domain knows the name.
+    Args:
+        spec: The domain.
+        mixtures: By name. Each draws one member for an episode.
+        suite: The opponents.
+        seeds: The episodes.
+        workers: Where the mixtures play.
+        reporter: The progress bar.
+        baselines: By name. They play in this process.
+        reference: Play each episode alone, in a plain gymnasium loop.
     """
     domain = spec.load()
-    suite = {
-        name: list(zip(seeds, levels_of(domain, name, source, seeds), strict=True))
-        for name, source in environments.items()
-    }
-    drawn = {label: [mixture[draw(mixture, seed)][0] for seed in seeds] for label, mixture in mixtures.items()}
-    needed: dict[str, dict[int, None]] = {}  # an episode that several mixtures give to one policy is played once
-    for sources in drawn.values():
-        for index, source in enumerate(sources):
-            needed.setdefault(source, {})[index] = None
-    job, size = (_play_reference, _REFERENCE_BATCH) if reference else (jobs.play, _BATCH)
-    batches = [(source, list(own)[at : at + size]) for source, own in needed.items() for at in range(0, len(own), size)]
+    opponents = {name: valid_outsider(spec, name, source, seeds) for name, source in suite.items()}
+    drawn = {name: [(mixture[draw(mixture, seed)][0], seed) for seed in seeds] for name, mixture in mixtures.items()}
+    batches = _batches(list(drawn.values()), _REFERENCE_BATCH if reference else _BATCH)
+    job = _play_alone if reference else jobs.play_source
     playing = {
-        name: [workers.submit(job, spec, source, [episodes[index] for index in batch]) for source, batch in batches]
-        for name, episodes in suite.items()
+        name: [workers.submit(job, spec, source, [match(opponent, some)]) for source, some in batches]
+        for name, opponent in opponents.items()
     }
-    reporter.stage("evaluation", len(suite) * len(batches))
-    for future in as_completed(future for futures in playing.values() for future in futures):
-        future.result()
-        reporter.advance(1)
+    _wait([future for futures in playing.values() for future in futures], reporter)
     rows = []
-    for name, episodes in suite.items():
+    for name, opponent in opponents.items():
         played = {
-            (source, index): outcome
-            for (source, batch), future in zip(batches, playing[name], strict=True)
-            for index, outcome in zip(batch, future.result(), strict=True)
+            (source, seed): outcome
+            for (source, some), future in zip(batches, playing[name], strict=True)
+            for seed, outcome in zip(some, future.result()[0], strict=True)
         }
-        results = {label: [played[source, at] for at, source in enumerate(sources)] for label, sources in drawn.items()}
-        for label, policy in trusted.items():
-            results[label] = [_step_through(domain, policy, episode, reference) for episode in episodes]
-        distinct = len({level for _, level in episodes})
-        rows += [_row(label, name, outcomes, distinct) for label, outcomes in results.items()]
+        outcomes = {label: [played[episode] for episode in episodes] for label, episodes in drawn.items()}
+        for label, agent in (baselines or {}).items():
+            outcomes[label] = [_step_through(domain, agent, opponent, seed, reference) for seed in seeds]
+        distinct = distinct_episodes(Match(opponent, seeds))
+        rows += [_row(label, name, outcomes[label], distinct, domain) for label in outcomes]
     return rows
 
 
-def suite_of(names: Sequence[str], own: Mapping[str, str]) -> dict[str, str | None]:
-    """Each name with its source: one of a run's `own`, a file's, or None if it is for the domain to know."""
-    files = {
-        name: file_of(name) or name for name in names if name not in own and (file_of(name) or Path(name).is_file())
-    }
-    return {name: read_text(Path(files[name]), "the environment") if name in files else own.get(name) for name in names}
+def _batches(drawn: Sequence[Sequence[tuple[str, int]]], size: int) -> list[tuple[str, list[int]]]:
+    """For each job, a source and its seeds. An episode that several mixtures give to one member is played once."""
+    needed: dict[str, list[int]] = {}
+    for source, seed in dict.fromkeys(episode for episodes in drawn for episode in episodes):
+        needed.setdefault(source, []).append(seed)
+    return [(source, seeds[at : at + size]) for source, seeds in needed.items() for at in range(0, len(seeds), size)]
 
 
-def held_out(spec: DomainSpec, names: Sequence[str] | None) -> dict[str, str | None]:
-    """`game.held_out`, or the domain's suite. Files go by their names alone, which stay when a run is moved."""
-    suite = suite_of(spec.load().held_out if names is None else names, {})
-    short = {name if source is None else Path(name).name: source for name, source in suite.items()}
-    if len(short) < len(suite):
-        raise BadInput("game.held_out: two files have the same name")
-    return short
+def _wait(futures: Sequence[Future[Any]], reporter: Reporter) -> None:
+    reporter.stage("evaluation", len(futures))
+    for future in as_completed(futures):
+        future.result()  # the first failure ends it
+        reporter.advance(1)
 
 
-def levels_of(domain: Domain, name: str, source: str | None, seeds: Sequence[int]) -> Sequence[Any]:
-    try:
-        if source is not None:
-            parse(source)
-        return domain.load(name, seeds, source)
-    except Invalid as rejection:
-        raise BadInput(f"the environment {name} is rejected: {rejection.reason}") from None
+def _play_alone(spec: DomainSpec, source: str, matches: Sequence[Match]) -> list[list[Outcome]]:
+    domain = spec.load()
+    with MetaPolicy(domain, [""], [(source, 1.0)]) as agent:
+        return [[_step_through(domain, agent, column, seed, True) for seed in seeds] for column, seeds in matches]
 
 
-def _play_reference(spec: DomainSpec, source: str, episodes: Sequence[Episode]) -> list[Outcome]:
-    with MetaPolicy(spec.load(), [""], [(source, 1.0)]) as policy:
-        return [_step_through(spec.load(), policy, episode, reference=True) for episode in episodes]
-
-
-def _step_through(domain: Domain, policy: Trusted, episode: Episode, reference: bool) -> Outcome:
-    """A plain gymnasium loop."""
-    (seed, level), steps = episode, 0
-    with closing(domain.episode(level, reference)) as env:
+def _step_through(domain: Domain, agent: Baseline, column: Any, seed: int, reference: bool) -> Outcome:
+    """One episode in a plain gymnasium loop."""
+    steps = 0
+    with closing(stepping(domain).open_episode(column, seed, reference)) as env:
         observation, _ = env.reset(seed=seed)
-        if isinstance(policy, MetaPolicy):
-            policy.reset(seed)
-        elif hasattr(policy, "reset"):
-            policy.reset()
+        if isinstance(agent, MetaPolicy):
+            agent.reset(seed)
+        elif hasattr(agent, "reset"):
+            agent.reset()
         while True:
             try:
-                action = policy(observation)
+                observation, _, terminated, truncated, info = env.step(agent(observation))
             except Invalid as fault:
-                return Outcome(0.0, steps, fault.reason, fault=True)
-            try:
-                observation, _, terminated, truncated, info = env.step(action)
-            except Invalid as fault:
-                return Outcome(0.0, steps, fault.reason, fault=True)
+                return Outcome(domain.payoff_range[0], steps, fault.reason, fault=True, cause=fault.cause)
             steps += 1
             if terminated or truncated:
                 return Outcome(float(info["is_success"]), steps)
 
 
-def _row(policy: str, environment: str, outcomes: Sequence[Outcome], levels: int) -> Row:
-    success = fmean(outcome.payoff for outcome in outcomes)
-    low, high = wilson(success, len(outcomes) if levels > 1 else 1)  # one level, however often, is one observation
-    faults = [outcome.reason for outcome in outcomes if outcome.fault]
-    return {
-        "policy": policy,
-        "environment": environment,
-        "episodes": len(outcomes),
-        "success": success,
-        "low": low,
-        "high": high,
-        "steps": sum(outcome.steps for outcome in outcomes),
-        "levels": levels,
-        "faults": len(faults),
-        "first_fault": faults[0] if faults else None,
-    }
+def _row(label: str, opponent: str, outcomes: Sequence[Outcome], distinct: int, domain: Domain) -> Evaluation:
+    count = len(outcomes) if distinct > 1 else 1  # one instance, however often, is one observation
+    payoff = payoff_interval(fmean(outcome.payoff for outcome in outcomes), count, domain.payoff_range)
+    return evaluation_row(label, opponent, outcomes, payoff, distinct, domain.payoff_range)

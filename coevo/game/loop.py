@@ -1,114 +1,138 @@
-"""The co-evolution round."""
+"""The game loop: each side in turn searches for a response to the other's mixture."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import product
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from itertools import product, takewhile
 
-from coevo.config.settings import EnvironmentSide, GameSettings, PolicySide
+from coevo.config.settings import GameSettings
 from coevo.errors import Invalid
-from coevo.game.choice import choose
-from coevo.game.responses import Responses
+from coevo.game.archives import Archives
+from coevo.game.move import Move
+from coevo.game.responses import response_task, retest_front
+from coevo.game.selectors import select
 from coevo.game.spec import DomainSpec
-from coevo.game.table import Table
-from coevo.records import ROLES, Program, Role, Score, Slot
+from coevo.records import Interval, Program, Role, Score
 from coevo.sandbox.workers import Pool
 from coevo.search.engine import Engine
-from coevo.search.front import front
+from coevo.search.hooks import NamedMethod
 from coevo.search.loop import search
-from coevo.search.method import Method
-from coevo.search.operators import new_strategy
-from coevo.search.past import SEARCHED_WITH
 from coevo.search.stalls import rejections, stall
-from coevo.search.strategies import FixedParent
-from coevo.tasks.task import Task
+from coevo.search.strategies.registry import new_strategy
 
 
-def play(
-    settings: GameSettings,
-    spec: DomainSpec,
-    seeds: Mapping[Role, Program],
-    inherited: Sequence[Program],
-    methods: Mapping[Role, Sequence[Method]],
-    workers: Pool,
-    engine: Engine,
-) -> str | None:
-    """Play all rounds, or until the budget ends; a search that it cuts short still archives its best.
+@dataclass
+class Contender:
+    """A side, through all the rounds.
 
-    Returns why a side stalled, if one did.
+    Attributes:
+        population: What its next search starts from. At first that is its seed, and then what it has inherited.
+        methods: Those of its searches.
+        proposals: All that it has made.
+        last_move: The latest that it has made.
+        found: What that move's search measured.
     """
-    game, table = settings.game, Table(settings, spec, workers, engine.store, engine.past.cells)
-    responses = Responses(settings, spec, table, workers)
-    populations: dict[Role, Sequence[Program]] = {
-        role: [seeds[role], *(program for program in inherited if program.role == role)] for role in ROLES
-    }
-    latest: dict[Role, list[Program]] = {}
-    proposed: dict[Role, list[Program]] = {role: [] for role in ROLES}
-    engine.store.add_programs(list(seeds.values()), 0)
-    for role in ROLES:
-        table.add(seeds[role])
-    table.add_witness(seeds["environment"], 0, len(inherited))
-    table.solve(0, "policy")
 
-    for round, role in product(range(1, game.rounds + 1), ROLES):
-        if not _may_move(round, role, engine):
-            break
-        side, task = game.side(role), responses.task(round, role)
-        evolving = side.parents == "population"
-        strategy = new_strategy(side.search, task.objectives) if evolving else FixedParent(task.objectives, 1)
-        start = _start(side.parents, populations[role], table, role)
-        measured = search(task, start, table.archives[role], strategy, methods[role], game.search(round, role), engine)
-        latest[role] = measured
-        proposed[role] += measured[len(start) :]
-        populations[role] = [program for program in strategy.population if program.valid]
-        best = _archive(measured, side, task, table, engine)
-        if best and role == "environment":
-            table.add_witness(best, round, len(inherited))
-        table.solve(round, role)
-        engine.reporter.say(f"Round {round}/{game.rounds}: {_news(role, best, measured[len(start) :], table)}")
-
-    engine.reporter.stage("scoring the fronts again")
-    jobs = {p.id: responses.retest(p) for role in latest for p in front(latest[role], game.directions(role))}
-    engine.store.set(retest={id: job.result() for id, job in jobs.items()})
-    return "; ".join(filter(None, (stall(proposed[role], engine.calls.offline, role) for role in ROLES))) or None
+    population: Sequence[Program]
+    methods: Sequence[NamedMethod]
+    proposals: list[Program] = field(default_factory=list)
+    last_move: Move | None = None
+    found: list[Program] = field(default_factory=list)
 
 
-def _may_move(round: int, role: Role, engine: Engine) -> bool:
-    return engine.past.began(round, role) or (not engine.refusal and any(engine.allow([Slot(round, role, 1)])))
+class Game:
+    """A game that is being played. Making it archives the seeds, and solves the game between them.
+
+    Attributes:
+        archives: Its state.
+    """
+
+    def __init__(
+        self, settings: GameSettings, spec: DomainSpec, sides: Mapping[Role, Contender], workers: Pool, engine: Engine
+    ) -> None:
+        self._rules = settings.game
+        self._spec = spec
+        self._sides = sides
+        self._workers = workers
+        self._engine = engine
+        seeds = [sides[side].population[0] for side in self._rules.turns]
+        inherited = sum(len(side.population) - 1 for side in sides.values())
+        self.archives = Archives(settings, spec, workers, engine.journal, inherited)
+        engine.journal.add_programs(seeds, 0)
+        for seed in seeds:
+            self.archives.add(seed)
+        for seed in seeds:
+            self.archives.add_companion(seed, 0)
+        self.archives.solve(0, self._rules.rows)
+
+    def play(self) -> None:
+        """Play all rounds, or until the budget ends. A search that it cuts short still archives its best."""
+        turns = product(range(1, self._rules.rounds + 1), self._rules.turns)
+        for round, name in takewhile(lambda turn: self._engine.may_search(*turn), turns):
+            side = self._sides[name]
+            move = self.archives.move(round, name)
+
+            task = response_task(move, side.population, self._spec, self._workers)
+            strategy = new_strategy(task.settings, task.objectives)
+            found = search(task, strategy, side.methods, self._engine)
+            side.population = [program for program in strategy.population if program.valid]
+            side.proposals += found[len(task.start) :]
+
+            responses, side.found = self._archive(found, move)
+            self.archives.solve(round, name)
+            side.last_move = move
+            self._announce(move, responses, side.found[len(task.start) :])
+
+    def retest(self) -> None:
+        """Store each side's last front as it scores on seeds that selection never saw."""
+        self._engine.reporter.stage("scoring the fronts again")
+        jobs: dict[str, Future[dict[str, Interval]]] = {}
+        for side in self._sides.values():
+            if side.last_move:
+                jobs |= retest_front(side.last_move, side.found, self._spec, self._workers)
+        self._engine.journal.add_facts({"retest": {id: job.result() for id, job in jobs.items()}})
+
+    def stall(self) -> str | None:
+        """Why a side got nowhere, if one did."""
+        stalls = (stall(side.proposals, self._engine, name) for name, side in self._sides.items())
+        return "; ".join(filter(None, stalls)) or None
+
+    def _archive(self, found: Sequence[Program], move: Move) -> tuple[list[Program], list[Program]]:
+        """Add the selector's choice to the archive. One that passed the gates by luck, and fails them now, is out.
+
+        Returns:
+            Those that have joined; and all that were found, with any such rejections.
+        """
+        programs = {program.id: program for program in found}
+        joined: list[Program] = []
+        choosing = True
+        while choosing:
+            choosing = False
+            left = [program for program in programs.values() if program not in joined]
+            for program in select(self._spec.load(), left, move.payoffs, self._rules.responses - len(joined)):
+                try:
+                    self.archives.add(program)
+                except Invalid as rejection:
+                    score = replace(Score.rejected(rejection), searched_with=program.score)
+                    programs[program.id] = replace(program, score=score)
+                    self._engine.journal.add_programs([programs[program.id]], move.round)
+                    choosing = True
+                else:
+                    self.archives.add_companion(program, move.round)
+                    joined.append(program)
+        return joined, list(programs.values())
+
+    def _announce(self, move: Move, responses: Sequence[Program], proposals: Sequence[Program]) -> None:
+        side = move.payoffs.side
+        if responses:
+            joining = "; ".join(f"{program.id} joins ({_scores(program)})" for program in responses)
+            news = f"{joining}; game value {self.archives.position.solution.value:.2f}"
+        elif proposals and not any(program.valid for program in proposals):
+            news = f"stalled with no valid new {side} among {len(proposals)}; {rejections(proposals)}"
+        else:
+            news = f"no better {side} was found"
+        self._engine.reporter.say(f"Round {move.round}/{self._rules.rounds}: {news}")
 
 
-def _start(parents: str, population: Sequence[Program], table: Table, role: Role) -> list[Program]:
-    archive = table.archives[role]
-    if parents != "population":
-        return [{"newest": archive[-1], "best": table.best(role), "seed": archive[0]}[parents]]
-    # NSGA-II may have crowded out the programs that the game relies on, and a response should have to beat them.
-    unique = {program.id: program for program in [*population, archive[-1], table.best(role)]}
-    return sorted(unique.values(), key=lambda program: program.slot)
-
-
-def _archive(
-    measured: list[Program], side: EnvironmentSide | PolicySide, task: Task, table: Table, engine: Engine
-) -> Program | None:
-    """Add the side's choice to its archive. A generator that passed the gates by luck and fails them now is out."""
-    while best := choose(measured, {program.id for program in table.archives[task.role]}, side, task.objectives):
-        try:
-            table.add(best)
-            return best
-        except Invalid as rejection:
-            rejected = replace(
-                best,
-                score=Score(
-                    reason=rejection.reason, violation=rejection.violation, metrics={SEARCHED_WITH: vars(best.score)}
-                ),
-            )
-            measured[measured.index(best)] = rejected
-            engine.store.add_programs([rejected], task.round)
-    return None
-
-
-def _news(role: Role, best: Program | None, proposals: Sequence[Program], table: Table) -> str:
-    if best:
-        scores = ", ".join(f"{name} {value:.3g}" for name, value in best.objectives.items())
-        return f"{best.id} joins ({scores}); game value {table.solution.value:.2f}"
-    if not proposals or any(program.valid for program in proposals):
-        return f"no better {role} was found"
-    return f"stalled with no valid new {role} among {len(proposals)}; {rejections(proposals)}"
+def _scores(program: Program) -> str:
+    return ", ".join(f"{name} {value:.3g}" for name, value in program.objectives.items())

@@ -1,106 +1,94 @@
-"""Each side's best response to the other, as an ordinary search task."""
+"""A side's response to the other's mixture, as an ordinary search task."""
 
-import math
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from coevo.config.settings import GameSettings
-from coevo.game import jobs, probes
-from coevo.game.domain import Play
+from coevo.game import jobs
+from coevo.game.capabilities import Referee, Referees
+from coevo.game.move import Move
+from coevo.game.referee import MixtureReferee
 from coevo.game.spec import DomainSpec
-from coevo.game.table import Table
-from coevo.records import Program, Role, Row, Score, stream
+from coevo.protocols import Domain, Probe
+from coevo.records import Interval, Program, Row, Score
 from coevo.sandbox.workers import Pool
-from coevo.tasks import probes as task_probes
-from coevo.tasks.diversity import Diversity
-from coevo.tasks.task import Probe, Task
+from coevo.search.front import pareto_front
+from coevo.search.task import Task
+from coevo.tasks import probes
 from coevo.variation.llm.templates import render, templates
 
-SAMPLE = 16  # archived environments behind mean_payoff, so that a candidate's cost does not grow with the run
-SAMPLE_EPISODES = 4
-_SHOWN = 2  # generators in a prompt, at each of the strong and the weak end
+
+def response_task(move: Move, population: Sequence[Program], spec: DomainSpec, workers: Pool) -> Task:
+    """The search of one move.
+
+    Args:
+        move: The game as it stands.
+        population: The survivors of the side's last search, or at first its seed and what it has inherited.
+        spec: The domain.
+        workers: Where programs are measured.
+    """
+    domain = spec.load()
+    payoffs = move.payoffs
+    referee = _referee(domain, move)
+    settings = move.settings.game.search(payoffs.side, move.round)
+    template, facts = domain.situation(move) if isinstance(domain, Referees) else _situation(domain, move)
+
+    def measure(_: str, source: str, new: bool) -> Future[Score]:
+        return workers.submit(jobs.measure, spec, referee, list(payoffs.objectives), source, new)
+
+    def probe(kind: Probe, program: Program) -> Future[Any]:
+        return workers.submit(jobs.probe, spec, referee, kind, program.source)
+
+    return Task(
+        round=move.round,
+        role=payoffs.side,
+        brief=replace(domain.briefs[payoffs.side], seed=payoffs.archive[0].source),
+        objectives=payoffs.objectives,
+        situation=render(templates(settings.prompts), template, objectives=payoffs.objectives, **facts).strip(),
+        settings=settings,
+        start=_start(move, population),
+        measure=measure,
+        probe=probe,
+        call=partial(workers.submit, probes.apply, spec.limits, spec.confine),
+        relative="diversity" in payoffs.objectives,
+        known=payoffs.archive,
+        label=f"round {move.round}, {payoffs.side}, ",
+    )
 
 
-class Responses:
-    def __init__(self, settings: GameSettings, spec: DomainSpec, table: Table, workers: Pool) -> None:
-        self._game, self._seed, self._spec = settings.game, settings.seed, spec
-        self._table, self._workers = table, workers
-        self._explain = not settings.model.offline  # nobody else reads feedback
-        windows = [model.window for model, _ in settings.model.members()]
-        self._room = min(windows, default=0) // 2  # characters: a sixth of the smallest context window
-        self._trials: dict[Role, jobs.PolicyTrial | jobs.EnvironmentTrial] = {}
+def retest_front(
+    move: Move, found: Sequence[Program], spec: DomainSpec, workers: Pool
+) -> dict[str, Future[dict[str, Interval]]]:
+    """Start measuring a move's Pareto front again, on the payoff seeds, which selection never saw. By program."""
+    referee = _referee(spec.load(), replace(move, retest=True))
+    objectives = move.payoffs.objectives
+    return {
+        program.id: workers.submit(jobs.estimate, spec, referee, list(objectives), program.source)
+        for program in pareto_front(found, objectives)
+    }
 
-    def task(self, round: int, role: Role) -> Task:
-        trial, facts = self._policy(round) if role == "policy" else self._environment()
-        objectives, self._trials[role] = self._game.directions(role), trial
-        situation = render(
-            templates(self._game.side(role).search.prompts), f"{role}_situation", objectives=objectives, **facts
-        )
 
-        def measure(_: str, source: str, new: bool) -> "Future[Score]":
-            return self._workers.submit(jobs.measure, self._spec, trial, list(objectives), source, new)
+def _referee(domain: Domain, move: Move) -> Referee:
+    return domain.referee(move) if isinstance(domain, Referees) else MixtureReferee.of(move)
 
-        brief = replace(self._spec.load().briefs[role], seed=self._table.archives[role][0].source)
-        apply = partial(self._workers.submit, task_probes.apply, self._spec.limits, self._spec.confine)
-        relate = Diversity() if "diversity" in objectives else None
-        return Task(
-            round, role, brief, objectives, situation.strip(), measure, partial(self._probe, trial), apply, relate
-        )
 
-    def retest(self, program: Program) -> "Future[Row]":
-        """Play a program against its side's latest opponent again, on the payoff seeds, which selection never saw."""
-        trial, table = self._trials[program.role], self._table
-        if isinstance(trial, jobs.PolicyTrial):
-            trial = replace(trial, opponents=[replace(o, episodes=table.levels[o.id].payoff) for o in trial.opponents])
-        else:
-            trial = replace(trial, seeds=jobs.Seeds(table.seeds.payoff, range(0)))
-        objectives = self._game.side(program.role).objectives
-        return self._workers.submit(jobs.retest, self._spec, replace(trial, explain=False), objectives, program.source)
+def _situation(domain: Domain, move: Move) -> tuple[str, Row]:
+    weighted = zip(move.payoffs.opponents, move.payoffs.weights, strict=True)
+    mixture = sorted(((program, weight) for program, weight in weighted if weight), key=lambda pair: -pair[1])
+    return "game_situation", {"mixture": mixture, "payoff_range": domain.payoff_range, "room": move.room}
 
-    def _probe(self, trial: probes.Trial, kind: Probe, program: Program) -> "Future[Any]":
-        return self._workers.submit(getattr(probes, kind), self._spec, trial, program.source)
 
-    def _policy(self, round: int) -> tuple[jobs.PolicyTrial, Row]:
-        table, game = self._table, self._game
-        archive, weights = table.archives["environment"], table.mixture("environment", game.policy.opponent)
-        older = stream(self._seed, round, "sample").permutation(len(archive) - 1)[: SAMPLE - 1].tolist()
-        sample = {len(archive) - 1, *older} if "mean_payoff" in game.policy.objectives else {int(np.argmax(weights))}
-        opponents = []
-        for index, (environment, weight) in enumerate(zip(archive, weights, strict=True)):
-            if weight or index in sample:
-                count = max(SAMPLE_EPISODES, math.ceil(weight * game.selection_episodes))
-                # Other episodes each round, so that a flaw which the last few missed comes to light.
-                order = stream(self._seed, round, environment.id).permutation(game.selection_episodes)[:count]
-                episodes = [table.levels[environment.id].selection[at] for at in order]
-                opponents.append(jobs.Opponent(environment.id, weight, index in sample, episodes))
-        how, champion = Play(game.dense_progress, game.cut_stalls), table.best("policy")
-        return (
-            jobs.PolicyTrial(opponents, 0.75 * champion.objectives.get("size", 0), how, self._explain, champion.source),
-            {"opponents": [opponent for opponent in opponents if opponent.weight]},
-        )
-
-    def _environment(self) -> tuple[jobs.EnvironmentTrial, Row]:
-        table, side = self._table, self._game.environment
-        weights = table.mixture("policy", side.opponent)
-        mixture = [(policy.source, w) for policy, w in zip(table.archives["policy"], weights, strict=True) if w]
-        features = [levels.features for levels in table.levels.values()]
-        how = Play(cut_stalls=self._game.cut_stalls)
-        enough = {"failure": side.min_failure + 1e-6, "novelty": side.min_novelty} if side.archive == "simplest" else {}
-        success = (np.array(weights) @ table.payoff).tolist()
-        ranked = sorted(zip(table.archives["environment"], success, strict=True), key=lambda pair: pair[1])
-        shown = [pair for at, pair in enumerate(ranked) if at < _SHOWN or at >= len(ranked) - _SHOWN]
-        return (
-            jobs.EnvironmentTrial(table.seeds, mixture, table.witnesses(), features, enough, how, self._explain),
-            {
-                "ranked": ranked,
-                "shown": shown,
-                "rival": table.archives["policy"][int(np.argmax(weights))],
-                "room": self._room,
-                "min_failure": side.min_failure if enough else None,
-                "min_novelty": side.min_novelty,
-            },
-        )
+def _start(move: Move, population: Sequence[Program]) -> list[Program]:
+    archive = move.payoffs.archive
+    match move.payoffs.settings.parents:
+        case "newest":
+            return [archive[-1]]
+        case "best":
+            return [move.leader]
+        case "seed":
+            return [archive[0]]
+    # NSGA-II may have crowded out the programs that the game relies on, and a response should have to beat them.
+    unique = {program.id: program for program in [*population, archive[-1], move.leader]}
+    return sorted(unique.values(), key=lambda program: program.slot)

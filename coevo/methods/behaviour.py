@@ -1,32 +1,33 @@
 """How differently programs act on shared states."""
 
-from collections.abc import Sequence
 from functools import partial
 
-from coevo.records import Program
-from coevo.search.method import Method, Result, Scene
-from coevo.tasks.diversity import distance
+from coevo.methods.journaling import once_each
+from coevo.protocols import BaseMethod, Context, Program
+from coevo.search import distance
 
 
-class Behaviour(Method):
+class Behaviour(BaseMethod):
     """It records each child's distance from its parent, and gives the objective `diversity` its features."""
 
-    name, needs_model = "behaviour", False
+    name = "behaviour"
+    needs_model = False
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
-        self._marks: dict[str, dict[str, float]] = {}  # a game's states change with the round
+    def begin(self, context: Context) -> None:
+        super().begin(context)
+        self._features: dict[str, dict[str, float]] = {}  # by program; a game's states change with the round
 
-    def assess(self, programs: Sequence[Program]) -> None:
-        task = self.scene.task
-        jobs = {f"{p.id} behaviour in {task.round}": partial(task.probe, "behaviour", p) for p in programs}
-        for program, marks in zip(programs, self.scene.engine.recorded_all(jobs).values(), strict=True):
-            self._marks[program.id] = marks
-            if "diversity" in task.objectives:
-                program.score.features.clear()
-                program.score.features.update(marks)
+    def assess(self, programs: list[Program]) -> None:
+        context = self.context
+        jobs = {
+            f"{program.id} behaviour in {context.round}": partial(context.probe, "behaviour", program)
+            for program in programs
+        }
+        for program, features in zip(programs, once_each(context.journal, jobs).values(), strict=True):
+            self._features[program.id] = features
+        if "diversity" in self.setup.objectives:
+            context.rescore([program.rescored(features=self._features[program.id]) for program in programs])
 
-    def learn(self, results: Sequence[Result]) -> None:
-        for child, parent in ((result.child.id, result.parent.id) for result in results):
-            if child in self._marks and parent in self._marks:
-                self.scene.notes[child]["distance"] = distance(self._marks[child], self._marks[parent])
+    def learn(self, child: Program, parent: Program, gain: float) -> None:
+        if child.id in self._features and parent.id in self._features:
+            self.context.note(child.id, "distance", distance(self._features[child.id], self._features[parent.id]))

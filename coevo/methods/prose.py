@@ -6,57 +6,62 @@ from functools import partial
 
 from numpy.random import Generator
 
-from coevo.config.settings import Search, Settings
 from coevo.errors import Unrepairable
-from coevo.models.calls import Ask
-from coevo.records import UNREADABLE, Program, Role, Slot
-from coevo.search.method import Method, Order, Result
-from coevo.variation.llm.replies import prose_in
+from coevo.protocols import Ask, BaseMethod, MethodSetup, Order, Program, Result
+from coevo.records import UNREADABLE, Slot
+from coevo.variation import prose_in
 
-_LONGEST = 4000  # characters
+_LONGEST = 4000  # characters of a genome
 
 
-class Prose(Method):
-    name, operators = "prose", ("prose",)
+class Prose(BaseMethod):
+    """It takes the place of the built-in operators with two calls: one varies the parents' prose, one compiles it."""
 
-    def __init__(self, settings: Settings, search: Search, role: Role) -> None:
-        super().__init__(settings, search, role)
-        self._genomes: dict[str, str] = {}
+    name = "prose"
+    operators = ("prose",)
+
+    def __init__(self, setup: MethodSetup) -> None:
+        super().__init__(setup)
+        self._genomes: dict[str, str] = {}  # by program
 
     def most_calls(self, proposals: int, generations: int) -> int:
         return proposals + 1
 
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
-        """It takes the place of the built-in operators. A parent that was not born from prose is described first."""
-        scene = self.scene
-        kinds = {operator: name for name, operator in scene.operators.items()}
-        bare = {p.id: p for o in orders if o.operator in kinds for p in o.parents if p.id not in self._genomes}
-        keys = {f"{orders[0].slot.id}+{id}": id for id in bare}  # the cost is this generation's
-        prompts = {key: scene.prompted.text("describe", program=bare[id]) for key, id in keys.items()}
-        for key, reply in scene.engine.consult(self.name, prompts).items():
-            self._note(keys[key], prose_in(reply, _LONGEST))
-        seed = scene.task.brief.seed
-        return [
-            replace(o, operator=partial(self._propose, o.slot, kinds[o.operator]), base=seed, calls=2)
-            if o.operator in kinds
-            else o
-            for o in orders
-        ]
+        kinds = {operator: name for name, operator in self.context.operators.items()}
+        self._describe([p for order in orders if order.operator in kinds for p in order.parents], orders[0].slot)
+        planned = []
+        for order in orders:
+            if order.operator in kinds:
+                operator = partial(self._propose, order.slot, kinds[order.operator])
+                order = replace(order, operator=operator, base=self.setup.brief.seed, calls=2)
+            planned.append(order)
+        return planned
 
-    def learn(self, results: Sequence[Result]) -> None:
+    def review(self, results: list[Result]) -> None:
+        journal = self.context.journal
         for result in results:
-            genome = self.scene.engine.inputs.get(f"{result.order.slot.id} genome")
+            key = f"{result.order.slot.id} genome"
             # A repair of a reply that held no program starts from the seed, so it is not this genome's.
-            if genome and not (result.child.slot.attempt and not result.first.source):
-                self._note(result.child.id, genome)
+            restarted = result.child.slot.attempt > 0 and not result.first.source
+            if key in journal and not restarted:
+                self._keep(result.child.id, journal.once(key, str))
 
-    def _propose(self, slot: Slot, kind: str, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        prompted, pairs = self.scene.prompted, [(parent, self._genomes[parent.id]) for parent in parents]
-        reply, _ = prompted.fitted(ask, "vary_prose", [], "prose", kind=kind, genomes=pairs)
-        if not (genome := prose_in(reply, _LONGEST)):
+    def _describe(self, parents: Sequence[Program], first: Slot) -> None:
+        """Give a genome to each parent that was not born from one. The cost is booked to the generation's `first`."""
+        bare = {f"{first.id}+{parent.id}": parent for parent in parents if parent.id not in self._genomes}
+        prompts = {key: self.context.render("describe", program=parent) for key, parent in bare.items()}
+        for key, reply in self.context.consult(self.name, prompts).items():
+            self._keep(bare[key].id, prose_in(reply, _LONGEST))
+
+    def _propose(self, slot: Slot, kind: str, parents: list[Program], rng: Generator, ask: Ask) -> str:
+        genomes = [(parent, self._genomes[parent.id]) for parent in parents]
+        genome = prose_in(self.context.reply(ask, "vary_prose", "prose", kind=kind, genomes=genomes), _LONGEST)
+        if not genome:
             raise Unrepairable("the reply holds no description in prose", UNREADABLE)
-        self.scene.engine.recorded(f"{slot.id} genome", lambda: genome)
-        return prompted.propose(ask, "compile", [self.scene.task.brief.seed], [], genome=genome)
+        self.context.journal.once(f"{slot.id} genome", lambda: genome)  # a resumed run skips this operator
+        return self.context.propose(ask, "compile", [self.setup.brief.seed], genome=genome)
 
-    def _note(self, id: str, genome: str) -> None:
-        self._genomes[id] = self.scene.notes[id]["genome"] = genome
+    def _keep(self, id: str, genome: str) -> None:
+        self._genomes[id] = genome
+        self.context.note(id, "genome", genome)

@@ -1,4 +1,4 @@
-"""What the two methods with a memory share: looking things up on the record, and leaving cards after the run."""
+"""What the two methods with a memory share: looking cards up through the journal, and leaving new ones."""
 
 import math
 import os
@@ -11,87 +11,90 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from coevo.config.settings import Search, Settings
 from coevo.errors import BadInput
 from coevo.methods.memory.file import opened
 from coevo.methods.memory.keeping import Card, Harvest, Subject, keep
 from coevo.methods.memory.recalling import Recollection
-from coevo.records import FINAL, Brief, Directions, Role, Row
-from coevo.search.front import costs
-from coevo.search.method import Method, Order, Result
-from coevo.variation.brief import defined_in
-from coevo.variation.llm.replies import prose_in
-from coevo.variation.llm.templates import changes
+from coevo.protocols import BaseMethod, MethodSetup, Order, Result
+from coevo.records import FINAL, Row
+from coevo.search import costs
+from coevo.variation import changes, defined_in, prose_in
 
-_MOST_CARDS, _LONGEST = 20, 600  # from one run, and characters of one
+_MOST_CARDS = 20  # from one run
+_LONGEST_CARD = 600  # characters
+_LONGEST_DIFF = 4000
+_FOR_CARDS = 0.05  # of the budget
 
 
-class Remembering(Method, ABC):
+class Remembering(BaseMethod, ABC):
+    """A method that puts cards from the memory into prompts, credits them, and writes cards on its run's successes.
+
+    Attributes:
+        kind: Of its cards.
+        memory: The settings under [memory].
+    """
+
     kind: str
 
-    def __init__(self, settings: Settings, search: Search, role: Role) -> None:
-        super().__init__(settings, search, role)
-        self.memory = settings.memory
-        self.reserve = 0.05 * self.memory.write
-        self._picks: Sequence[Row] = []
-        self._gains: dict[int, list[float]] = defaultdict(list)  # of each idea's uses
+    def __init__(self, setup: MethodSetup) -> None:
+        super().__init__(setup)
+        self.memory = setup.settings.memory
+        self.reserve = _FOR_CARDS if self.memory.write else 0.0
+        self._picks: Sequence[Row] = []  # for this generation's slots
+        self._gains: dict[int, list[float]] = defaultdict(list)  # of each card's uses
         self._successes: list[Result] = []
         self._proposals = 0
+        if self.memory.file:  # a replay has none
+            _check_file(Path(self.memory.file), self.memory.write)
 
     @abstractmethod
     def look_up(self, orders: Sequence[Order]) -> list[Row]:
-        """For each order its `cards`, and whatever else the prompt's template takes."""
+        """For each order its pick: the `cards`, and whatever else the prompt's template takes."""
 
-    def _parent(self, order: Order) -> str:
-        return order.parents[0].source if order.parents else self.scene.task.brief.seed
-
-    def counted(self, pick: Row, result: Result) -> None:
-        """Called for each proposal, in slot order."""
+    def count(self, pick: Row, result: Result) -> None:
+        """Called for each proposal in slot order, with its pick. That is empty if there was no memory to look in."""
 
     def gates(self) -> Mapping[tuple[str, str], Sequence[int]]:
+        """This run's wins and losses by state and arm, to add to the memory."""
         return {}
 
-    def check(self, brief: Brief, objectives: Directions) -> None:
-        self._asked = f"{brief.rules}\n{' '.join(objectives)}\n{' '.join(sorted(defined_in(brief, brief.seed)))}"
-        if self.memory.file is None:  # a replay
-            return
-        with opened(path := Path(self.memory.file)):
-            folder = next(folder for folder in path.parents if folder.exists())
-        if not (self.memory.write or path.exists()):
-            raise BadInput(f"memory.write is false and there is no memory at {path}; fill it with another run first")
-        if self.memory.write and not all(os.access(own, os.W_OK) for own in (folder, path) if own.exists()):
-            raise BadInput(f"cannot write the memory {path}; to only read it, set memory.write = false")
-
-    def most_calls(self, proposals: int, generations: int) -> int:
-        return min(_MOST_CARDS, math.ceil(self.memory.share * proposals)) * self.memory.write
+    def context_of(self, order: Order) -> str:
+        """The source that cards for an order should fit."""
+        return order.parents[0].source if order.parents else self.setup.brief.seed
 
     @cached_property
     def subject(self) -> Subject:
-        run = self.scene.engine.recorded("run", lambda: uuid.uuid4().hex)
-        return Subject(run, self.memory.task or "", self.role, self._asked)
+        """This run's task or side, as the memory knows it."""
+        brief = self.setup.brief
+        asked = [brief.rules, " ".join(self.setup.objectives), " ".join(sorted(defined_in(brief, brief.seed)))]
+        run = self.context.journal.once("run", lambda: uuid.uuid4().hex)
+        return Subject(run, self.memory.task or "", self.setup.role, "\n".join(asked))
 
     @cached_property
     def recollection(self) -> Recollection:
+        """The memory as it was when it was first needed."""
         return Recollection(Path(self.memory.file or ""), self.kind, self.subject, self.memory.leave_out)
 
+    def most_calls(self, proposals: int, generations: int) -> int:
+        return min(_MOST_CARDS, math.ceil(self.memory.share * proposals)) if self.memory.write else 0
+
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
-        scene = self.scene
-        self._picks = scene.engine.recorded(
-            f"{orders[0].slot.id} {self.name}",
-            lambda: self.look_up(orders) if self.memory.file and len(self.recollection) else [{}] * len(orders),
-        )
+        def pick() -> list[Row]:
+            return self.look_up(orders) if self.memory.file and len(self.recollection) else [{}] * len(orders)
+
+        self._picks = self.context.journal.once(f"{orders[0].slot.id} {self.name}", pick)
         return [
-            order.advised(scene.prompted.text(self.name, **pick)) if pick.get("cards") else order
+            order.advised(self.context.render(self.name, **pick)) if pick.get("cards") else order
             for order, pick in zip(orders, self._picks, strict=True)
         ]
 
-    def learn(self, results: Sequence[Result]) -> None:
+    def review(self, results: list[Result]) -> None:
         self._proposals += len(results)
         for result in results:
             pick = self._picks[result.order.slot.index]
-            self.counted(pick, result)
+            self.count(pick, result)
             if pick.get("cards") or pick.get("arm"):
-                self.scene.notes[result.child.id][self.name] = pick
+                self.context.note(result.child.id, self.name, pick)
             for card in pick.get("cards", ()):
                 self._gains[card["id"]].append(result.gain)
             if result.advanced and result.gain > 0:
@@ -100,35 +103,54 @@ class Remembering(Method, ABC):
     def finish(self) -> None:
         if not (self.memory.write and self._proposals):
             return
-        engine, prompted = self.scene.engine, self.scene.prompted
-        count = self.most_calls(self._proposals, 0)
-        chosen = {result.child.id: result for result in sorted(self._successes, key=self._merit, reverse=True)[:count]}
-        diffs = {id: changes(result.parent.source, result.child.source) for id, result in chosen.items()}
-        prompts = {
-            id: prompted.text(f"extract_{self.kind}", parent=r.parent, child=r.child, diff=diffs[id], room=engine.room)
-            for id, r in chosen.items()
-        }
-        engine.reporter.stage(f"writing {self.name}")
-        replies = engine.consult(self.name, {id + FINAL: prompt for id, prompt in prompts.items()}, needed=False)
-        texts = {id.removesuffix(FINAL): prose_in(reply, _LONGEST) for id, reply in replies.items()}
-        model = self.settings.model.label()
-        cards = [
-            Card(texts[id], r.parent.source, id, r.parent.id, r.gain, diffs[id][:4000], model)
-            for id, r in chosen.items()
-            if len(texts.get(id, "").split()) > 1  # more than the "Here:" before a block of code
-            and f"{id} kept as {self.kind}" not in engine.inputs  # the user may have forgotten it
-        ]
-        if engine.lasting and self.memory.file:
-            harvest = Harvest(self.kind, str(engine.store.folder.resolve()), cards, self._gains, self.gates())
-            new = keep(Path(self.memory.file), self.subject, harvest)
-            for card in cards:
-                engine.recorded(f"{card.program} kept as {self.kind}", lambda: True)
-            engine.reporter.say(
-                f"Memory: {sum(map(len, self._gains.values()))} uses of {self.name} credited; {len(cards)} written, "
-                f"{new} of them new, to {self.memory.file}" + ". No child improved on its parent." * (not chosen)
-            )
+        cards = self._write_cards()
+        if self.context.lasting and self.memory.file:
+            self._keep(cards, Path(self.memory.file))
+
+    def _write_cards(self) -> list[Card]:
+        """The model's accounts of the greatest successes."""
+        context = self.context
+        greatest = sorted(self._successes, key=self._merit, reverse=True)[: self.most_calls(self._proposals, 0)]
+        diffs = {result.child.id: changes(result.parent.source, result.child.source) for result in greatest}
+        prompts = {}
+        for result in greatest:
+            shown = {"parent": result.parent, "child": result.child, "diff": diffs[result.child.id]}
+            prompts[result.child.id + FINAL] = context.render(f"extract_{self.kind}", room=context.room, **shown)
+        context.stage(f"writing {self.name}")
+        replies = context.consult(self.name, prompts, needed=False)
+        model = self.setup.settings.model.label()
+        cards = []
+        for result in greatest:
+            id, parent = result.child.id, result.parent
+            text = prose_in(replies.get(id + FINAL, ""), _LONGEST_CARD)
+            says_something = len(text.split()) > 1  # more than the "Here:" before a block of code
+            # One that was kept before a resume is not kept again, as the user may have forgotten it since.
+            if says_something and self._kept_key(id) not in context.journal:
+                cards.append(Card(text, parent.source, id, parent.id, result.gain, diffs[id][:_LONGEST_DIFF], model))
+        return cards
+
+    def _keep(self, cards: Sequence[Card], file: Path) -> None:
+        harvest = Harvest(self.kind, str(self.context.folder.resolve()), cards, self._gains, self.gates())
+        new = keep(file, self.subject, harvest)
+        for card in cards:
+            self.context.journal.once(self._kept_key(card.program), lambda: True)
+        uses = sum(map(len, self._gains.values()))
+        news = f"Memory: {uses} uses of {self.name} credited; {len(cards)} written, {new} of them new, to {file}"
+        self.context.say(news if self._successes else f"{news}. No child improved on its parent.")
+
+    def _kept_key(self, id: str) -> str:
+        return f"{id} kept as {self.kind}"
 
     def _merit(self, result: Result) -> tuple[bool, float]:
         """Shrinking a program to a stub moves the front too, and teaches nothing: the first objective goes first."""
-        child, parent = costs([result.child, result.parent], self.scene.task.objectives)[:, 0]
+        child, parent = costs([result.child, result.parent], self.setup.objectives)[:, 0]
         return bool(child < parent), result.gain
+
+
+def _check_file(path: Path, write: bool) -> None:
+    with opened(path):
+        folder = next(folder for folder in path.parents if folder.exists())
+    if not (write or path.exists()):
+        raise BadInput(f"memory.write is false and there is no memory at {path}; fill it with another run first")
+    if write and not all(os.access(place, os.W_OK) for place in (folder, path) if place.exists()):
+        raise BadInput(f"cannot write the memory {path}; to only read it, set memory.write = false")

@@ -7,46 +7,90 @@ from itertools import product
 from statistics import fmean
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
-from coevo.config.settings import Search, Settings
 from coevo.methods.memory import TACTIC
 from coevo.methods.memory.words import words
 from coevo.methods.remembering import Remembering
-from coevo.records import Role, Row, stream
-from coevo.search.method import Order, Result
+from coevo.protocols import MethodSetup, Order, Result
+from coevo.records import Row, stream
 
-ARMS = ("skip", "hint", "guide")
+ARMS = ("skip", "hint", "guide")  # no card, one, or `memory.count` of them
 STATES = tuple(map(", ".join, product(("improving", "slowing", "stagnating"), ("early", "late"))))
-_FAVOURED = {("improving", "skip"), ("stagnating", "guide")}  # their prior is Beta(3, 1)
-_TRIAL, _WINDOW = 5, 50  # proposals: that one decision holds for, and that the rate of improvement is taken over
+_FAVOURED = {("improving", "skip"), ("stagnating", "guide")}  # their prior is Beta(3, 1), and the others' Beta(1, 1)
+_TRIAL = 5  # proposals that one decision holds for
+_WINDOW = 50  # proposals that the rate of improvement is taken over
 
 
 def state_of(rate: float, progress: float) -> str:
-    return STATES[2 * ((rate <= 0.1) + (rate < 0.02)) + (progress >= 0.4)]
+    """The gate's state, from the share of recent proposals that moved the front and the run's progress."""
+    if rate > 0.1:
+        trend = "improving"
+    elif rate >= 0.02:
+        trend = "slowing"
+    else:
+        trend = "stagnating"
+    return f"{trend}, {'late' if progress >= 0.4 else 'early'}"
 
 
 def posterior(counts: Iterable[tuple[str, str, int, int]]) -> dict[tuple[str, str], list[int]]:
-    """Each state and arm's Beta distribution, from rows of state, arm, wins and losses."""
-    betas = {(s, arm): [1 + 2 * ((s.partition(",")[0], arm) in _FAVOURED), 1] for s, arm in product(STATES, ARMS)}
+    """The parameters of each state and arm's Beta distribution, from rows of state, arm, wins and losses."""
+    betas = {}
+    for state, arm in product(STATES, ARMS):
+        trend = state.partition(",")[0]
+        betas[state, arm] = [3 if (trend, arm) in _FAVOURED else 1, 1]
     for state, arm, wins, losses in counts:
-        betas[state, arm] = [betas[state, arm][0] + wins, betas[state, arm][1] + losses]
+        betas[state, arm][0] += wins
+        betas[state, arm][1] += losses
     return betas
 
 
 class Tactics(Remembering):
-    """Proposals are made side by side, so a reward for any improvement in the next five would go to every arm alike.
-    Instead one decision holds for five proposals, and wins if one of those moves the front."""
+    """A bandit decides, by how the search is going, how many tactics a prompt gets.
 
-    name, kind, operators = "tactics", TACTIC, ("tactics",)
+    Proposals are made side by side, so a reward for any improvement in the next five would go to every arm alike.
+    Instead one decision holds for five proposals, and wins if one of those moves the front.
+    """
 
-    def __init__(self, settings: Settings, search: Search, role: Role) -> None:
-        super().__init__(settings, search, role)
-        self._own: dict[tuple[str, str], list[int]] = {}  # this run's wins and losses
-        self._recent: deque[bool] = deque(maxlen=_WINDOW)
-        self._decision: Row = {}
-        self._trial: list[bool] = []  # of that decision so far
+    name = "tactics"
+    kind = TACTIC
+    operators = ("tactics",)
+
+    def __init__(self, setup: MethodSetup) -> None:
+        super().__init__(setup)
+        self._counts: dict[tuple[str, str], list[int]] = {}  # this run's wins and losses, by state and arm
+        self._recent: deque[bool] = deque(maxlen=_WINDOW)  # whether each proposal moved the front
+        self._decision: Row = {}  # its `state` and `arm`
+        self._under_decision: list[bool] = []  # the same as `_recent`, since it was taken
+
+    def look_up(self, orders: Sequence[Order]) -> list[Row]:
+        decision = self._decision
+        picks = []
+        for number, order in enumerate(orders, len(self._under_decision)):
+            if number % _TRIAL == 0:
+                decision = self._decide(order)
+            picks.append(decision | {"cards": self._cards(order, decision["arm"])})
+        return picks
+
+    def count(self, pick: Row, result: Result) -> None:
+        self._recent.append(result.advanced)
+        if not pick:
+            return
+        self._decision = {"state": pick["state"], "arm": pick["arm"]}
+        self._under_decision.append(result.advanced)
+        if len(self._under_decision) == _TRIAL:
+            wins_and_losses = self._counts.setdefault((pick["state"], pick["arm"]), [0, 0])
+            wins_and_losses[0 if any(self._under_decision) else 1] += 1
+            self._under_decision = []
+
+    def gates(self) -> Mapping[tuple[str, str], Sequence[int]]:
+        return self._counts
+
+    def state(self) -> list[Row]:
+        return [
+            {"state": state, "arm": arm, "wins": wins, "losses": losses}
+            for (state, arm), (wins, losses) in sorted(self._counts.items())
+        ]
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:
@@ -56,35 +100,16 @@ class Tactics(Remembering):
     def _stored(self) -> Mapping[tuple[str, str], Sequence[int]]:
         return posterior(self.recollection.gates)
 
-    def look_up(self, orders: Sequence[Order]) -> list[Row]:
-        known, engine, decision, picks = self.recollection, self.scene.engine, self._decision, []
-        for at, order in enumerate(orders, len(self._trial)):
-            if at % _TRIAL == 0:
-                state = state_of(fmean(self._recent or [1]), engine.progress)
-                decision = {"state": state, "arm": self._draw(state, stream(engine.seed, order.slot.id, "gate"))}
-            cards = []
-            if count := (0, 1, self.memory.count)[ARMS.index(decision["arm"])]:
-                query = np.union1d(known.task_words, words(self._parent(order), 32))
-                cards = known.best((known.cosines(query) + 1e-9) * self._weights, count)
-            picks.append(decision | {"cards": cards})
-        return picks
+    def _decide(self, order: Order) -> Row:
+        """By Thompson sampling."""
+        state = state_of(fmean(self._recent or [1]), self.context.progress)
+        betas = np.array([np.add(self._stored[state, arm], self._counts.get((state, arm), 0)) for arm in ARMS])
+        samples = stream(self.setup.settings.seed, order.slot.id, "gate").beta(*betas.T)
+        return {"state": state, "arm": ARMS[int(np.argmax(samples))]}
 
-    def counted(self, pick: Row, result: Result) -> None:
-        self._recent.append(result.advanced)
-        if pick:
-            self._decision = {key: pick[key] for key in ("state", "arm")}
-            self._trial.append(result.advanced)
-        if len(self._trial) == _TRIAL:
-            self._own.setdefault((pick["state"], pick["arm"]), [0, 0])[not any(self._trial)] += 1
-            self._trial = []
-
-    def gates(self) -> Mapping[tuple[str, str], Sequence[int]]:
-        return self._own
-
-    def state(self) -> list[Row]:
-        keys = ("state", "arm", "wins", "losses")
-        return [dict(zip(keys, (*key, *counts), strict=True)) for key, counts in sorted(self._own.items())]
-
-    def _draw(self, state: str, rng: Generator) -> str:
-        betas = np.array([np.add(self._stored[state, arm], self._own.get((state, arm), 0)) for arm in ARMS])
-        return ARMS[int(np.argmax(rng.beta(*betas.T)))]
+    def _cards(self, order: Order, arm: str) -> list[Row]:
+        if arm == "skip":
+            return []
+        known = self.recollection
+        query = np.union1d(known.task_words, words(self.context_of(order), 32))
+        return known.best((known.cosines(query) + 1e-9) * self._weights, 1 if arm == "hint" else self.memory.count)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from coevo.config.settings import Settings
 from coevo.errors import BadInput, Invalid, RunFailed, Unrepairable
@@ -16,7 +16,6 @@ from coevo.models.budget import Purse, Reservation
 from coevo.models.ensemble import Seat, draw
 from coevo.models.retrying import Wasted, persist
 from coevo.records import UNREADABLE, CallKey, Reply, Request, estimate_tokens, is_lost, name_of, stream
-from coevo.runs.store import Store
 
 MAX_REPLY = 1_000_000  # characters
 _QUIETLY, _TO_STORE = 0.5, 10  # seconds: of waiting for replies before saying so, and beyond their timeout
@@ -24,28 +23,54 @@ _LAST_SECTION = "\n# Your turn\n"
 T = TypeVar("T")
 
 
+class CallJournal(Protocol):
+    """The part of a run's journal that replies pass through."""
+
+    @property
+    def replies(self) -> Mapping[CallKey, Reply]:
+        """Those that were paid for before the run was resumed."""
+
+    def add_call(self, request: Request, reply: Reply) -> None:
+        """Store a call. Any thread may do so."""
+
+    def add_facts(self, facts: Mapping[str, object]) -> None:
+        """Store results by name."""
+
+
 class Calls:
-    """`stored` are the replies that a resumed run has already paid for."""
+    """A run's calls to its models.
+
+    Args:
+        seats: The models. An offline run has none.
+        journal: Where a reply is looked for first, and is stored.
+        settings: The experiment's.
+        purse: The budget.
+        say: Tells the user.
+    """
 
     def __init__(
         self,
         seats: list[Seat],
-        store: Store,
+        journal: CallJournal,
         settings: Settings,
         purse: Purse,
-        stored: Mapping[CallKey, Reply],
         say: Callable[[str], None],
     ) -> None:
-        self.offline, self.purse, self.concurrency = not seats, purse, settings.model.concurrency
-        self._seats, self._store, self._settings, self._stored, self._say = seats, store, settings, stored, say
+        self.offline = not seats
+        self.purse = purse
+        self.concurrency = settings.model.concurrency
+        self._seats = seats
+        self._journal = journal
+        self._settings = settings
+        self._say = say
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._job = threading.local()  # its turn at the purse
-        self._lost = Counter(key[:2] for key in stored if is_lost(key))
+        self._lost = Counter(key[:2] for key in journal.replies if is_lost(key))
         self._answered = 0
         self._stop = threading.Event()
         self._failure: Exception = RunFailed("the run has stopped")
-        purse.on_change = lambda cost: store.set(unanswered=cost)
+        purse.on_change = lambda cost: journal.add_facts({"unanswered": cost})
 
     @property
     def room(self) -> int:
@@ -55,13 +80,13 @@ class Calls:
     def allow(self, slots: Sequence[str], need: int = 1) -> list[float]:
         return self.purse.allow(slots, self.offline, need)
 
-    def asker(self, slot: str, allowed: float, operator: str, progress: float, advice: Sequence[str] = ()) -> "Ask":
+    def asker(self, slot: str, allowed: float, operator: str, progress: float, advice: Sequence[str] = ()) -> "Asker":
         """`progress` is how far the run has got, from 0 to 1."""
         seats = self._seats
         seat = (
             draw(seats, operator, stream(self._settings.seed, slot, "model")) if seats[1:] else next(iter(seats), None)
         )
-        return Ask(self, seat, slot, allowed, progress, advice)
+        return Asker(self, seat, slot, allowed, progress, advice)
 
     def start(self, job: Callable[[], T]) -> "Future[T]":
         """Run a job that asks the model, in turn. An executor's threads could not be left behind at a second Ctrl-C."""
@@ -95,7 +120,7 @@ class Calls:
             self._wait(deadline)
 
     def make(self, seat: Seat, key: CallKey, prompt: str, progress: float) -> Reply:
-        if stored := self._stored.get(key):
+        if stored := self._journal.replies.get(key):
             return stored
         seed = int(stream(self._settings.seed, name_of(key)).integers(2**31))
         attempt = partial(self._attempt, seat, Request(prompt, key, seed, seat.temperature(progress)))
@@ -131,7 +156,7 @@ class Calls:
     def _keep(self, seat: Seat, request: Request, reply: Reply, reservation: Reservation) -> Reply:
         usd = reply.usd or seat.model.cost(reply.prompt_tokens, reply.completion_tokens)
         reply = replace(reply, text=reply.text[: MAX_REPLY + 1], usd=usd)
-        self._store.add_call(request, reply)
+        self._journal.add_call(request, reply)
         self.purse.pay(request.key, reply, reservation)
         return reply
 
@@ -155,7 +180,7 @@ def _billed(usage: Reply | None, seat: Seat, request: Request, reservation: Rese
     return usage or Reply("", seat.model.name, prompt_tokens, reservation.cap or 0, estimated=True)
 
 
-class Ask:
+class Asker:
     """One slot's line to its model. `room` is about how many characters of a prompt fit.
 
     `advice` goes into the first prompt here, so that it also reaches the user's own operators and templates.

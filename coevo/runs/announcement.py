@@ -1,5 +1,6 @@
 """What a run says and stores about itself as it begins."""
 
+import math
 import platform
 from contextlib import suppress
 from functools import cache
@@ -7,9 +8,9 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from coevo.config.settings import AnySettings, GameSettings, LearnerSettings, Search, TaskSettings
-from coevo.records import ROLES
+from coevo.config.settings import AnySettings, GameSettings, LearnerSettings, TaskSettings
 from coevo.runs.plans import Plan
+from coevo.search.hooks import with_all_hooks
 
 _PACKAGES = (
     "coevo numpy scipy pymoo moocore nashpy gymnasium minigrid highway-env mujoco openai pygments pycparser nono-py"
@@ -26,20 +27,13 @@ def packages() -> dict[str, str]:
     return found
 
 
-def searches(settings: AnySettings) -> list[Search]:
-    if not isinstance(settings, GameSettings):
-        return [settings.search] * isinstance(settings, TaskSettings)
-    return [settings.game.search(round + 1, role) for round in range(settings.game.rounds) for role in ROLES]
-
-
 def extra_calls(settings: AnySettings, work: Plan) -> int:
-    """The most that the methods add."""
-    plans, count = searches(settings), 0
-    for method in work.methods:
-        own = plans if method.role == "program" else plans[ROLES.index(method.role) :: 2]
-        proposals = sum(search.planned for search in own)
-        batch = 1 if method.search.strategy == "memetic" else method.search.offspring
-        count += method.most_calls(proposals, sum(-(-search.planned // batch) for search in own))
+    """The most calls that the methods add."""
+    count = 0
+    for method, named in with_all_hooks(work.methods):
+        planned = [search.planned for role, search in settings.searches() if role == named.setup.role]
+        a_generation = 1 if named.setup.search.strategy == "memetic" else named.setup.search.offspring
+        count += method.most_calls(sum(planned), sum(math.ceil(proposals / a_generation) for proposals in planned))
     return count
 
 
@@ -69,7 +63,7 @@ def _search(settings: GameSettings | TaskSettings, work: Plan) -> str:
     if settings.model.offline:
         text += " by offline search (no LLM)"
     else:
-        repairs = max((search.repairs * (search.proposals is None) for search in searches(settings)), default=0)
+        repairs = max((search.repairs * (search.proposals is None) for _, search in settings.searches()), default=0)
         text += " in manual mode" if settings.model.label() == "manual" else f" from {settings.model.label()}"
         places = {urlsplit(model.base_url).hostname for model, _ in settings.model.members() if model.base_url}
         text += f" at {', '.join(sorted(map(str, places)))}" if places else ""

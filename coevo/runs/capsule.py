@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from coevo.config.copies import is_plain
+from coevo.config.settings import side_tables
 from coevo.errors import BadInput
 from coevo.records import Row
 from coevo.runs.run import Run
@@ -20,7 +21,7 @@ FORMAT, VERSION = "coevo capsule", 1
 def seed_of(settings: Row) -> tuple[str | None, list[str]]:
     """The path of the seed, or of a game's seed policy; and the patterns of its files that cannot change."""
     if "game" in settings:
-        return settings["game"]["policy"]["seed"], settings["game"]["options"].get("fixed", [])
+        return side_tables(settings)[0]["seed"], settings["game"]["options"].get("fixed", [])
     return settings.get("task", {}).get("seed"), settings.get("task", {}).get("fixed", [])
 
 

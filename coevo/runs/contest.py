@@ -9,23 +9,23 @@ from statistics import fmean
 from coevo.config import secrets as _secrets
 from coevo.config.settings import GameSettings, TaskSettings
 from coevo.errors import BadInput, OutOfBudget
-from coevo.game import evaluation, jobs
+from coevo.game import jobs
+from coevo.game.capabilities import Match
 from coevo.game.spec import DomainSpec
-from coevo.models.budget import Purse
-from coevo.models.calls import Calls
+from coevo.game.suites import held_out, valid_outsider
 from coevo.models.ensemble import connect
 from coevo.records import FINAL, Directions, Outcome, Row, Score
+from coevo.runs import snapshot
+from coevo.runs.execution import start_engine
+from coevo.runs.journal import ResumedJournal
 from coevo.runs.keeper import require_whole
 from coevo.runs.progress import Display
 from coevo.runs.run import Run
-from coevo.runs.snapshot import read_replies
 from coevo.runs.store import Store
 from coevo.sandbox.workers import Workers
 from coevo.search.answering import submitter
-from coevo.search.engine import Engine
-from coevo.search.fitness import Fitness
-from coevo.search.past import Past
-from coevo.search.retest import interval
+from coevo.search.intervals import student_interval
+from coevo.search.strategies.fitness import Fitness
 from coevo.tasks.measuring import measure_once, survey
 from coevo.tasks.seeds import Seed
 from coevo.tasks.spec import TaskSpec
@@ -54,12 +54,13 @@ def of_task(
             raise BadInput("promotion needs held-out cases, and the task's `evaluate` has no parameter `split`")
         if "ask" in takes:
             require_whole(settings, run.path)
-            store, paid = stack.enter_context(closing(Store(run.path))), read_replies(run.path)
+            store = stack.enter_context(closing(Store(run.path)))
+            journal = ResumedJournal(store, snapshot.read(run.path))
+            journal.seconds = 0  # the comparison has the whole of budget.minutes
             seats = stack.enter_context(connect(settings.model, run.path, display.say))
             store.reopen()
-            purse = Purse(settings.budget, paid, 0, run._state.facts.get("unanswered"))
-            calls = stack.enter_context(closing(Calls(seats, store, settings, purse, paid, display.say)))
-            engine = Engine(settings.seed, store, calls, Past(), display, 1)
+            engine = start_engine(settings, journal, seats, display, planned=1)
+            stack.callback(engine.calls.close)
         submit, sides = submitter(pool, engine), [("program-seed", live.source), challenger]
         seeds = range(max(_FEWEST, settings.task.retests))
         pairs = [[submit(id + FINAL, measure_once, spec, s, seed, "held-out") for id, s in sides] for seed in seeds]
@@ -71,14 +72,13 @@ def of_task(
 
 def of_game(settings: GameSettings, sources: Sequence[str], confine: bool, workers: int) -> Scores:
     spec, seeds = DomainSpec.of(settings, confine), range(max(_FEWEST, settings.game.held_out_episodes or 100))
-    if not (suite := evaluation.held_out(spec, settings.game.held_out)):
+    suite = held_out(spec, settings.game.held_out)
+    if not suite:
         raise BadInput("promotion needs held-out cases, and this game has no held-out suite")
-    levels = [evaluation.levels_of(spec.load(), name, source, seeds) for name, source in suite.items()]
+    matches = [Match(valid_outsider(spec, name, source, seeds), seeds) for name, source in suite.items()]
     with Workers(workers, _secrets.variables(settings.model)) as pool:
-        sides = [
-            [pool.submit(jobs.play, spec, s, list(zip(seeds, own, strict=True))) for own in levels] for s in sources
-        ]
-        by_seed = [zip(*(job.result() for job in side), strict=True) for side in sides]
+        sides = [[pool.submit(jobs.play_source, spec, source, [match]) for match in matches] for source in sources]
+        by_seed = [zip(*(job.result()[0] for job in side), strict=True) for side in sides]
         return [list(map(_as_score, side)) for side in by_seed]
 
 
@@ -121,7 +121,11 @@ def verdict(scores: Scores, objectives: Directions, weights: Mapping[str, float]
 
 def _compared(pairs: Sequence[tuple[float, float]]) -> Row:
     live, champion = zip(*pairs, strict=True)
-    return {"live": interval(live), "champion": interval(champion), "difference": interval([b - a for a, b in pairs])}
+    return {
+        "live": student_interval(live),
+        "champion": student_interval(champion),
+        "difference": student_interval([b - a for a, b in pairs]),
+    }
 
 
 def _is_noise(row: Row) -> bool:

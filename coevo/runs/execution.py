@@ -1,102 +1,99 @@
-"""What `run`, `resume` and `replay` share: playing, and recording how the run ended."""
+"""What `run`, `resume` and `replay` share: carrying out a plan, and storing how the run ended."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
-from coevo.commands import analysis
-from coevo.commands.export import save_artifacts
+from coevo.config.plugins import blame
 from coevo.config.settings import Settings
 from coevo.errors import RunFailed
-from coevo.models.budget import Cost, Purse
+from coevo.models.budget import Purse
 from coevo.models.calls import Calls
 from coevo.models.ensemble import Seat
-from coevo.records import CallKey, Program, Reply
+from coevo.records import Program
+from coevo.runs.journal import StoreJournal
 from coevo.runs.plans import Plan
-from coevo.runs.preparation import Where
 from coevo.runs.progress import Display
-from coevo.runs.run import Run
-from coevo.runs.store import Store
 from coevo.search.engine import Engine
-from coevo.search.past import Past
+from coevo.search.hooks import with_all_hooks
 
 
-@dataclass(frozen=True)
-class Start:
-    """What a run has as it begins, or begins again."""
-
-    inherited: Sequence[Program] = ()
-    past: Past = field(default_factory=Past)
-    paid: Mapping[CallKey, Reply] = field(default_factory=dict)
-    seconds: float = 0.0
-    unanswered: Cost | None = None
-    lasting: bool = True
+def start_engine(
+    settings: Settings, journal: StoreJournal, seats: list[Seat], display: Display, planned: int, dry_run: bool = False
+) -> Engine:
+    """An engine whose budget counts what the journal has spent already. Close its `calls` afterwards."""
+    display.purse = Purse(settings.budget, journal.replies, journal.seconds, journal.unanswered)
+    calls = Calls(seats, journal, settings, display.purse, display.say)
+    lasting = not (dry_run or journal.closed)
+    return Engine(settings.seed, journal, calls, display, planned, lasting, dry_run)
 
 
-def conduct(
-    settings: Settings,
-    work: Plan,
-    start: Start,
-    seats: list[Seat],
-    store: Store,
-    display: Display,
-    verify: Callable[[], None] = lambda: None,
+def execute(
+    work: Plan, inherited: Sequence[Program], engine: Engine, verify: Callable[[], None] = lambda: None
 ) -> None:
-    purse = display.purse = Purse(settings.budget, start.paid, start.seconds, start.unanswered)
-    calls = Calls(seats, store, settings, purse, start.paid, display.say)
-    engine = Engine(settings.seed, store, calls, start.past, display, work.proposals, start.lasting)
-    status, reason = "failed", None
-    resume = f"coevo resume {shlex.quote(str(store.folder))}"
+    """Carry out a plan. However that ends, the replies in flight and the run's status are stored.
+
+    Args:
+        work: What to do.
+        inherited: Programs from an earlier run, to start from.
+        engine: With the journal that makes this a new, a resumed or a replayed run.
+        verify: Called once all results are stored. If it raises, the run has failed.
+    """
+    status = "failed"
+    reason = None
     try:
-        store.set(status="running", reason=None, held_out=[], fresh=[], retest={}, reported=False)
-        display.stage("the seeds", work.proposals)
-        with purse.holding_back(sum(method.reserve for method in work.methods)):
-            stall = work.play(start.inherited, engine)
-        for method in work.methods:
-            method.finish()
-        store.set(reported=True)
+        stall = _play(work, inherited, engine)
         verify()
         reason = "; ".join(filter(None, (engine.refusal, stall))) or None
-        status = "stopped" if engine.refusal or (stall and engine.done < work.proposals) else "finished"
+        gave_up = stall is not None and engine.done < work.proposals
+        status = "stopped" if engine.refusal or gave_up else "finished"
     except KeyboardInterrupt:
-        status, reason = "stopped", "interrupted"
+        status = "stopped"
+        reason = "interrupted"
         raise
     except Exception as error:
         reason = str(error)
         raise
     finally:
-        left_early = _close(calls)
-        if status != "finished" and start.past.open:
-            raised = f" --set {engine.refusal.partition(' ')[0]}=..." if engine.refusal else ""
-            raised += " (--base-url and --set model.KEY=... change the server's settings)" * (
-                status == "failed" and bool(seats)
-            )
-            display.say(
-                f"Stopped: {reason}. " * (status == "stopped") + f"Its work is kept. To go on: {resume}{raised}"
-            )
-        elif reason and status != "failed":
-            display.say(f"Note: {reason}.")
-        with suppress(RunFailed) if status == "failed" else ExitStack():  # the first error is the one to report
-            store.set(status=status, reason=reason, seconds=purse.seconds)
-        if left_early:
-            raise KeyboardInterrupt
+        try:
+            engine.calls.close()  # a second Ctrl-C cuts the wait for replies short
+        finally:
+            _end(engine, status, reason)
 
 
-def _close(calls: Calls) -> bool:
-    """Returns whether the user has cut the wait for replies short."""
-    try:
-        calls.close()
-    except KeyboardInterrupt:
-        return True
-    return False
+def _play(work: Plan, inherited: Sequence[Program], engine: Engine) -> str | None:
+    blank = {"held_out": [], "fresh": [], "retest": {}, "reported": False}  # a resumed run has earlier tables
+    engine.journal.add_facts({"status": "running", "reason": None, **blank})
+    engine.reporter.stage("the seeds", work.proposals)
+    methods = list(with_all_hooks(work.methods))
+    with engine.calls.purse.holding_back(sum(method.reserve for method, _ in methods)):
+        stall = work.play(inherited, engine)
+    for method, named in methods:
+        if hasattr(method, "context"):  # the budget may have ended before its first search
+            with blame(named.origin):
+                method.finish()
+    engine.journal.add_facts({"reported": True})
+    return stall
 
 
-def conclude(run: Run, where: Where) -> Run:
-    """Write what a run leaves beside its rows."""
-    save_artifacts(run)
-    if run._settings.output.figures:
-        analysis.plot(run, formats=["png"])
-    if run._settings.output.report:
-        analysis.report(run, workers=where.workers, sandbox=where.sandbox)
-    return run
+def _end(engine: Engine, status: str, reason: str | None) -> None:
+    if status != "finished" and not engine.journal.closed:
+        stopped = f"Stopped: {reason}. " if status == "stopped" else ""
+        engine.reporter.say(f"{stopped}Its work is kept. To go on: {_how_to_resume(engine, status)}")
+    elif reason and status != "failed":
+        engine.reporter.say(f"Note: {reason}.")
+    facts = {"status": status, "reason": reason, "seconds": engine.calls.purse.seconds}
+    if status == "failed":
+        with suppress(RunFailed):  # the first error is the one to report
+            engine.journal.add_facts(facts)
+    else:
+        engine.journal.add_facts(facts)
+
+
+def _how_to_resume(engine: Engine, status: str) -> str:
+    advice = f"coevo resume {shlex.quote(str(engine.journal.folder))}"
+    if engine.calls.purse.exhausted:
+        advice += f" --set {engine.calls.purse.exhausted}=..."
+    if status == "failed" and not engine.calls.offline:
+        advice += " (--base-url and --set model.KEY=... change the server's settings)"
+    return advice

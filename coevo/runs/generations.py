@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from coevo.records import Directions, Program, Row
 from coevo.runs.snapshot import Snapshot
-from coevo.search.front import costs
+from coevo.search.front import costs, hypervolume, non_dominated
 
 Points = NDArray[np.float64]
 
@@ -67,21 +67,9 @@ def generations(
     return rows
 
 
-def hypervolume(points: Points, corner: Points) -> float:
-    """Of costs, up to `corner`."""
-    from pymoo.indicators.hv import HV
-
-    inside = points[(points < corner).all(axis=1)]
-    if len(corner) == 1 or not len(inside):
-        return float((corner - inside).max(initial=0))
-    return float(HV(ref_point=corner)(inside))
-
-
 def _front(points: Points) -> Points:
-    from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
-
-    points = np.unique(points, axis=0)
-    return points[NonDominatedSorting().do(points, only_non_dominated_front=True)] if len(points) else points
+    distinct = np.unique(points, axis=0)
+    return distinct[non_dominated(distinct)]
 
 
 @np.errstate(all="ignore")

@@ -5,7 +5,7 @@ from pathlib import Path
 from coevo.config.arguments import PathLike
 from coevo.config.settings import AnySettings, GameSettings, LearnerSettings
 from coevo.errors import BadInput
-from coevo.records import INHERITED, ROLES, Program, Row, Score, Slot
+from coevo.records import INHERITED, Program, Row, Score, Slot
 from coevo.runs.run import Run, open
 
 
@@ -17,7 +17,9 @@ def inherit(earlier: PathLike | Run, settings: AnySettings) -> tuple[list[Row], 
     theirs, ours = _kind(run._settings), _kind(settings)
     if theirs != ours:
         raise BadInput(f"--from: the run in {run.path} is {theirs}, and this experiment is {ours}")
-    if isinstance(settings, GameSettings) and any(settings.game.side(role).parents != "population" for role in ROLES):
+    if isinstance(settings, GameSettings) and any(
+        settings.game.side(role).parents != "population" for role in settings.game.sides
+    ):
         raise BadInput('--from adds to a population, so both sides need parents = "population"')
     if not run.front:
         raise BadInput(f"--from: the run in {run.path} has no front yet")

@@ -17,15 +17,19 @@ from coevo.records import Row, is_lost
 from coevo.runs import layout as _layout
 from coevo.runs import snapshot as reading
 from coevo.runs import trust as _trust
+from coevo.runs.replay_journal import expectation
 from coevo.runs.run import Run
-from coevo.search.past import expectation
 
 FORMAT, VERSION = "coevo record", 1
 
 
 def results(run: Run) -> Row:
     """What a run reports beyond its programs' scores."""
-    game = {key: run.history[-1][key] for key in ("policies", "environments", "payoff")} if run.history else None
+    game = (
+        {key: value for key, value in run.game.items() if key in ("policies", "environments", "payoff")}
+        if run.history
+        else None
+    )
     return {"game": game, "fresh": run.fresh, "held_out": run.held_out} | ({"trials": run.trials} if run.trials else {})
 
 

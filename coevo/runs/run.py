@@ -3,7 +3,7 @@
 import atexit
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from coevo.config import secrets as _secrets
 from coevo.config.arguments import PathLike, confinement
 from coevo.config.files import suggestion
 from coevo.config.settings import (
-    OBJECTIVES,
     AnySettings,
     GameSettings,
     LearnerSettings,
@@ -27,19 +26,29 @@ from coevo.config.settings import (
 )
 from coevo.errors import BadInput, gist
 from coevo.experiments.replay.summary import summarise
-from coevo.game import evaluation
-from coevo.game.meta_policy import MetaPolicy, Mixture
+from coevo.game.evaluation import Baseline
+from coevo.game.meta_policy import MetaPolicy, Mixture, mixtures, stepping, with_sources
+from coevo.game.move import Seeds
 from coevo.game.spec import DomainSpec
-from coevo.game.table import seeds_of
-from coevo.records import Directions, Program, Role, Row, unpack
+from coevo.records import (
+    SUCCESS_RANGE,
+    Animation,
+    Directions,
+    Evaluation,
+    GameResult,
+    Position,
+    Program,
+    Role,
+    Row,
+    unpack,
+)
+from coevo.runs import playing
 from coevo.runs import snapshot as reading
 from coevo.runs import trust as _trust
-from coevo.runs.format import FACTS
+from coevo.runs.format import FACTS, stored_metrics
 from coevo.runs.generations import generations
 from coevo.runs.origin import Origin, on_run_copies
-from coevo.search.front import costs, front
-
-Policies = Mapping[str, Callable[[Any], Any]]
+from coevo.search.front import costs, pareto_front
 
 
 class Run:
@@ -69,7 +78,10 @@ class Run:
         self.usage: Row = state.usage
         self.calls: list[Row] = state.calls  # what each model call cost, and for which `program`
         self.learned: dict[str, Row] = state.under("learned")  # by role and method
-        self.held_out: list[Row] = state.facts["held_out"]
+        self.held_out: list[Row] = [_with_payoff(row) for row in state.facts["held_out"]]
+        self.sides: tuple[Role, ...] = ()  # a game's, the rows' first
+        lowest, highest = state.facts.get("payoff_range", SUCCESS_RANGE)
+        self.payoff_range: tuple[float, float] = (lowest, highest)
         self.fresh: list[Row] = state.facts.get("fresh", [])  # a task's front on fresh seeds
         self._retests = state.facts.get("retest") or {row["program"]: row["objectives"] for row in self.fresh}
         self.objectives: dict[Role, Directions] = {}
@@ -79,13 +91,14 @@ class Run:
             case TaskSettings(task=task):
                 self.objectives = {"program": task.objectives}
             case GameSettings(game=game):
-                self.objectives = {role: dict(game.directions(role)) for role in OBJECTIVES}
+                self.objectives = {side: game.directions(side) for side in game.turns}
+                self.sides = tuple(game.sides)
             case LearnerSettings(learner=learner):
                 arms: list[str] = list(dict.fromkeys(learner.arms))
                 trials = (trial for trial in state.under("trial").values() if trial["arm"] in arms)
                 self.trials = sorted(trials, key=lambda trial: (arms.index(trial["arm"]), trial["seed"]))
                 self.arms = summarise(self.trials, arms)
-        self.history: list[Row] = state.equilibria  # the game after each side's move
+        self.history: list[GameResult] = state.equilibria  # the game after each side's move
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.status}, {len(self._programs)} programs>"
@@ -103,7 +116,7 @@ class Run:
             rounds = {p.id: self._state.scored_in[p.id] for p in self._state.programs if p.role == role}
             last = max(rounds.values(), default=0)
             measured = [self._programs[id] for id, round in rounds.items() if round == last > 0]
-            rows += [self._row(program) for program in front(measured, objectives)]
+            rows += [self._row(program) for program in pareto_front(measured, objectives)]
         return rows
 
     @cached_property
@@ -136,7 +149,7 @@ class Run:
         return {id: dict(p.score.resources) for id, p in self._programs.items() if p.score.resources}
 
     @property
-    def game(self) -> Row:
+    def game(self) -> GameResult:
         """The archives' ids, the payoff matrix and its solution."""
         self._game_settings()
         if not self.history:
@@ -151,11 +164,12 @@ class Run:
     @cached_property
     def cells(self) -> list[Row]:
         """The payoff matrix's cells, each with its `losses` counted by reason."""
-        return list(reading.read_cells(self.path).values())
+        cells = list(reading.read_cells(self.path).values())
+        return [{**cell, "success": cell["payoff"]} for cell in cells] if self.payoff_range == SUCCESS_RANGE else cells
 
     def mixtures(self, move: int = -1) -> dict[str, dict[str, float]]:
         """The weights of `meta`, `newest`, `uniform`, `best-single` and `seed`, after that entry of `history`."""
-        return evaluation.weights(self._after(move))
+        return mixtures(self._after(move))
 
     def transcripts(self, *ids: str) -> dict[str, list[Row]]:
         """The prompts and replies behind these programs."""
@@ -176,14 +190,30 @@ class Run:
 
     def environment(self, id: str, *, render_mode: str | None = None, sandbox: bool = True) -> Any:
         """A generated environment as a `gymnasium.Env`."""
-        source, seeds = self._source(id, "environment"), seeds_of(self._game_settings())
-        return self._spec(sandbox).load().environment(source, [*seeds.selection, *seeds.payoff], render_mode)
+        seeds = Seeds.of(self._game_settings())
+        source = self._source(id, self.sides[-1])
+        return stepping(self._spec(sandbox).load()).environment(source, seeds.both, render_mode)
 
-    def evaluate(self, policies: Policies | None = None, **options: Any) -> list[Row]:
-        """`coevo.evaluate` on this run."""
-        from coevo.commands.evaluate import evaluate
+    def evaluate(
+        self,
+        policies: Mapping[str, Baseline] | None = None,
+        *,
+        domain: PathLike | None = None,
+        move: int = -1,
+        sandbox: bool = True,
+        **options: Any,
+    ) -> list[Evaluation]:
+        """`coevo.evaluate` on this run, with the same arguments."""
+        return playing.evaluate(self.lineup(domain, move, sandbox), policies=policies, **options)
 
-        return evaluate(self, policies=policies, **options)
+    def lineup(self, domain: PathLike | None, move: int, sandbox: bool) -> playing.Lineup:
+        """What `evaluate` plays."""
+        spec = self._spec(sandbox)
+        if domain not in (None, spec.name):
+            raise BadInput(f"the run in {self.path} is of the domain {spec.name}, not {domain}")
+        assert isinstance(self._as_begun, GameSettings)
+        opponents = {id: program.source for id, program in self._programs.items() if program.role == self.sides[-1]}
+        return playing.Lineup(spec, self._baselines(move), self._as_begun.game.held_out, opponents, self.path)
 
     def animate(
         self,
@@ -192,11 +222,12 @@ class Run:
         seconds: float | None = None,
         workers: int | None = None,
         sandbox: bool = True,
-    ) -> list[Row]:
+    ) -> list[Animation]:
         """The first payoff episode of each (policy, environment) as a GIF, for those done within `seconds`."""
-        from coevo.commands.cross_play import animate
-
-        return animate(self, pairs, seconds=seconds, workers=workers, sandbox=sandbox)
+        spec = self._spec(sandbox)
+        sources = {row: self._source(row, self.sides[0]) for row, _ in pairs}
+        sources |= {column: self._source(column, self.sides[-1]) for _, column in pairs}
+        return playing.animate(spec, pairs, sources, Seeds.of(self._game_settings()).payoff[0], seconds, workers)
 
     def _spec(self, sandbox: bool) -> DomainSpec:
         self._game_settings()
@@ -231,17 +262,17 @@ class Run:
             raise BadInput(f"the run in {self.path} is a {kind}, not a game; `show` gives its results")
         return self._settings
 
-    def _after(self, move: int) -> Row:
+    def _after(self, move: int) -> Position:
         if self.game and not -len(self.history) <= move < len(self.history):
             raise BadInput(f"the run in {self.path} has the moves 0 to {len(self.history) - 1}, and no move {move}")
-        return self.history[move]
+        return Position.of(self.history[move])
 
     def _baselines(self, move: int = -1) -> dict[str, Mixture]:
-        return evaluation.baselines(self._after(move), {id: self._programs[id].source for id in self.game["policies"]})
+        return with_sources(self._after(move), {id: self._programs[id].source for id in self.game["policies"]})
 
     def _source(self, id: str, role: Role) -> str:
         if (program := self.program(id))["role"] != role or not program["valid"]:
-            archive = self.game["policies" if role == "policy" else "environments"]
+            archive = self.game["policies"] if role == self.sides[0] else self.game["environments"]
             raise BadInput(f"{id} is not a valid {role}; the archive has {', '.join(archive)}")
         return str(program["source"])
 
@@ -262,13 +293,18 @@ class Run:
             "violation": program.score.violation,
             "feedback": program.score.feedback,
             "log": program.score.log,
-            "metrics": dict(program.score.metrics),
+            "metrics": stored_metrics(program.score),
             "artifacts": dict(program.score.artifacts),
             "notes": self._state.notes.get(program.id, {}),
             "origin": self._state.facts["origins"].get(program.id),
             "source": program.source,
             **({"files": unpack(program.source)} if "/" in next(iter(program.files), "") else {}),
         }
+
+
+def _with_payoff(row: Row) -> Row:
+    """A game's held-out row may have been stored with its payoff only under `success`."""
+    return {"payoff": row["success"], **row} if "success" in row else row
 
 
 def open(path: PathLike | Run) -> Run:

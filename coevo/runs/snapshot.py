@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo.errors import BadInput
-from coevo.records import FINAL, CallKey, Program, Reply, Row, Score, Slot
-from coevo.runs.format import APPLICATION_ID, FILE_NAME, VERSION
+from coevo.records import FINAL, CallKey, GameResult, Program, Reply, Row, Score, Slot
+from coevo.runs.format import APPLICATION_ID, FILE_NAME, VERSION, score_from
 
 _CALL = (
     "program",
@@ -44,7 +44,7 @@ class Snapshot:
     generations: dict[tuple[int, str, int], Row]  # what the search noted
     calls: list[Row]  # without their texts
     usage: Row
-    equilibria: list[Row]
+    equilibria: list[GameResult]
 
     @cached_property
     def tokens(self) -> Counter[str]:
@@ -76,8 +76,11 @@ def read(folder: Path) -> Snapshot:
             facts |= {"status": "stopped", "reason": "its process was killed"}
         scores: dict[int, dict[str, Score]] = {}
         scored_in = {}
-        for id, round, objectives, standing, *rest, details in db.execute("SELECT * FROM scores ORDER BY round"):
-            score = Score(json.loads(objectives), json.loads(standing), *rest, **json.loads(details))
+        for id, round, objectives, standing, feedback, reason, violation, details in db.execute(
+            "SELECT * FROM scores ORDER BY round"
+        ):
+            numbers = {"objectives": json.loads(objectives), "standing": json.loads(standing), "violation": violation}
+            score = score_from({**numbers, "feedback": feedback, "reason": reason, **json.loads(details)})
             scores.setdefault(round, {})[id], scored_in[id] = score, round
         programs = [
             Program(Slot(*slot), json.loads(files), tuple(json.loads(parents)), operator, scores[scored_in[id]][id])
@@ -140,8 +143,8 @@ def read_prompts(folder: Path) -> dict[str, str]:
 def read_cells(folder: Path) -> dict[str, Row]:
     with _reading(folder) as db:
         return {
-            key: {"policy": row, "environment": column, "success": success, "steps": steps, "losses": json.loads(why)}
-            for key, row, column, success, steps, why in db.execute("SELECT * FROM cells")
+            key: {"policy": row, "environment": column, "payoff": payoff, "steps": steps, "losses": json.loads(why)}
+            for key, row, column, payoff, steps, why in db.execute("SELECT * FROM cells")
         }
 
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from string import Template
 
 from coevo.config.plugins import label
+from coevo.config.settings import side_tables
 from coevo.errors import BadInput
+from coevo.game.capabilities import Exports
 from coevo.runs.run import Run
 from coevo.sandbox import namespace
 from coevo.sandbox.sharing import shares_nothing
@@ -19,16 +21,17 @@ from coevo.sandbox.sharing import shares_nothing
 def standalone(run: Run) -> str:
     weights = {id: weight for id, weight in run.mixtures()["meta"].items() if weight}
     sources, spec = {id: run.program(id)["source"] for id in weights}, run._spec(sandbox=True)
-    if not (portable := spec.load().portable()):
+    domain = spec.load()
+    if not isinstance(domain, Exports):
         raise BadInput(f"the domain {label(spec.name)} has no meta-policy as one file; export the run to a folder")
-    modules = {"coevo.domain": portable, namespace.__name__: _text(namespace.__name__)}
+    modules = {"coevo.domain": domain.portable(), namespace.__name__: _text(namespace.__name__)}
     for name in (queue := list(modules)):
         for other in _own_imports(name, modules[name]):
             if other not in modules:
                 modules[other] = _text(other)
                 queue.append(other)
     needs = {name.partition(".")[0] for source in sources.values() for name in _imports(source)}
-    needs = {"numpy", *needs, *(Path(file).name for file in run.settings["game"]["policy"].get("files", ()))}
+    needs = {"numpy", *needs, *(Path(file).name for file in side_tables(run.settings)[0].get("files", ()))}
     about = {
         "experiment": run.experiment,
         "seed": run.settings["seed"],
@@ -36,7 +39,7 @@ def standalone(run: Run) -> str:
         "written_by": run._settings.model.author,
         "needs": sorted(needs - sys.stdlib_module_names),
     }
-    given = frozenset(spec.load().controls.names())
+    given = frozenset(domain.global_names())
     return Template(files(__package__).joinpath("standalone.txt").read_text(encoding="utf-8")).substitute(
         apart=repr([id for id, source in sources.items() if not shares_nothing(source, given)]),
         about=repr(about),

@@ -17,9 +17,9 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from coevo.errors import BadInput, Cause, RunFailed
-from coevo.records import Program, Reply, Request, Row, Score
-from coevo.runs.format import APPLICATION_ID, FILE_NAME, VERSION
+from coevo.errors import BadInput, RunFailed
+from coevo.records import GameResult, Program, Reply, Request, Row, Score
+from coevo.runs.format import APPLICATION_ID, FILE_NAME, VERSION, stored_cause, stored_metrics
 
 DRAFT = f"{FILE_NAME}.new"  # a folder that holds this was killed before its run began
 _NETWORKED = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "afs", "panfs", "9p", "fuse")
@@ -124,7 +124,7 @@ class Store:
         np.savez_compressed(data := io.BytesIO(), *pictures)
         self._insert("pictures", program, data.getvalue())
 
-    def add_equilibrium(self, step: int, game: Row) -> None:
+    def add_equilibrium(self, step: int, game: GameResult) -> None:
         self._insert("equilibria", step, _json(game))
 
     def close(self) -> None:
@@ -162,8 +162,9 @@ class Store:
 
 
 def _details(score: Score) -> str:
-    names = ("final", "log", "metrics", "features", "artifacts", "resources", "cause")
-    return _json({name: value for name in names if (value := getattr(score, name)) and value != Cause.OTHER})
+    details = {name: getattr(score, name) for name in ("final", "log", "features", "artifacts", "resources")}
+    details["metrics"] = stored_metrics(score)
+    return _json({name: value for name, value in details.items() if value} | stored_cause(score))
 
 
 def _json(value: Any) -> str:

@@ -12,8 +12,9 @@ from pathlib import Path
 from coevo.config import home as _home
 from coevo.config.copies import named_paths, plug_ins
 from coevo.config.plugins import file_of, is_plugin
+from coevo.config.settings import side_tables
 from coevo.errors import BadInput
-from coevo.records import ROLES, Row
+from coevo.records import Row
 
 _INCIDENTAL = ("budget", "model", "output")
 
@@ -60,7 +61,7 @@ def check_playing(settings: Row, confine: bool, path: Path) -> None:
 def check_searching(settings: Row, confine: bool, path: Path) -> None:
     """The same, for its whole search."""
     check_playing(settings, confine, path)
-    searches = [settings["search"], *(side["search"] for side in _sides(settings))]
+    searches = [settings["search"], *(side["search"] for side in side_tables(settings))]
     _refuse_any([*plug_ins(settings), *(search["prompts"] for search in searches if search["prompts"])], path)
     for file in filter(None, [settings["memory"]["file"], *(search["elitist"]["ratings"] for search in searches)]):
         raise refusal(path, f"would use the file {file}")
@@ -78,14 +79,10 @@ def _code_of_playing(settings: Row) -> Iterator[str]:
     yield from filter(None, map(file_of, game.get("options", {}).values()))
     # Held-out files run confined, but a gymnasium id with a colon imports a module.
     yield from (name for name in game.get("held_out") or () if ":" in name and not is_plugin(name))
-    for side in _sides(settings):
+    for side in side_tables(settings):
         yield from side["preload"]
     if "task" in settings and settings["task"]["format"] != "coevo":  # for ours, the worker itself is confined
         yield from settings["task"]["preload"]
-
-
-def _sides(settings: Row) -> list[Row]:
-    return [settings["game"][role] for role in ROLES] if "game" in settings else []
 
 
 def _identity(facts: Row) -> str:

@@ -1,50 +1,60 @@
-"""What all the searches of a run share."""
+"""What all the searches of a run share: the journal, the model, the budget and the progress bar."""
 
-import json
 import math
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 from coevo.errors import Invalid, OutOfBudget
 from coevo.models.calls import Calls
-from coevo.records import Row, Slot
-from coevo.runs.store import Store
-from coevo.search.past import Past
-from coevo.variation.llm.replies import spoken
+from coevo.records import Reply, Role, Slot
+from coevo.search.journal import RunJournal
 
 
 class Reporter(Protocol):
-    def say(self, text: str) -> None: ...
+    """Where progress is shown."""
+
+    def say(self, text: str) -> None:
+        """Print a line."""
 
     def stage(self, text: str, more: int = 0) -> None:
         """Say what is going on now, and add `more` to the work to be done."""
 
-    def advance(self, done: int) -> None: ...
+    def advance(self, done: int) -> None:
+        """That much more of the work is done."""
 
 
 @dataclass
 class Engine:
+    """A run that is going on.
+
+    Attributes:
+        seed: The run's.
+        journal: What it has stored, and where it stores more.
+        calls: The models, under the budget.
+        reporter: The progress bar.
+        planned: The proposals of the whole run.
+        lasting: Whether it may change files outside its folder. A replay and a dry run may not.
+        dry_run: Whether it only collects the first prompts, so that every reply is empty.
+        done: The proposals so far.
+    """
+
     seed: int
-    store: Store
+    journal: RunJournal
     calls: Calls
-    past: Past
     reporter: Reporter
-    planned: int  # proposals in the whole run
-    lasting: bool = True  # whether it may leave anything outside its folder, as a replay or a dry run may not
+    planned: int
+    lasting: bool = True
+    dry_run: bool = False
     done: int = 0
+    _said: set[str] = field(default_factory=set, init=False)
 
-    def __post_init__(self) -> None:
-        self.inputs: Row = dict(self.past.inputs)  # what the run has recorded so far, or before it was stopped
-        self._noted: set[str] = set()
-
-    def note(self, text: str) -> None:
-        """Say it once."""
-        if text not in self._noted:
-            self._noted.add(text)
+    def say_once(self, text: str) -> None:
+        """Tell the user, unless this text has been said before."""
+        if text not in self._said:
+            self._said.add(text)
             self.reporter.say(text)
 
     @property
@@ -52,87 +62,89 @@ class Engine:
         """The share of the run that is over, by its proposals or its budget."""
         return max(self.done / max(1, self.planned), self.calls.purse.used)
 
-    @property
-    def room(self) -> int:
-        return self.calls.room
-
     def advance(self, proposals: int) -> None:
+        """That many more proposals are done."""
         self.done += proposals
         self.reporter.advance(proposals)
-        self.store.set(seconds=self.calls.purse.seconds)
+        self.journal.add_facts({"seconds": self.calls.purse.seconds})
 
     @property
     def refusal(self) -> str | None:
-        """Why no more slots may be filled."""
+        """Why no more slots may be filled, once that is so."""
         return self.calls.purse.refusal
 
     def allow(self, slots: Sequence[Slot], need: int = 1) -> list[float]:
-        """The calls that each slot may make now. If none may go ahead, `refusal` says why."""
-        new = [slot.id for slot in slots if not self.past.has(slot)]
-        given = self.calls.allow(new, need) if new and self.past.open else [0.0] * len(new)
-        shares = dict(zip(new, given, strict=True))
-        if not any(allowed := [shares.get(slot.id, math.inf) for slot in slots]):
+        """The calls that each slot may make now, which is none or at least `need`. If all get none, see `refusal`."""
+        new = [slot.id for slot in slots if not self.journal.has(slot)]
+        shares = dict.fromkeys(new, 0.0)
+        if new and not self.journal.closed:
+            shares.update(zip(new, self.calls.allow(new, need), strict=True))
+        allowed = [shares.get(slot.id, math.inf) for slot in slots]
+        if not any(allowed):
             self._refuse()
         return allowed
 
-    def recorded(self, key: str, make: Callable[[], Any]) -> Any:
-        """Plain data that may come out differently another time. It is made once; resumes and replays read it."""
-        if key not in self.inputs:
-            self._record({key: make()})
-        return self.inputs[key]
+    def may_search(self, round: int, role: Role) -> bool:
+        """Whether that search has begun before, or there is budget for its first proposal."""
+        if self.journal.has_search(round, role):
+            return True
+        return not self.refusal and any(self.allow([Slot(round, role, generation=1)]))
 
-    def recorded_all(
-        self, jobs: Mapping[str, Callable[[], "Future[Any]"]], tidy: Callable[[Any], Any] = lambda result: result
-    ) -> Row:
-        """The same, for workers' jobs."""
-        started = {key: start() for key, start in jobs.items() if key not in self.inputs}
-        self._record({key: tidy(job.result()) for key, job in started.items()})
-        return {key: self.inputs[key] for key in jobs}
+    def consult(self, purpose: str, prompts: Mapping[str, str], needed: bool, progress: float) -> dict[str, Reply]:
+        """Calls that are no proposal's, budgeted and stored like any other.
 
-    def consult(
-        self, method: str, prompts: Mapping[str, str], needed: bool = True, measuring: bool = False
-    ) -> dict[str, str]:
-        """A method's own calls, budgeted and stored like any other. An unusable reply is empty.
+        Args:
+            purpose: The name of the method or evaluator that asks.
+            prompts: A key is the id that the cost is booked to, and after a `+` whatever tells its calls apart.
+            needed: Whether the end of the budget raises OutOfBudget. If not, the replies so far are returned.
+            progress: From 0 to 1, which sets the temperature.
 
-        A key is the id of the program that the cost is booked to, and after a `+` whatever tells its calls apart.
-        When the budget ends, this raises OutOfBudget, or, unless all are `needed`, returns those that it has.
-        For `measuring`, a reply that was cut off counts, and the temperature stays at its first value.
+        Returns:
+            The replies by key. That to a prompt which the server would not take is empty.
         """
-        slots = {key: "{0}+{method}{1}{2}".format(*key.partition("+"), method=method) for key in prompts}
-        replies = {key: "" for key, slot in slots.items() if f"{slot} refused" in self.inputs}
+        slots = {key: _slot_of(key, purpose) for key in prompts}
+        replies = {key: _NO_REPLY for key, slot in slots.items() if f"{slot} refused" in self.journal}
         while waiting := [key for key in prompts if key not in replies]:
-            own = [slots[key] for key in waiting]
-            allowed = self.calls.allow(own) if self.past.open else [slot in self.past.asked for slot in own]
-            going = [key for key, calls in zip(waiting, allowed, strict=True) if calls]
-            ask = partial(self._ask, method, measuring)
-            jobs = {key: self.calls.start(partial(ask, slots[key], prompts[key])) for key in going}
+            jobs = {
+                key: self.calls.start(partial(self._ask, purpose, slots[key], prompts[key], progress))
+                for key, allowed in zip(waiting, self._may_call([slots[key] for key in waiting]), strict=True)
+                if allowed
+            }
             for key, job in jobs.items():
                 with suppress(OutOfBudget):
                     replies[key] = job.result()
-            if not jobs.keys() & replies.keys():
+            if replies.keys().isdisjoint(jobs):
                 self._refuse()
                 if needed:
                     raise OutOfBudget(self.refusal)
                 break
         return {key: replies[key] for key in prompts if key in replies}
 
-    def _ask(self, method: str, measuring: bool, slot: str, prompt: str) -> str:
-        ask = self.calls.asker(slot, 1, method, 0 if measuring else self.done / max(1, self.planned))
-        try:
-            reply = ask.reply(prompt, method)
-        except Invalid as error:  # no reply is stored to show it
-            self._record({f"{slot} refused": True})
-            self.note(f"Note: {method} goes without a reply: {error.reason}")
-            return ""
-        if reply.cut_off:
-            self.note(f"Note: a reply for {method} was cut off at the output limit (model.max_tokens).")
-        return spoken(reply.text).strip() if measuring else "" if reply.cut_off else reply.text
+    def _may_call(self, slots: Sequence[str]) -> Sequence[float]:
+        if self.journal.closed:
+            return [self.journal.has_reply(slot) for slot in slots]
+        return self.calls.allow(slots)
 
-    def _record(self, values: Row) -> None:
-        if values:
-            self.store.set(**{f"input/{key}": value for key, value in values.items()})
-            self.inputs.update(json.loads(json.dumps(values)))  # as a resumed run would read them
+    def _ask(self, purpose: str, slot: str, prompt: str, progress: float) -> Reply:
+        try:
+            reply = self.calls.asker(slot, 1, purpose, progress).reply(prompt, purpose)
+        except Invalid as error:
+            self.journal.once(f"{slot} refused", lambda: True)  # no reply is stored to show it
+            self.say_once(f"Note: {purpose} goes without a reply: {error.reason}")
+            return _NO_REPLY
+        if reply.cut_off:
+            self.say_once(f"Note: a reply for {purpose} was cut off at the output limit (model.max_tokens).")
+        return reply
 
     def _refuse(self) -> None:
         purse = self.calls.purse
-        purse.refusal = self.refusal or (str(purse.refuse()) if self.past.open else "the record ends here")
+        if not purse.refusal:
+            purse.refusal = "the record ends here" if self.journal.closed else str(purse.refuse())
+
+
+_NO_REPLY = Reply("", "none", 0, 0)
+
+
+def _slot_of(key: str, purpose: str) -> str:
+    program, plus, detail = key.partition("+")
+    return f"{program}+{purpose}{plus}{detail}"

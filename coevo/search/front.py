@@ -1,11 +1,12 @@
 """Comparing programs by their objectives: dominance, the Pareto front and hypervolume."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from coevo.records import GUIDE, Directions, Program
+from coevo.records import Directions, Program
 
 Points = NDArray[np.float64]
 
@@ -39,23 +40,43 @@ def hypervolume(costs: ArrayLike, corner: ArrayLike) -> float:
     return float(moocore.hypervolume(inside, ref=reference)) if len(inside) else 0.0
 
 
-def costs(
-    programs: Sequence[Program], objectives: Directions, standing: bool = False, guided: bool = False
-) -> NDArray[np.float64]:
-    """Objectives as pymoo wants them, all minimised. Invalid rows are zeros. Only selection is `guided`."""
-    signs = [-1.0 if direction == "max" else 1.0 for direction in objectives.values()]
-    scores = [{**program.objectives, **(program.score.standing if standing else {})} for program in programs]
-    values = [[score[name] if score else 0.0 for name in objectives] for score in scores]
-    points: NDArray[np.float64] = np.array(values, np.float64).reshape(len(programs), len(objectives)) * signs
-    points[:, 0] -= [score.get(GUIDE, 0.0) * guided for score in scores]
+def costs(programs: Sequence[Program], objectives: Directions, standing: bool = False, guided: bool = False) -> Points:
+    """The programs as points to minimise. An invalid program's is all zeros.
+
+    Args:
+        programs: A row for each.
+        objectives: A column for each.
+        standing: Use what selection sees in place of some objectives.
+        guided: Count each score's `guide` toward the first objective.
+    """
+    points = np.zeros((len(programs), len(objectives)))
+    for point, program in zip(points, programs, strict=True):
+        values = {**program.objectives, **program.score.standing} if standing else program.objectives
+        if values:
+            point[:] = [values[name] for name in objectives]
+    points *= signs(objectives)
+    if guided:
+        points[:, 0] -= [program.score.guide for program in programs]
     return points
 
 
+def signs(objectives: Directions) -> Points:
+    """What turns each objective into a cost, and back."""
+    return np.array([-1.0 if direction == "max" else 1.0 for direction in objectives.values()])
+
+
+def pareto_front(programs: Sequence[Program], objectives: Directions) -> list[Program]:
+    """The valid programs that no other dominates on these objectives, in their given order."""
+    valid = [program for program in programs if program.valid]
+    return list(compress(valid, non_dominated(costs(valid, objectives))))
+
+
 def best(programs: Sequence[Program], objectives: Directions) -> Program:
-    """As selection sees them, with the objectives in order. Of equals, the newest."""
-    points = costs(programs, objectives, standing=True, guided=True).tolist()
-    newest = sorted(range(len(programs)), key=lambda at: programs[at].slot, reverse=True)
-    return programs[min(newest, key=lambda at: (programs[at].score.violation, points[at]))]
+    """The best program as selection sees them, with the objectives in order. Of equals, the newest."""
+    newest_first = sorted(programs, key=lambda program: program.slot, reverse=True)
+    points = costs(newest_first, objectives, standing=True, guided=True).tolist()
+    ranks = [(program.score.violation, point) for program, point in zip(newest_first, points, strict=True)]
+    return newest_first[ranks.index(min(ranks))]
 
 
 def gain(child: Program, parent: Program, objectives: Directions, advanced: bool) -> float:
@@ -64,19 +85,15 @@ def gain(child: Program, parent: Program, objectives: Directions, advanced: bool
     On each objective the reference is as far beyond the worse of the two as the larger is from zero. A trade-off
     counts only if it `advanced` the front. A failure counts as much as falling to zero on one objective.
     """
-    if not (child.valid and parent.valid):
-        return -0.5 * (not child.valid)
+    if not child.valid:
+        return -0.5
+    if not parent.valid:
+        return 0.0
     points = costs([child, parent], objectives, standing=True)
-    points /= np.where(scale := abs(points).max(axis=0), scale, 1)
-    ours, theirs = ((1 + points.max(axis=0) - points).prod(axis=1) - 1).tolist()  # what each covers alone
-    return float(ours if advanced or not theirs else 0.0 if ours else -theirs) / float(1 + ours + theirs)
-
-
-def front(programs: Sequence[Program], objectives: Directions) -> list[Program]:
-    """The valid programs that no other dominates, in their given order."""
-    from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
-
-    if not (valid := [program for program in programs if program.valid]):
-        return []
-    best = NonDominatedSorting().do(costs(valid, objectives), only_non_dominated_front=True)
-    return [valid[index] for index in sorted(best)]
+    scale = abs(points).max(axis=0)
+    points /= np.where(scale, scale, 1)
+    child_alone, parent_alone = ((1 + points.max(axis=0) - points).prod(axis=1) - 1).tolist()
+    both = 1 + child_alone + parent_alone
+    if advanced or not parent_alone:
+        return float(child_alone / both)
+    return 0.0 if child_alone else float(-parent_alone / both)

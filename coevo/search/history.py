@@ -5,67 +5,94 @@ from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from coevo.config.settings import Search
-from coevo.records import UNREADABLE, Program, Score
-from coevo.search.front import costs
-from coevo.tasks.task import Task
+from coevo.errors import Cause
+from coevo.records import Program
+from coevo.search.found import Found
+from coevo.search.front import Points, costs, non_dominated
+from coevo.search.task import Task
 from coevo.variation.llm.prompted import Examples
 
 _MEMORY = 0.8  # what is left of an operator's record after a generation
 _PRIOR = 8  # tries at the overall rate of success that every operator is credited with
 _FLOOR = 0.25  # of its configured share, which an operator keeps however it does
 _NOTICEABLE = 1e-3  # of an objective's range on the front; a smaller gain does not end a plateau
+_FAILURES = 16  # the latest, from which a prompt's failed examples are drawn
 
 
 class History:
-    def __init__(self, task: Task, settings: Search) -> None:
+    """The front so far, how long it has stood still, which operators have moved it, and examples for prompts."""
+
+    def __init__(self, task: Task, found: Found) -> None:
         self.examples = Examples()
-        self.flat = 0  # generations since the front moved, or since new ideas were last asked for
-        self._task, self._settings = task, settings
+        self._task = task
+        self._found = found
+        self._flat = 0  # generations since the front moved, or since new ideas were last asked for
         self._front: list[Program] = []  # one program for each point
         self._points = np.empty((0, len(task.objectives)))
-        self._failed: deque[Program] = deque(maxlen=16)
-        self._tries, self._wins = np.zeros((2, len(settings.operators)))
+        self._failed: deque[Program] = deque(maxlen=_FAILURES)
+        self._tries = np.zeros(len(task.settings.operators))
+        self._wins = np.zeros(len(task.settings.operators))
 
-    def weights(self) -> dict[str, float]:
+    def chances(self) -> dict[str, float]:
         """Each operator's chance: its configured weight, times its recent rate of moving the front."""
-        given = np.array(list(self._settings.operators.values()), float)
-        given /= given.sum()
-        if self._settings.adapt:
+        settings = self._task.settings
+        chances = np.array(list(settings.operators.values()), float)
+        chances /= chances.sum()
+        if settings.adapt:
             overall = (self._wins.sum() + 1) / (self._tries.sum() + 2)
-            earned = given * (self._wins + _PRIOR * overall) / (self._tries + _PRIOR)
-            given = _FLOOR * given + (1 - _FLOOR) * earned / earned.sum()
-        return dict(zip(self._settings.operators, given.tolist(), strict=True))
+            earned = chances * (self._wins + _PRIOR * overall) / (self._tries + _PRIOR)
+            chances = _FLOOR * chances + (1 - _FLOOR) * earned / earned.sum()
+        return dict(zip(settings.operators, chances.tolist(), strict=True))
 
     def wants_ideas(self) -> bool:
-        """Ask once a generation. After a request, the plateau is counted anew."""
-        if due := 0 < self._settings.plateau <= self.flat:
-            self.flat = 0
-        return due
+        """Whether the search is on a plateau. Ask once a generation: after a yes, the plateau is counted anew."""
+        if not 0 < self._task.settings.plateau <= self._flat:
+            return False
+        self._flat = 0
+        return True
 
     def add(self, children: Sequence[Program], operators: Mapping[int, str]) -> set[int]:
-        """Returns the slots that moved the front. `operators` names what each began with, which also gets the credit
-        for its repairs."""
-        valid = [child for child in children if child.valid]
-        points, before = costs(valid, self._task.objectives, standing=not self._task.relate), self._points
-        margin = np.ptp(_NOTICEABLE * before, axis=0) if len(before) else 0
-        self.flat = 0 if any(not (before - margin <= point).all(axis=1).any() for point in points) else self.flat + 1
-        won = set()
-        for child, point in zip(valid, points, strict=True):
-            if not (before <= point).all(axis=1).any():
-                won.add(child.slot.index)
-            if not (self._points <= point).all(axis=1).any():
-                kept = ~(point <= self._points).all(axis=1)
-                self._front = [*compress(self._front, kept), child]
-                self._points = np.vstack([self._points[kept], point])
-        tries, wins = Counter(operators.values()), Counter(operators.get(index) for index in won)
-        self._tries = _MEMORY * self._tries + [tries[name] for name in self._settings.operators]
-        self._wins = _MEMORY * self._wins + [wins[name] for name in self._settings.operators]
-        self._failed += [child for child in children if child.source and not (child.valid or _is_copy(child.score))]
-        self.examples.good, self.examples.failed = self._front, list(self._failed)
-        return won
+        """Take in a generation, and return the indices of the slots that moved the front.
+
+        Args:
+            children: With their repairs.
+            operators: By index, the operator that each slot began with. It also gets the credit for the repairs.
+        """
+        valid = [child for child in self._found.latest(children) if child.valid]
+        # Diversity's standing changes with the population, so it does not compare across generations.
+        points = costs(valid, self._task.objectives, standing=not self._task.relative)
+        moved = {child.slot.index for child in compress(valid, _beyond(self._points, points))}
+        margin = np.ptp(_NOTICEABLE * self._points, axis=0) if len(self._points) else 0
+        self._flat = 0 if _beyond(self._points - margin, points).any() else self._flat + 1
+        self._extend_front(valid, points)
+        self._credit(operators, moved)
+        self._failed += filter(_is_instructive_failure, children)
+        self.examples.good = self._found.latest(self._front)
+        self.examples.failed = list(self._failed)
+        return moved
+
+    def _extend_front(self, programs: Sequence[Program], points: Points) -> None:
+        every = np.vstack([self._points, points])
+        kept = np.zeros(len(every), np.bool_)
+        kept[np.unique(every, axis=0, return_index=True)[1]] = True  # the oldest at each point
+        kept &= non_dominated(every)
+        self._front = list(compress([*self._front, *programs], kept))
+        self._points = every[kept]
+
+    def _credit(self, operators: Mapping[int, str], moved: set[int]) -> None:
+        tries = Counter(operators.values())
+        wins = Counter(operators.get(index) for index in moved)
+        names = self._task.settings.operators
+        self._tries = _MEMORY * self._tries + [tries[name] for name in names]
+        self._wins = _MEMORY * self._wins + [wins[name] for name in names]
 
 
-def _is_copy(score: Score) -> bool:
-    return score.violation >= UNREADABLE and str(score.reason).startswith("duplicate")
+def _beyond(front: Points, points: Points) -> NDArray[np.bool_]:
+    """Which of the points no point of the front is at least as good as."""
+    return np.array([not (front <= point).all(axis=1).any() for point in points], np.bool_)
+
+
+def _is_instructive_failure(program: Program) -> bool:
+    return bool(program.source) and not program.valid and program.score.cause != Cause.DUPLICATE

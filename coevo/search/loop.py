@@ -1,83 +1,67 @@
-"""The generation loop."""
+"""The search loop."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count, takewhile
 
-from coevo.config.plugins import blame, label
-from coevo.config.settings import Search
-from coevo.records import UNREADABLE, Program, Slot, stream
-from coevo.search.breeder import Breeder
+from numpy.random import Generator
+
+from coevo.config.plugins import blame
+from coevo.protocols import Strategy
+from coevo.records import Program, stream
+from coevo.search.breeder import Breeder, readable
+from coevo.search.context import SearchContext
 from coevo.search.engine import Engine
+from coevo.search.found import Found
 from coevo.search.history import History
-from coevo.search.method import Method, Methods, Scene
+from coevo.search.hooks import Hooks, NamedMethod
+from coevo.search.operators import Proposer
+from coevo.search.planner import Planner
 from coevo.search.similarity import distinct
-from coevo.search.stalls import STALL
-from coevo.search.strategies import Strategy
-from coevo.tasks.task import Task
+from coevo.search.task import Task
 
 
-def search(
-    task: Task,
-    start: Sequence[Program],
-    known: Sequence[Program],
-    strategy: Strategy,
-    learners: Sequence[Method],
-    settings: Search,
-    engine: Engine,
-) -> list[Program]:
-    """Every program measured, starting with `start` scored afresh. A copy of a `known` program is a duplicate.
+def search(task: Task, strategy: Strategy, methods: Sequence[NamedMethod], engine: Engine) -> list[Program]:
+    """Every program measured, beginning with the task's start. It ends early if the budget or the model's ideas do."""
+    found = Found(task, strategy, engine.journal)
+    history = History(task, found)
+    proposer = Proposer.of(task, engine.calls, history.examples)
+    planner = Planner(task, strategy, proposer, history)
+    breeder = Breeder(task, proposer, engine)
 
-    It ends early if the budget does, or if the model gives nothing new.
-    """
-    history = History(task, settings)
-    breeder = Breeder(task, settings, engine, history, [*start, *known])
-    measured = breeder.admit(start)
-    methods = Methods(
-        learners, Scene(task, settings, engine, strategy, breeder.prompted, breeder.built_in), measured[0]
-    )
-    methods.assess(measured)
-    history.add(measured, {})
-    with blame(settings.strategy):
-        strategy.tell(_readable(measured), stream(engine.seed, task.round, task.role, 0))
-    barren = 0  # proposals in a row with nothing to measure
-    for generation in itertools.count(1):
-        if not _goes_on(Slot(task.round, task.role, generation), breeder.left, barren, engine):
+    start = breeder.admit()
+    found.add(start)
+    hooks = Hooks(methods, task, SearchContext(task, strategy, found, proposer, engine), found, engine)
+    hooks.assess(start)
+    history.add(start, {})
+    _tell(task, strategy, readable(found.latest(start)), stream(engine.seed, task.round, task.role, 0))
+
+    for generation, rng in _generations(task, breeder, engine):
+        orders = hooks.plan(planner.orders(generation, rng), rng)
+        children = breeder.breed(orders)
+        if not children:
             break
-        rng, weights = stream(engine.seed, task.round, task.role, generation), history.weights()
-        orders = methods.plan(breeder.plan(generation, strategy, weights, rng), rng)
-        if not (children := breeder.breed(orders)):
-            break
-        methods.assess(children)
-        _relate(task, [*(measured if generation == 1 else strategy.population), *children], engine)
-        measured += children
-        usable = _readable(children)
-        kept = distinct(usable, strategy.population, task.objectives, settings.similarity)
-        with blame(settings.strategy):
-            strategy.tell(kept, rng)
+        found.add(children)
+        hooks.assess(children)
+        found.relate(children, generation)
+
+        usable = readable(found.latest(children))
+        kept = distinct(usable, strategy.population, task.objectives, task.settings.similarity)
+        _tell(task, strategy, kept, rng)
+
         advanced = history.add(children, {order.slot.index: order.name for order in orders})
-        barren = 0 if usable else barren + len(children)
-        notes = {"weights": {label(name): w for name, w in weights.items()}, "near_duplicates": len(usable) - len(kept)}
-        notes |= methods.learn(orders, children, advanced)
-        engine.store.add_generation(task.round, task.role, generation, notes)
-    return measured
+        notes = {"weights": planner.chances, "near_duplicates": len(usable) - len(kept)}
+        notes |= hooks.learn(orders, children, advanced)
+        engine.journal.add_generation(task.round, task.role, generation, notes)
+    return list(found.programs.values())
 
 
-def _goes_on(first: Slot, left: int, barren: int, engine: Engine) -> bool:
-    """Whether to begin that slot's generation, which is then announced. A stored one is always gone through."""
-    done = left <= 0 or engine.refusal or (barren >= STALL and not engine.calls.offline)
-    if done and not engine.past.has(first):
-        return False
-    side = f"round {first.round}, {first.role}, " if first.role != "program" else ""
-    engine.reporter.stage(f"{side}generation {first.generation}")
-    return True
+def _generations(task: Task, breeder: Breeder, engine: Engine) -> Iterator[tuple[int, Generator]]:
+    """The schedule: each generation's number and random stream, for as long as the search goes on."""
+    for generation in takewhile(breeder.goes_on, count(1)):
+        engine.reporter.stage(f"{task.label}generation {generation}")
+        yield generation, stream(engine.seed, task.round, task.role, generation)
 
 
-def _relate(task: Task, pool: Sequence[Program], engine: Engine) -> None:
-    if task.relate:
-        task.relate(pool)
-        engine.store.add_programs(pool, task.round)
-
-
-def _readable(programs: Sequence[Program]) -> list[Program]:
-    """Text that does not compile, or a copy, is no use as a parent."""
-    return [program for program in programs if program.score.violation < UNREADABLE]
+def _tell(task: Task, strategy: Strategy, programs: list[Program], rng: Generator) -> None:
+    with blame(task.settings.strategy):
+        strategy.tell(programs, rng)

@@ -1,64 +1,98 @@
-"""Finding and checking the operators and the strategy that a search's settings name."""
+"""A search's operators: the built-in ones, done by a model or offline, and the user's."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
-from coevo.config.plugins import blame, label, require, resolve
+from coevo.config.plugins import label, resolve
 from coevo.config.settings import Search
 from coevo.errors import BadInput
-from coevo.records import Brief, Directions
-from coevo.search.elitist import Elitist
-from coevo.search.memetic import Memetic
-from coevo.search.method import Method
-from coevo.search.strategies import FixedParent, Strategy
+from coevo.models.calls import Calls
+from coevo.protocols import Operator
+from coevo.records import Brief
+from coevo.search.task import Task
+from coevo.variation.llm.prompted import Examples, Prompted
 from coevo.variation.llm.templates import templates
 from coevo.variation.offline.blind import Blind
 from coevo.variation.offline.folders import editor
 from coevo.variation.offline.typed import Offline
 
-STRATEGIES = {"nsga2": None, "elitist": Elitist, "memetic": Memetic, "seed-only": FixedParent}
-PARENTS = {"initialise": 0, "mutate": 1, "crossover": 2, "explore": 1}  # the built-in operators
+PARENTS = {"initialise": 0, "mutate": 1, "crossover": 2, "explore": 1}  # that each built-in operator takes
+STALL = 100  # a model's proposals in a row with nothing to measure, after which more are a waste of money
+Job = Callable[[], str]  # makes a proposal
+
+
+@dataclass(frozen=True)
+class Proposer:
+    """All in which a search with a model differs from one without.
+
+    Attributes:
+        built_in: The operators by name.
+        prompts: The templates, filled in for this search.
+        start: Takes a job, and returns what waits for its result. A model's jobs run side by side.
+        repairs: How often a rejected proposal is sent back.
+        patience: The proposals in a row with nothing to measure at which the search gives up.
+        abridges: Whether a proposal may leave out parts of its parent that it means to keep.
+    """
+
+    built_in: Mapping[str, Operator]
+    prompts: Prompted
+    start: Callable[[Job], Job]
+    repairs: int
+    patience: float
+    abridges: bool
+
+    @classmethod
+    def of(cls, task: Task, calls: Calls, examples: Examples) -> "Proposer":
+        """The proposer for a task, whose prompts will show the `examples`."""
+        prompts = Prompted(task.brief, task.objectives, task.situation, task.settings, examples)
+        if calls.offline:
+            return cls(_built_in(without_model(task.brief)), prompts, lambda job: job, 0, math.inf, abridges=False)
+        repairs = task.settings.repairs
+        return cls(_built_in(prompts), prompts, lambda job: calls.start(job).result, repairs, STALL, abridges=True)
+
+    def operator(self, name: str) -> Operator:
+        """A built-in operator, or the user's `FILE.py:NAME`."""
+        found: Operator = resolve(name, self.built_in, "search.operators")
+        return found
 
 
 def without_model(brief: Brief) -> Offline | Blind:
+    """What does the built-in operators offline: typed edits where the brief has helpers, and else blind ones."""
     return Offline(brief) if brief.helpers else editor(brief)
 
 
 def parent_count(name: str) -> int:
-    """How many parents an operator takes. The user's own says so in an attribute `parents`, or gets one."""
-    found = resolve(name, PARENTS, "search.operators")
-    count = found if name in PARENTS else getattr(found, "parents", 1)
+    """How many parents an operator takes. A plug-in says so in an attribute `parents`, or gets one."""
+    if name in PARENTS:
+        return PARENTS[name]
+    count = getattr(resolve(name, PARENTS, "search.operators"), "parents", 1)
     if not isinstance(count, int) or count < 0:
         raise BadInput(f"search.operators: the attribute `parents` of {label(name)} must be a count, not {count!r}")
     return count
 
 
-def in_use(settings: Search, methods: Sequence[Method]) -> list[str]:
-    """Every operator that a search may ask a model through."""
-    extras = {"initialise": settings.initialise, "explore": settings.plateau, "repair": settings.repairs}
-    extras["mutate"] = "crossover" in settings.operators  # of a program with itself
-    own = [*settings.operators, *(name for name, used in extras.items() if used)]
-    if settings.strategy == "memetic":
-        own = [*Memetic.operators, *["repair"] * bool(settings.repairs)]
-    return [*own, *(name for method in methods for name in method.operators)]
+def operators_in_use(settings: Search) -> list[str]:
+    """The operators through which a search may ask a model, apart from its methods'."""
+    names = ["repair"] if settings.repairs else []
+    if settings.strategy == "memetic":  # its method orders every proposal
+        return names
+    names += settings.operators
+    if settings.initialise:
+        names.append("initialise")
+    if settings.plateau:
+        names.append("explore")
+    if "crossover" in settings.operators:  # that of a program with itself is a mutation
+        names.append("mutate")
+    return names
 
 
-def new_strategy(settings: Search, objectives: Directions, timings: Sequence[str] = ("cpu_seconds",)) -> Strategy:
-    kind = resolve(settings.strategy, STRATEGIES, "search.strategy")
-    if kind is None:
-        from coevo.search.nsga2 import NSGA2
-
-        return NSGA2(objectives, settings.population, thin=settings.similarity < 1)
-    if kind is Elitist:
-        return Elitist(objectives, settings, timings)
-    with blame(settings.strategy):
-        strategy: Strategy = kind(dict(objectives), settings.population)
-    require(strategy, ("ask", "tell", "population"), "search.strategy", settings.strategy)
-    return strategy
-
-
-def check(settings: Search, objectives: Directions, timings: Sequence[str] = ("cpu_seconds",)) -> None:
-    """Try the user's plug-ins and templates."""
-    new_strategy(settings, objectives, timings)
+def check_operators(settings: Search) -> None:
+    """Try the user's operators and templates. Raises BadInput."""
     templates(settings.prompts)
     for name in settings.operators:
         parent_count(name)
+
+
+def _built_in(maker: Offline | Blind | Prompted) -> dict[str, Operator]:
+    return {name: getattr(maker, name) for name in PARENTS}

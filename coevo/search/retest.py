@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from statistics import mean, stdev
 
 from coevo.errors import OutOfBudget
-from coevo.records import FINAL, Program, Row, Score
+from coevo.records import FINAL, Program, Retest, Score
 from coevo.search.answering import Submit
 from coevo.search.engine import Reporter
+from coevo.search.intervals import student_interval
 from coevo.tasks.measuring import measure_once
 from coevo.tasks.spec import TaskSpec
 
@@ -21,14 +21,25 @@ def retest(
     noisy: bool,
     submit: Submit,
     reporter: Reporter,
-) -> dict[str, list[Row]]:
-    """Rows for each split. An evaluator that is not known to be noisy gets one try at showing that it is."""
+) -> dict[str, list[Retest]]:
+    """A table for each split.
+
+    Args:
+        spec: The task.
+        programs: Valid ones, with the scores that search gave them.
+        baselines: Further sources by name.
+        seeds: By split, as many for each. `train` comes first.
+        noisy: Whether the evaluator is known to be. If not, it gets one seed to show that it is, and else no more.
+        submit: Starts the evaluations.
+        reporter: The progress bar.
+    """
     sources = {program.id: program.source for program in programs} | dict(baselines)
-    names = [name for name in spec.task.objectives if not (name == "diversity" and programs[0].score.features)]
+    names = list(spec.task.objectives)
+    if programs[0].score.features:  # then it is the built-in objective, which one program alone does not have
+        names = [name for name in names if name != "diversity"]
+    scores: dict[str, dict[str, list[Score]]] = {split: {id: [] for id in sources} for split in seeds}
 
-    results = {split: {id: list[Score]() for id in sources} for split in seeds}
-
-    def score(wanted: Sequence[tuple[str, int]]) -> None:
+    def measure(wanted: Sequence[tuple[str, int]]) -> None:
         """Seed by seed, so that a budget which ends midway leaves all programs about as many."""
         reporter.stage("scoring the front again", len(sources) * len(wanted))
         jobs = [
@@ -38,37 +49,32 @@ def retest(
         ]
         for split, id, job in jobs:
             with suppress(OutOfBudget):
-                results[split][id].append(job.result())
+                scores[split][id].append(job.result())
             reporter.advance(1)
 
-    score([(split, own[0]) for split, own in reversed(list(seeds.items()))])
-    first = results["train"]
-    pairs = ((p.objectives[name], first[p.id][0].objectives.get(name, math.inf)) for p in programs for name in names)
-    # In a replay the last digits are another machine's.
-    if not noisy and not all(math.isclose(*pair) for pair in pairs):
+    measure([(split, seeds[split][0]) for split in reversed(list(seeds))])
+    if not noisy and not all(_repeats(program, scores["train"][program.id][0], names) for program in programs):
         noisy = True
         reporter.say("The evaluator gave another score the second time. With task.repeats, search would average them.")
-    score([(split, own[at]) for at in range(1, len(seeds["train"])) for split, own in seeds.items() if noisy])
-    return {split: [_row(id, own, names, noisy) for id, own in results[split].items() if own] for split in results}
+    if noisy:
+        measure([(split, seeds[split][at]) for at in range(1, len(seeds["train"])) for split in seeds])
+    return {
+        split: [_row(id, measured, names, noisy) for id, measured in by_id.items() if measured]
+        for split, by_id in scores.items()
+    }
 
 
-def _row(id: str, scores: Sequence[Score], names: Sequence[str], noisy: bool) -> Row:
-    valid = [score for score in scores if score.reason is None]
+def _repeats(program: Program, again: Score, names: Sequence[str]) -> bool:
+    """Not to the last digit, which in a replay is another machine's."""
+    return all(math.isclose(program.objectives[name], again.objectives.get(name, math.inf)) for name in names)
+
+
+def _row(id: str, scores: Sequence[Score], names: Sequence[str], noisy: bool) -> Retest:
+    valid = [score.objectives for score in scores if score.reason is None]
     return {
         "program": id,
         "evaluations": len(scores),
         "failures": len(scores) - len(valid),
         "reason": next((score.reason for score in scores if score.reason), None),
-        "objectives": {name: interval([score.objectives[name] for score in valid], noisy) for name in names if valid},
+        "objectives": {name: student_interval([values[name] for values in valid], noisy) for name in names if valid},
     }
-
-
-def interval(values: Sequence[float], noisy: bool = True) -> Row:
-    """The mean with Student's 95% interval. One noisy value has none."""
-    from scipy.special import stdtrit
-
-    middle, half = mean(values), math.inf if noisy else 0.0
-    if len(values) > 1:
-        half = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
-    known = math.isfinite(abs(middle) + half)
-    return {"value": middle, "low": middle - half if known else None, "high": middle + half if known else None}

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 from coevo.errors import gist
-from coevo.records import UNREADABLE, Program
+from coevo.records import Program
+from coevo.search.breeder import readable
+from coevo.search.engine import Engine
+from coevo.search.operators import STALL
 
-STALL = 100  # a model's proposals in a row with nothing to measure, after which more are a waste of money
 
-
-def stall(proposals: Sequence[Program], offline: bool, what: str = "proposal") -> str | None:
+def stall(proposals: Sequence[Program], engine: Engine, what: str = "proposal") -> str | None:
+    """Why a search stalled, if none of its proposals is valid or a model's last ones held nothing to measure."""
     last = proposals[-STALL:]
-    if not offline and len(last) == STALL and all(program.score.violation >= UNREADABLE for program in last):
+    if not engine.calls.offline and len(last) == STALL and not readable(last):
         proposals = last
     if not proposals or any(program.valid for program in proposals):
         return None
@@ -19,5 +21,7 @@ def stall(proposals: Sequence[Program], offline: bool, what: str = "proposal") -
 
 
 def rejections(programs: Sequence[Program]) -> str:
-    reason, count = Counter(gist(p.score.reason) for p in programs if p.score.reason).most_common(1)[0]
+    """The commonest reason among programs of which some are rejected, in words."""
+    reasons = Counter(gist(program.score.reason) for program in programs if program.score.reason)
+    [(reason, count)] = reasons.most_common(1)
     return f"{count} rejected as: {reason}"

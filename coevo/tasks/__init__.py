@@ -1,1 +1,8 @@
-"""What a search is asked to do, the gates, and the measuring of a [task]'s candidates."""
+"""What a search is asked to do, the gates, and the measuring of a [task]'s candidates.
+
+`__init__.pyi` lists the public names, which load on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

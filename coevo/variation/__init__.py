@@ -1,1 +1,8 @@
-"""Making a child from parents: by prompting a model, or offline by editing syntax trees."""
+"""Making a child from parents: by prompting a model, or offline by editing syntax trees.
+
+`__init__.pyi` lists the public names, which load on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coevo.config.plugins import blame, module_of
+from coevo.config import blame, module_of
 from coevo.errors import BadInput, Invalid
 from coevo.records import CRASHED, stream
-from coevo.tasks import faults
-from coevo.tasks.evaluator import Overdue, alarm
+from coevo.tasks import Overdue, alarm, faults
 
 _LONGEST = 100_000  # characters of a case
 _DRAWS = 100

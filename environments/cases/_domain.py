@@ -1,29 +1,23 @@
 """The policy is a skill, a level is one case, and an episode is the benchmark's check of the one on the other."""
 
-import json
 import pickle
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
 
 import numpy as np
 
-from coevo.config.files import read_text
-from coevo.config.settings import Side
+from coevo.config import Side, read_text
 from coevo.errors import BadInput, Invalid
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 from coevo.records import Brief, Outcome, unpack
-from coevo.sandbox.memoryless import are_memoryless
-from coevo.sandbox.proxy import Candidate, Raised
-from coevo.sandbox.trial import Trial
-from coevo.sandbox.usage import wall_limit
-from coevo.tasks.seeds import Seed, classes_of
-from coevo.tasks.spec import names_used
+from coevo.sandbox import Candidate, Raised, Trial, are_memoryless, wall_limit
+from coevo.tasks import Seed, classes_of, names_used
 
 from ..levels.batch import Picture
 from ..levels.building import build, on_seed, refuse_part, storable
-from ..levels.domain import Admission, Episode, Levels, Play
+from ..levels.domain import Levels
+from ..levels.episodes import Admission, Episode, Play
 from ..levels.simulated import PRELOAD, text_of
 from ._benchmark import Benchmark, Case
 
@@ -33,8 +27,6 @@ _HELD_OUT = "held-out"
 
 class Cases(Levels):
     """Your benchmark's cases against a skill: generated, and checked by your reference or validator."""
-
-    controls = None
 
     def __init__(self, spec: DomainSpec) -> None:
         spec.accept(_OPTIONS)
@@ -101,9 +93,6 @@ class Cases(Levels):
                     raise Invalid(trial.failure.reason, trial.failure.violation)
         return outcomes
 
-    def observation(self, given: Any) -> Any:
-        return given
-
     def describe(self, level: Case, outcome: Outcome | None) -> str:
         lines = [f"Case: {level.text[:3000]}"]
         if (expected := pickle.loads(level.expected)) is not None:
@@ -118,15 +107,6 @@ class Cases(Levels):
         ImageDraw.Draw(picture).text((8, 6), text, "black", ImageFont.load_default(18))
         return np.asarray(picture)
 
-    def episode(self, level: Case, reference: bool, render_mode: str | None = None) -> Any:
-        return _Still(json.loads(level.text), self.draw(level) if render_mode else None)
-
-    def environment(self, source: str, seeds: Sequence[int], render_mode: str | None) -> Any:
-        raise BadInput("a generator of cases is no gymnasium environment; export it and call its `build`")
-
-    def portable(self) -> str:
-        return ""
-
     def _outcome(self, trial: Trial, candidate: Candidate, case: Case) -> Outcome:
         trial.seconds, rejection, score = self.sandbox.seconds, None, 0.0
         try:
@@ -139,22 +119,3 @@ class Cases(Levels):
                 trial.fail(failure)
             return Outcome(0.0, 0, storable(trial.tidy(str(failure.reason))), fault)
         return Outcome(score, 0, "" if score == 1 else "a wrong answer")
-
-
-class _Still:
-    """A case as an episode of no steps, to be looked at."""
-
-    def __init__(self, case: Any, picture: Picture | None) -> None:
-        self._case, self._picture = case, picture
-
-    def reset(self, seed: int) -> tuple[Any, dict[str, Any]]:
-        return self._case, {}
-
-    def step(self, action: object) -> NoReturn:
-        raise BadInput("a skill answers cases and takes no steps, so a baseline of your own cannot be played")
-
-    def render(self) -> Picture | None:
-        return self._picture
-
-    def close(self) -> None:
-        pass

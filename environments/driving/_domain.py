@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from coevo.errors import Invalid
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 
 from ..levels.batch import Batch, Picture
-from ..levels.domain import Play
+from ..levels.episodes import Play
 from ..levels.generated import WITH_PLAIN_NUMBERS, Generated, Proof, Toolkit, with_plain_numbers
 from ..levels.stepped import Stepped
 from . import _drawing, _highway, _layout, _solver

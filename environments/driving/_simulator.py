@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo.sandbox.host import Controls, Observer
+from coevo.sandbox import Controls, Observer
 
 from ..levels.batch import WON, Batch, Picture
 from ..levels.codec import with_live
-from ..levels.domain import Play
+from ..levels.episodes import Play
 from . import _drawing
 from . import _rules as rules
 from ._layout import Layout

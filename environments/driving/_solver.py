@@ -7,10 +7,10 @@ import numpy as np
 
 from coevo.errors import Invalid
 from coevo.records import Outcome
-from coevo.sandbox.host import Controls
+from coevo.sandbox import Controls
 
 from ..levels.batch import STEP_LIMIT, as_received
-from ..levels.domain import Play
+from ..levels.episodes import Play
 from ..levels.generated import Proof
 from . import _rules as rules
 from ._layout import Layout

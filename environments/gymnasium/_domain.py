@@ -13,18 +13,17 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from coevo.config.files import read_text
-from coevo.config.plugins import file_of, label
+from coevo.config import file_of, label, read_text
 from coevo.errors import BadInput, Invalid
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 from coevo.records import Outcome
-from coevo.sandbox.sharing import shares_nothing
-from coevo.variation.syntax import global_names
+from coevo.sandbox import shares_nothing
+from coevo.variation import global_names
 
 from ..levels.batch import Picture, replay
 from ..levels.building import build, on_seed
 from ..levels.codec import space_of
-from ..levels.domain import WITNESSES, Admission, Episode, Play
+from ..levels.episodes import WITNESSES, Admission, Episode, Play
 from ..levels.simulated import PRELOAD, Simulated
 from . import _gates
 from ._briefs import briefs

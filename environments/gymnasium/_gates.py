@@ -10,12 +10,11 @@ import numpy as np
 
 from coevo.errors import Cause, Invalid
 from coevo.records import CRASHED, Outcome
-from coevo.sandbox.client import Sandbox
-from coevo.sandbox.rollouts import roll_out
+from coevo.sandbox import Sandbox, roll_out
 
 from ..levels.batch import replay
 from ..levels.codec import Codec, space_of
-from ..levels.domain import Play
+from ..levels.episodes import Play
 from ._launcher import Launcher, in_batches
 from ._level import Broken, Level
 from ._process import Interface

@@ -16,12 +16,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
-from coevo.sandbox import values
-from coevo.sandbox.channel import Channel
-from coevo.sandbox.faults import explain
-from coevo.sandbox.host import allowance
-from coevo.sandbox.namespace import FILE, execute, seeded_modules
-from coevo.sandbox.usage import OUT_OF_TIME
+from coevo.sandbox import FILE, OUT_OF_TIME, Channel, allowance, execute, explain, seeded_modules, values
 
 from ..levels.codec import Codec, describe, split_live
 from ..levels.generator import add_salt, no_clock, refuse_clock

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
-from coevo.sandbox.client import Sandbox
-from coevo.sandbox.host import Controls
+from coevo.sandbox import Controls, Sandbox
 
 from ..levels.codec import Codec
-from ..levels.domain import Play
+from ..levels.episodes import Play
 from ._host import Request
 from ._level import Broken, Level
 from ._process import EnvironmentProcess

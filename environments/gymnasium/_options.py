@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, JsonValue, ValidationError, field_validator
 
-from coevo.config.settings import Name, Table
+from coevo.config import Name, Table
 from coevo.errors import BadInput, Invalid
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 
 
 class Options(Table):

@@ -7,10 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo.sandbox import values
-from coevo.sandbox.client import GARBLED, ChildFailed, Sandbox
-from coevo.sandbox.trial import Trial
-from coevo.sandbox.usage import overfull, wall_limit
+from coevo.sandbox import GARBLED, ChildFailed, Sandbox, Trial, overfull, values, wall_limit
 
 from ..levels.batch import Picture, cause_of
 from ..levels.building import storable

@@ -4,7 +4,7 @@ import ast
 import copy
 
 from coevo.errors import Invalid
-from coevo.variation.syntax import global_names, parse
+from coevo.variation import global_names, parse
 
 WITNESS = "witness"
 

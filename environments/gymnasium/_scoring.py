@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coevo.config.plugins import blame, label, resolve
+from coevo.config import blame, label, resolve
 from coevo.errors import BadInput, RunFailed
-from coevo.tasks.faults import is_of_the_machine
+from coevo.tasks import is_of_the_machine
 
 from ._level import Broken
 from ._options import Options

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from coevo.sandbox.host import Controls, Observer
+from coevo.sandbox import Controls, Observer
 
 from ..levels.batch import STEP_LIMIT, Batch, Picture
 from ..levels.codec import with_live
-from ..levels.domain import Play
+from ..levels.episodes import Play
 from ._drawing import traces
 from ._level import Broken, Level
 from ._process import EnvironmentProcess, Opaque

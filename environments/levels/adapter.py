@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from coevo.config.plugins import explain
+from coevo.config import explain
 from coevo.errors import BadInput, Invalid
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 from coevo.records import Brief
-from coevo.sandbox.host import Controls
+from coevo.sandbox import Controls
 
 from .batch import replay
 from .building import MAX_REASON
 from .codec import describe
-from .domain import Play
+from .episodes import Play
 from .generated import Generated, Proof, require_win
 from .simulated import PRELOAD, abridged, text_of
 from .stepped import Stepped

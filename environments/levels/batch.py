@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from coevo.errors import Cause
 from coevo.records import Outcome
-from coevo.sandbox.host import Controls, Observer
-from coevo.sandbox.usage import OUT_OF_TIME
+from coevo.sandbox import OUT_OF_TIME, Controls, Observer
 
-from .domain import Play
+from .episodes import Play
 
 Picture = NDArray[np.uint8]  # height x width x RGB
 

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from coevo.config.plugins import is_plugin
+from coevo.config import is_plugin
 from coevo.errors import BadInput, Invalid
 from coevo.records import CRASHED
-from coevo.sandbox.client import GARBLED, ChildFailed, Sandbox, parse
-from coevo.sandbox.usage import wall_limit
+from coevo.sandbox import GARBLED, ChildFailed, Sandbox, parse, wall_limit
 
 from .batch import cause_of
 from .generator import build_levels

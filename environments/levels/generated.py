@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coevo.config.files import suggestion
+from coevo.config import suggestion
 from coevo.errors import BadInput, Invalid, RunFailed
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 from coevo.records import Brief, Outcome, stream
 
 from .batch import replay
 from .building import build, on_seed, refuse_part
-from .domain import Admission, Play
+from .episodes import Admission, Play
 from .simulated import PRELOAD, Simulated, has_text, text_of
 
 _MAX_DRAWS = 20  # for a held-out level that the solver can prove

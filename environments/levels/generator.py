@@ -13,10 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from coevo.sandbox.channel import Channel
-from coevo.sandbox.faults import explain
-from coevo.sandbox.namespace import FILE, load
-from coevo.sandbox.usage import OUT_OF_TIME
+from coevo.sandbox import FILE, OUT_OF_TIME, Channel, explain, load
 
 
 def build_levels(

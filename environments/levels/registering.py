@@ -7,9 +7,9 @@ from typing import Any
 
 import gymnasium
 
-from coevo.config.files import read_text
+from coevo.config import read_text
 from coevo.errors import BadInput
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 
 from .single import Single
 

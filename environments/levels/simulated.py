@@ -12,15 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 from coevo.records import Brief, Outcome, Role
-from coevo.sandbox.client import Sandbox
-from coevo.sandbox.host import Controls
-from coevo.sandbox.rollouts import roll_out
+from coevo.sandbox import Controls, Sandbox, roll_out
 
 from .batch import Batch, Picture, as_received
 from .codec import Codec, Description
-from .domain import Episode, Levels, Play
+from .episodes import Episode, Play
+from .stepping import SteppedLevels
 
 PRELOAD = (f"{__package__}.codec", f"{__package__}.generator")  # imported once by the fork server, for all children
 
@@ -41,7 +40,7 @@ def has_text(package: str, name: str) -> bool:
     return files(package).joinpath(name).is_file()
 
 
-class Simulated(Levels, ABC):
+class Simulated(SteppedLevels, ABC):
     """A subclass sets the attributes and defines `load`, `simulate`, `spaces` and `level_text`.
 
     Attributes:

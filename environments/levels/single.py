@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict
 
 from coevo.errors import BadInput, Invalid
-from coevo.sandbox.host import Controls
+from coevo.sandbox import Controls
 
 from .batch import Batch, as_received
 

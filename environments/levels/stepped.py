@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from coevo.sandbox.host import Controls, Observer
+from coevo.sandbox import Controls, Observer
 
 from .batch import STEP_LIMIT, WON, Batch, Picture
-from .domain import Play
+from .episodes import Play
 
 
 class Stepped(Batch):

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from coevo.errors import BadInput, Invalid
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 from coevo.records import Outcome
-from coevo.sandbox.host import Controls
+from coevo.sandbox import Controls
 
 from ..levels.batch import Picture, as_received
 from ..levels.building import refuse_part
-from ..levels.domain import Admission, Play
+from ..levels.episodes import Admission, Play
 from ..levels.generated import Generated, Proof, Toolkit
 from ..levels.simulated import text_of
 from . import _drawing

@@ -14,7 +14,7 @@ from minigrid.core.mission import MissionSpace
 from minigrid.envs.obstructedmaze import ObstructedMazeEnv
 from minigrid.minigrid_env import MiniGridEnv
 
-from coevo.config.files import suggestion
+from coevo.config import suggestion
 from coevo.errors import BadInput
 
 from . import _rules as rules

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo.sandbox.host import Controls
+from coevo.sandbox import Controls
 
 from ..levels.batch import WON, Batch, CycleTest, Picture
-from ..levels.domain import Play
+from ..levels.episodes import Play
 from . import _rules as rules
 from ._drawing import as_picture
 from ._layout import Layout

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from coevo.errors import Invalid
-from coevo.game.spec import DomainSpec
+from coevo.game import DomainSpec
 
-from ..levels.domain import Play
+from ..levels.episodes import Play
 from ..levels.generated import WITH_PLAIN_NUMBERS, Generated, Proof, Toolkit, with_plain_numbers
 from ..levels.simulated import abridged
 from . import _drawing, _layout, _solver

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 import coevo
-from coevo.tasks.diversity import apart
+from coevo.search.diversity import isolation
 
 GENERATE = f"{files('coevo.experiments') / 'tasks/compiler-tests' / 'c_edits.py'}:generate"
 ARMS = {"evolved": {}, "one-shot": {"search.operators": [GENERATE]}}
@@ -26,9 +26,8 @@ def main(seeds: list[int]) -> None:
             )
             valid = [program for program in run._state.programs[1:] if program.valid]
             # Each run reports diversity against a set of its own, so here it is taken among the run's own programs.
-            for program in valid:
-                program.score.objectives["diversity"] = apart(program, valid)
             columns = {name: [program.objectives[name] for program in valid] for name in run.objectives["program"]}
+            columns["diversity"] = [isolation(program, valid) for program in valid]
             scores = ", ".join(f"{name} {fmean(own):.3g} (best {max(own):.3g})" for name, own in columns.items())
             found = sum(bool(program.score.artifacts) for program in valid)
             counts = f"{len(valid)} valid of {len(run.programs) - 1}, {found} disagreements"

@@ -14,7 +14,7 @@ from itertools import cycle, islice
 from typing import Any
 
 import gymnasium
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 
 from coevo.game.spec import DomainSpec
 

@@ -18,7 +18,7 @@ from statistics import fmean
 import numpy as np
 
 import coevo
-from coevo.game import jobs
+from coevo.game import Match, jobs
 from coevo.game.spec import DomainSpec
 from coevo.sandbox.workers import Workers, worker_count
 from coevo.variation.offline.grammar import values_of
@@ -39,10 +39,10 @@ def single_calls(spec: DomainSpec) -> list[str]:
 def on_held_out(spec: DomainSpec, policies: dict[str, str]) -> dict[str, list[float]]:
     """Each policy's success by task, on the episodes of a run's own table."""
     domain = spec.load()
-    suite = [list(enumerate(domain.load(task, range(EPISODES)))) for task in domain.held_out]
+    suite = [Match(domain.outside(task, range(EPISODES), None), range(EPISODES)) for task in domain.held_out]
     with Workers(worker_count(None)) as workers:
-        cells = {name: [workers.submit(jobs.play, spec, policies[name], cell) for cell in suite] for name in policies}
-        return {name: [fmean(o.payoff for o in cell.result()) for cell in row] for name, row in cells.items()}
+        cells = {name: [workers.submit(jobs.play, spec, policies[name], [cell]) for cell in suite] for name in policies}
+        return {name: [fmean(o.payoff for o in cell.result()[0]) for cell in row] for name, row in cells.items()}
 
 
 def report(name: str, runs: list[coevo.Run]) -> None:

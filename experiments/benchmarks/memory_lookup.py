@@ -57,7 +57,7 @@ def timed(name: str, function: Callable[..., Any]) -> Any:
 
 
 def main(folder: Path, url: str) -> None:
-    Remembering.plan, Remembering.learn = timed("all", Remembering.plan), timed("all", Remembering.learn)  # type: ignore[method-assign]
+    Remembering.plan, Remembering.review = timed("all", Remembering.plan), timed("all", Remembering.review)  # type: ignore[method-assign]
     Recollection.__init__ = timed("reading", Recollection.__init__)  # type: ignore[method-assign]
     rng = np.random.default_rng(2)
     block = "# EVOLVE-BLOCK-START\ndef point():\n    return 0.1, 0.1\n# EVOLVE-BLOCK-END\n"

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Callable
 
 import gymnasium
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from minigrid.wrappers import FullyObsWrapper
 
 from coevo.game.spec import DomainSpec

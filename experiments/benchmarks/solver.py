@@ -6,7 +6,7 @@ The plan must fit the share of the task's own step limit that admission allows.
 import time
 
 from coevo.environments.levels.batch import replay
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from coevo.environments.maze._layout import Layout
 from coevo.environments.maze._proof import PROOF_SHARE
 from coevo.environments.maze._solver import solve

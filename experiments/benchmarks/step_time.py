@@ -5,7 +5,7 @@ Usage: python step_time.py [RUN]...   By default it replays the two recorded maz
 
 import sys
 
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 
 import coevo
 from coevo.sandbox.watching import watching

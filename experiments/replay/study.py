@@ -13,13 +13,13 @@ from coevo.records import Program
 from coevo.runs.snapshot import read
 from coevo.sandbox.workers import Pool
 from coevo.search.engine import Engine
-from coevo.search.method import Method
+from coevo.search.hooks import NamedMethod
 from coevo.tasks.probes import sandbox_of
 
 
 class Study:
     operators: Sequence[str] = ()
-    methods: Sequence[Method] = ()
+    methods: Sequence[NamedMethod] = ()
     notes: Sequence[str] = ()
     proposals, asks = 0, False
 
@@ -34,12 +34,12 @@ class Study:
             raise BadInput(str(error)) from None
 
     def play(self, inherited: Sequence[Program], engine: Engine) -> None:
-        done = read(engine.store.folder).under("trial")
+        done = read(engine.journal.folder).under("trial")
         wanted = [(arm, seed) for arm, seed in self._trials if f"{arm} {seed}" not in done]
         engine.reporter.stage("training", len(wanted))
         for job in as_completed([self._workers.submit(train, self._spec, *trial) for trial in wanted]):
             trial = job.result()
-            engine.store.set(**{f"trial/{trial['arm']} {trial['seed']}": trial | measures(trial)})
+            engine.journal.add_facts({f"trial/{trial['arm']} {trial['seed']}": trial | measures(trial)})
             engine.advance(1)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from coevo.records import Row
-from coevo.search.retest import interval
+from coevo.search.intervals import student_interval
 
 BASELINE = "uniform"
 _RECOVERED = 0.8  # of the pass@1 before the shift
@@ -31,12 +31,14 @@ def summarise(trials: Sequence[Row], arms: Sequence[str]) -> list[Row]:
             continue
         names = [name for name in measures(own[0]) if name != "recovered"]
         row: Row = {"arm": arm, "seeds": len(own), "recovered": None, "gain": {}}
-        row["measures"] = {name: interval([trial[name] for trial in own]) for name in names}
+        row["measures"] = {name: student_interval([trial[name] for trial in own]) for name in names}
         if "recovered" in own[0]:
             row["recovered"] = sum(trial["recovered"] for trial in own)
         if arm != BASELINE and (pairs := [(t, baseline[t["seed"]]) for t in own if t["seed"] in baseline]):
-            row["gain"] = {name: interval([ours[name] - theirs[name] for ours, theirs in pairs]) for name in names}
+            row["gain"] = {
+                name: student_interval([ours[name] - theirs[name] for ours, theirs in pairs]) for name in names
+            }
             ratios = [ours["cpu_seconds"] / max(theirs["cpu_seconds"], 1e-6) for ours, theirs in pairs]
-            row["measures"]["overhead"] = interval(ratios)
+            row["measures"]["overhead"] = student_interval(ratios)
         rows.append(row)
     return rows

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
+from coevo.environments.levels.referees import GeneratorReferee, PolicyReferee
 from domains import CASES, domain_of, experiment_of, rejection
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from PIL import Image
@@ -18,10 +19,10 @@ from support import SMALL, outcome
 import coevo
 from coevo.config.experiment import load
 from coevo.errors import Cause, Invalid
-from coevo.game import jobs, probes
+from coevo.game import Match, Opponent, jobs
 from coevo.game.meta_policy import MetaPolicy
 from coevo.game.spec import DomainSpec
-from coevo.tasks.diversity import distance
+from coevo.search import distance
 
 SEEDS = range(6)
 
@@ -214,17 +215,16 @@ def test_game_is_played_reported_and_replayed(subject, tmp_path):
 def test_methods_can_look_closely_at_both_sides(subject):
     spec = DomainSpec.of(load(subject.experiment, {}).settings, True)
     policy, generator, how = subject.domain.briefs["policy"].seed, subject.case.generator(), Play()
-    trials = {
-        policy: jobs.PolicyTrial([jobs.Opponent("one", 1, True, subject.episodes[:2])], 0, how, False, policy),
-        generator: jobs.EnvironmentTrial(jobs.Seeds(range(2), range(0)), [(policy, 1)], [], [], {}, how, False),
+    opponent = Opponent("one", 1, True, Match(dict(subject.episodes), [seed for seed, _ in subject.episodes[:2]]))
+    referees = {
+        policy: PolicyReferee("policy", [opponent], 0, False, how, policy),
+        generator: GeneratorReferee(range(2), (), [(policy, 1)], [], [], {}, how, False),
     }
-    for source, trial in trials.items():
-        assert probes.profile(spec, trial, source)["spots"]
-        marks = probes.behaviour(spec, trial, source)
-        assert marks == probes.behaviour(spec, trial, source)
-        for rollout, played in zip(
-            probes.rollouts(spec, trial, source), subject.domain.score(policy, subject.episodes[:2], how), strict=True
-        ):
-            assert (rollout["success"], rollout["steps"][-1]["step"]) == (played.payoff, played.steps)
+    played = subject.domain.score(policy, subject.episodes[:2], how)
+    for source, referee in referees.items():
+        assert jobs.probe(spec, referee, "profile", source)["spots"]
+        assert jobs.probe(spec, referee, "behaviour", source) == jobs.probe(spec, referee, "behaviour", source)
+        for rollout, episode in zip(jobs.probe(spec, referee, "rollouts", source), played, strict=True):
+            assert (rollout["success"], rollout["steps"][-1]["step"]) == (episode.payoff, episode.steps)
     faulty = "def act(obs):\n    1 / 0\n"
-    assert distance(*(probes.behaviour(spec, trials[policy], source) for source in (policy, faulty))) == 1
+    assert distance(*(jobs.probe(spec, referees[policy], "behaviour", source) for source in (policy, faulty))) == 1

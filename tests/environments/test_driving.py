@@ -7,7 +7,7 @@ from coevo.environments.driving import _held_out, _helpers, _layout
 from coevo.environments.driving._level import Level
 from coevo.environments.driving._perception import Agent, Others
 from coevo.environments.driving._simulator import collisions
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from domains import CAREFUL, build, rejection
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from coevo.environments.gymnasium._programs import witness_in
 from coevo.environments.levels.codec import Codec, describe, space_of
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from domains import HOPS, LINE, RIGHT, domain_of, rejection, write_line
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from coevo.environments.levels.batch import replay
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from coevo.environments.maze import _rules as rules
 from coevo.environments.maze import _solver
 from coevo.environments.maze._layout import checked

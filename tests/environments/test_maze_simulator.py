@@ -3,7 +3,7 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from coevo.environments.maze._domain import Maze
 from coevo.environments.maze._layout import checked
 from coevo.environments.maze._level import Level

@@ -2,7 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 from coevo.environments.levels.batch import replay
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from coevo.environments.navigation import _held_out, _layout, _rules, _solver
 from coevo.environments.navigation._simulator import contacts
 from domains import BUG, build, rejection

@@ -6,7 +6,6 @@ from support import scorer, spec_of
 
 import coevo
 from coevo.config.experiment import load
-from coevo.runs.announcement import searches
 
 
 @pytest.mark.slow
@@ -55,5 +54,5 @@ def test_shipped_experiment_passes_its_doctor(name):
 def test_games_methods_are_swept_at_an_equal_number_of_proposals(name, count):
     _, experiment, seeds, vary, common, _ = define(name, None, {}, {})
     settings = [common | dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
-    proposals = [sum(search.planned for search in searches(load(experiment, own).settings)) for own in settings]
+    proposals = [sum(search.planned for _, search in load(experiment, own).settings.searches()) for own in settings]
     assert (seeds, proposals) == (10, [4524] * count)

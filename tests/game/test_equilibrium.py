@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import coevo
-from coevo.game.equilibrium import best_single, solve
+from coevo.game.solvers import best_single, solve
 
 tied = arrays(
     float,

@@ -5,8 +5,8 @@ from scipy.stats import binomtest
 from support import DOORS, OPENER, drawn
 
 import coevo
-from coevo.game.intervals import wilson
 from coevo.game.meta_policy import MetaPolicy
+from coevo.search import wilson_interval
 
 BLANK = dict.fromkeys(["image", "position", "direction", "carrying", "target"])
 WANDERER = "import random\ndef act(obs):\n    return random.choice([0, 1, 2, 2, 2, 3, 5])\n"
@@ -82,13 +82,15 @@ def test_one_level_counts_as_one_observation(tmp_path):
     (fixed := tmp_path / "fixed.py").write_text(drawn(">.G"))
     (doors := tmp_path / "doors.py").write_text(DOORS)
     same, varied = coevo.evaluate(policy, on=[fixed, doors], episodes=50)
-    assert (same["levels"], same["episodes"], same["low"]) == (1, 50, wilson(1, 1)[0])
-    assert varied["low"] == wilson(1, 50)[0]
+    assert (same["levels"], same["episodes"], same["low"]) == (1, 50, wilson_interval(1, 1)[0])
+    assert varied["low"] == wilson_interval(1, 50)[0]
 
 
 @pytest.mark.parametrize(("wins", "count"), [(0, 10), (3, 10), (97, 100), (1, 1)])
 def test_interval_is_wilsons(wins, count):
-    assert wilson(wins / count, count) == pytest.approx(tuple(binomtest(wins, count).proportion_ci(method="wilson")))
+    assert wilson_interval(wins / count, count) == pytest.approx(
+        tuple(binomtest(wins, count).proportion_ci(method="wilson"))
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

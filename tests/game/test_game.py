@@ -7,7 +7,8 @@ from support import DOORS, OPENER, SMALL, SMALL_FLAGS, WALKER, cli, drawn, fence
 
 import coevo
 from coevo.config.experiment import load
-from coevo.game.table import Table, seeds_of
+from coevo.game.archives import Archives
+from coevo.game.move import Seeds
 
 
 def run(folder, **settings):
@@ -46,7 +47,7 @@ def test_front_is_over_everything_measured_in_the_last_round(small_run):
 
 
 def test_selection_payoff_and_held_out_seeds_are_disjoint(small_run):
-    seeds = seeds_of(small_run._settings)
+    seeds = Seeds.of(small_run._settings)
     assert not set(seeds.selection) & set(seeds.payoff)
     with pytest.raises(coevo.BadInput, match="kept for search"):
         small_run.evaluate(seed=min(seeds.selection[0], seeds.payoff[0]), episodes=1)
@@ -183,7 +184,7 @@ def test_faulty_plug_in_is_named(tmp_path, key, name, message):
 
 
 def test_generator_that_passed_the_gates_by_luck_does_not_end_the_run(tmp_path, monkeypatch):
-    add, refused = Table.add, []
+    add, refused = Archives.add, []
 
     def add_or_refuse(table, program):
         if program.slot.round and not refused:
@@ -191,14 +192,14 @@ def test_generator_that_passed_the_gates_by_luck_does_not_end_the_run(tmp_path, 
             raise coevo.Invalid("not deterministic")
         add(table, program)
 
-    monkeypatch.setattr(Table, "add", add_or_refuse)
+    monkeypatch.setattr(Archives, "add", add_or_refuse)
     finished = run(tmp_path, **{"search.offspring": 6})
     assert finished.program(refused[0])["reason"] == "not deterministic"
     assert len(set(finished.game["environments"]) - set(refused)) == 2
 
 
 def test_front_is_scored_again_on_seeds_that_selection_never_saw(tmp_path):
-    lucky = seeds_of(load("maze", SMALL).settings).selection
+    lucky = Seeds.of(load("maze", SMALL).settings).selection
     (seed := tmp_path / "fickle.py").write_text(
         generator(
             "level.set_agent(1, 1)",

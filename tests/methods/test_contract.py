@@ -1,5 +1,6 @@
 """What holds for every method."""
 
+import inspect
 import re
 import shutil
 from contextlib import suppress
@@ -128,10 +129,35 @@ def test_own_method_advises_every_operator_and_hears_the_results(run, prompts, t
     assert {prompt[:3] for prompt in prompts("have failed in a row")} == {"Go.", "# T"}
 
 
-def test_generation_loop_names_no_method():
-    folder = Path(coevo.__file__).parent
-    text = "".join((folder / name).read_text() for name in ("_search/loop.py", "_search/breeder.py", "_game/loop.py"))
-    assert [name for name in (*METHODS, "memetic") if re.search(rf"(?i)(?<!wants_){name}", text)] == []
+@pytest.mark.parametrize("name", ["behaviour", "judge", "primitives", "prose"])
+def test_built_in_method_gets_no_more_than_a_plug_in(name, run, tmp_path):
+    """Its own source, as the user's file, gives the same run."""
+    kind = METHODS[name]
+    (tmp_path / "mine.py").write_text(inspect.getsource(inspect.getmodule(kind)))
+    names = [f"{tmp_path}/mine.py:{kind.__name__}"]
+    if name == "prose":
+        names.insert(0, "behaviour")
+    built_in, plugged_in = run(CASES[name]), run(CASES[name] | {"search.methods": names})
+    assert any(program["notes"] for program in built_in.programs)
+    assert (plugged_in.programs, plugged_in.learned) == (built_in.programs, built_in.learned)
+
+
+def test_plain_method_may_have_names_that_are_hooks_of_the_base_class(run, prompts, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "class Mine:\n"
+        "    name, state, plan, finish, operators = 7, {}, 'Go north.', None, 3\n"
+        "    def advise(self, parents, rng): return self.plan\n"
+        "    def learn(self, child, parent, gain): self.state[child.id] = gain\n"
+    )
+    assert run({"search.methods": [f"{tmp_path}/mine.py:Mine"]}).status == "finished"
+    assert prompts("Go north.")
+
+
+def test_fault_in_a_hook_is_blamed_on_its_line(run, tmp_path):
+    source = "from coevo.protocols import BaseMethod\nclass Mine(BaseMethod):\n    def review(self, results): {}[1]\n"
+    (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(coevo.RunFailed, match=r"mine.py:Mine raised KeyError: 1 \(line 3\)"):
+        run({"search.methods": [f"{tmp_path}/mine.py:Mine"]})
 
 
 @pytest.mark.slow

@@ -116,8 +116,24 @@ def test_judge_that_loves_losers_changes_no_payoff_and_no_archive(server, tmp_pa
     assert (game.payoff[-1].tolist(), game.held_out[0]["success"]) == ([1] * len(game.payoff[-1]), 1)
 
 
-def test_judges_favour_is_no_gain(run, server, tmp_path):
-    server.script = stepping([LEADING])
-    settings = MEMETIC | JUDGED | {"search.methods": ["judge", "ideas"], "search.proposals": 6, "model.concurrency": 1}
-    run(settings | {"search.memetic.mutations": 0}, seed=point(2, 0), evaluator=FLAT, objectives={"x": "max"})
-    assert coevo.memory(tmp_path / "memory.sqlite") == []
+@pytest.mark.parametrize(("start", "improves"), [(2, False), (5.5, True)])
+def test_only_a_true_gain_is_remembered_and_never_the_judges_favour(start, improves, run, server, tmp_path):
+    """Every proposal is a tenth further up, which pleases the judge. Only from 5.5 does one reach the step at 6."""
+
+    def script(request):
+        prompt = request["prompt"]
+        if "Best: N" in prompt or "judge. Answer" in prompt:
+            return stepping([LEADING])(request)
+        if "# The current program" not in prompt:
+            return "Move the point further up."
+        x = float(prompt.partition("# The current program")[2].partition("    return ")[2].split(",")[0])
+        return fenced(point(round(x + 0.1, 1), 0))
+
+    server.script = script
+    settings = MEMETIC | JUDGED | {"search.methods": ["judge", "ideas"], "search.proposals": 6, "memory.share": 1}
+    settings |= {"search.memetic.mutations": 0}
+    result = run(settings, seed=point(start, 0), evaluator=FLAT, objectives={"x": "max"})
+    favour = [program["notes"]["judge"]["fitness"] for program in result.programs]
+    assert favour == sorted(set(favour))
+    sources = [source["program"] for card in coevo.memory(tmp_path / "memory.sqlite") for source in card["sources"]]
+    assert sources == (["program-5-0"] if improves else [])

@@ -6,7 +6,7 @@ import pytest
 from support import SMALL, fenced, point, versatile
 
 import coevo
-from coevo.methods.library import Library
+from coevo.methods.primitive_library import Library
 from coevo.variation.primitives import completed, hold, primitives_in, used, without
 
 ON = {"search.methods": ["primitives"], "search.primitives.share": 1}

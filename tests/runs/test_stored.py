@@ -10,9 +10,12 @@ import pytest
 from support import DISC, POINT, run_task, varied, versatile
 
 import coevo
+from coevo.errors import Cause
+from coevo.records import Score
+from coevo.runs.format import score_from, stored_metrics
 
 STORED = Path(__file__).parent / "stored"
-RUNS = sorted(str(path.parent.relative_to(STORED)) for path in STORED.glob("*/*/run.sqlite"))
+RUNS = ["v1/game", "v1/task"]
 
 
 def within(then, now):
@@ -24,15 +27,18 @@ def within(then, now):
     return now == (pytest.approx(then) if isinstance(then, float) else then)
 
 
-def test_both_kinds_are_stored():
-    assert {"v1/task", "v1/game"} <= set(RUNS)
-
-
 @pytest.mark.parametrize("name", RUNS)
 def test_stored_run_opens_whole(tmp_path, name):
     run = shutil.copytree(STORED / name, tmp_path / "run")
     assert within(json.loads((STORED / f"{name}.shown.json").read_text()), json.loads(json.dumps(coevo.show(run))))
-    assert coevo.plot(run, formats=["png"]) and coevo.export(run) and coevo.report(run)
+    opened = coevo.open(run)
+    exported = {path.stem: path for path in coevo.export(run)}
+    assert [exported[program["id"]].read_text() for program in opened.front] == [p["source"] for p in opened.front]
+    assert all(
+        path.read_bytes().startswith(b"\x89PNG") for path in coevo.plot(run, formats=["png"]) if path.suffix == ".png"
+    )
+    [page] = coevo.report(run)
+    assert all(program["id"] in page.read_text() for program in opened.programs)
     assert (run / "run.sqlite").read_bytes() == (STORED / name / "run.sqlite").read_bytes()
 
 
@@ -51,6 +57,27 @@ def test_stored_run_resumes_without_its_original_files(tmp_path, server, name, m
     after = coevo.resume(before, base_url=server.url, set=more, quiet=True)
     assert (after.status, after.usage["calls"]) == ("finished", before.usage["calls"] + len(server.requests))
     assert {p["source"] for p in before.programs} < {p["source"] for p in after.programs}
+
+
+@pytest.mark.parametrize(
+    ("reason", "cause"),
+    [
+        ("duplicate of program-seed", Cause.DUPLICATE),
+        ("failed in every episode: ran out of time (limits.seconds)", Cause.TIMEOUT),
+        ("the evaluator did not finish in time (task.timeout)", Cause.TIMEOUT),
+        ("outside the unit disc", Cause.OTHER),
+    ],
+)
+def test_rejection_that_was_stored_without_its_cause_gets_it_back(reason, cause):
+    assert score_from({"reason": reason, "violation": 1.0}).cause == cause
+    assert score_from({"reason": reason, "violation": 1.0, "cause": "other"}).cause == Cause.OTHER
+
+
+def test_keys_that_were_hidden_in_a_stored_score_become_fields():
+    earlier = {"objectives": {"payoff": 1.0}, "standing": {"payoff": 1.0, "(guide)": 0.1}}
+    score = score_from({"reason": "not deterministic", "violation": 1.0, "metrics": {"searched_with": earlier}})
+    assert (score.metrics, score.searched_with) == ({}, Score({"payoff": 1.0}, {"payoff": 1.0}))
+    assert score_from({"reason": score.reason, "violation": 1.0, "metrics": stored_metrics(score)}) == score
 
 
 def test_stored_memory_is_listed_searched_and_used(tmp_path, server):

@@ -3,7 +3,7 @@ import socket
 import sys
 
 import pytest
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from coevo.environments.maze._domain import Maze
 from support import ROOM
 

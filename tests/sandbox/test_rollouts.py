@@ -1,7 +1,7 @@
 import textwrap
 
 import pytest
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from support import ROOM, WALKER, generator
 
 from coevo import Invalid

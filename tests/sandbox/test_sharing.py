@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from support import ROOM, SMALL, WALKER, cli
 
 import coevo

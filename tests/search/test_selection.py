@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from support import program
 
 from coevo import Invalid
-from coevo.search.front import front
-from coevo.search.nsga2 import NSGA2
+from coevo.search.front import pareto_front
 from coevo.search.strategies import FixedParent
+from coevo.search.strategies.nsga2 import NSGA2
 
 BOTH = {"x": "max", "y": "max"}
 
@@ -45,7 +45,7 @@ def test_violation_is_always_positive_and_finite(violation):
 def test_selection_goes_by_standing_and_the_front_by_objectives():
     ahead, behind = program(0, x=0, standing={"x": 9e-8}), program(1, x=0, standing={"x": 1e-8})
     assert survivors([behind, ahead], 1, {"x": "max"}) == [0]
-    assert front([behind, ahead], {"x": "max"}) == [behind, ahead]
+    assert pareto_front([behind, ahead], {"x": "max"}) == [behind, ahead]
 
 
 @pytest.mark.filterwarnings("error")
@@ -79,4 +79,4 @@ def test_front_equals_a_brute_force_filter(points):
         for p, (x, y) in zip(programs, points, strict=True)
         if not any(a >= x and b <= y and (a, b) != (x, y) for a, b in points)
     ]
-    assert front([crash(99), *programs], {"x": "max", "y": "min"}) == expected
+    assert pareto_front([crash(99), *programs], {"x": "max", "y": "min"}) == expected

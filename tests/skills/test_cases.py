@@ -1,7 +1,7 @@
 """A benchmark's cases, co-evolved against a skill."""
 
 import pytest
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from support import BARE, outcome
 
 import coevo

@@ -4,9 +4,9 @@ from support import GAME, cli, factor, outcome, program
 
 import coevo
 from coevo.config.settings import Search
-from coevo.search.elitist import Elitist
-from coevo.search.fitness import Fitness, weights_of
-from coevo.search.ratings import read_ratings
+from coevo.methods.ratings import read_ratings
+from coevo.search.strategies.elitist import Elitist
+from coevo.search.strategies.fitness import Fitness, weights_of
 from coevo.variation.llm.templates import changes
 
 ELITIST = {"search.strategy": "elitist"}

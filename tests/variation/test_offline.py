@@ -2,7 +2,7 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from coevo.environments.levels.domain import Play
+from coevo.environments.levels.episodes import Play
 from support import OPENER, ROOM, program
 
 from coevo.records import Brief

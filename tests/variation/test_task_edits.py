@@ -5,9 +5,9 @@ import pytest
 from support import program
 
 from coevo.records import Brief
-from coevo.search.nsga2 import NSGA2
 from coevo.search.operators import without_model
 from coevo.search.similarity import distinct
+from coevo.search.strategies.nsga2 import NSGA2
 from coevo.variation.brief import shape_of
 from coevo.variation.markers import split
 from coevo.variation.offline.scope import SEQUENCE, TEXT, Scope

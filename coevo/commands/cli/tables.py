@@ -41,8 +41,12 @@ def evaluation(report: Row) -> None:
     for row in results:
         grouped.setdefault(row["environment"], []).append(row)
     policies = [row["policy"] for row in next(iter(grouped.values()))]
-    line(f"Success and its 95% Wilson interval; episodes each: {results[0]['episodes']}")
-    cells = {name: [f"{r['success']:.2f} {r['low']:.2f}-{r['high']:.2f}" for r in own] for name, own in grouped.items()}
+    measure = "Success" if "success" in results[0] else "Mean payoff"
+    line(f"{measure} and its 95% Wilson interval; episodes each: {results[0]['episodes']}")
+    dash = "-" if "success" in results[0] else " to "
+    cells = {
+        name: [f"{r['payoff']:.2f} {r['low']:.2f}{dash}{r['high']:.2f}" for r in own] for name, own in grouped.items()
+    }
     if sys.stdout.isatty() and shutil.get_terminal_size().columns < max(map(len, cells)) + 16 * len(policies):
         click.secho(printable("  ".join(f"{policy:14}" for policy in policies)), bold=True)
         for name, own in cells.items():

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from coevo.config.settings import Search
 from coevo.errors import TooLong
-from coevo.models.calls import Ask
+from coevo.protocols import Ask
 from coevo.records import Brief, Directions, Program
 from coevo.variation.brief import fences_of, manual_of
 from coevo.variation.llm.folder_replies import folder_in

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from numpy.random import Generator
 
-from coevo.models.calls import Ask
+from coevo.protocols import Ask
 from coevo.records import Program
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from numpy.random import Generator
 
-from coevo.models.calls import Ask
+from coevo.protocols import Ask
 from coevo.records import Brief, Program, pack, unpack
 from coevo.variation.languages import is_prose
 from coevo.variation.markers import free_lines

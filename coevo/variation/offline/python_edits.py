@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from coevo.errors import Invalid
-from coevo.models.calls import Ask
+from coevo.protocols import Ask
 from coevo.records import Program
 from coevo.variation.offline.blind import Blind, Dice
 from coevo.variation.offline.draft import Draft, Site

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.random import Generator
 from pygments.token import Name, Number, Operator
 
-from coevo.models.calls import Ask
+from coevo.protocols import Ask
 from coevo.records import Brief, Program
 from coevo.variation import languages
 from coevo.variation.languages import Token

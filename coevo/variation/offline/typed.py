@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from coevo.models.calls import Ask
+from coevo.protocols import Ask
 from coevo.records import Brief, Program
 from coevo.variation.offline.blind import Dice
 from coevo.variation.offline.grammar import Grammar, Writer

@@ -1,0 +1,22 @@
+from .files import read_text, suggestion
+from .plugins import blame, explain, file_of, is_plugin, label, module_of, require, resolve
+from .settings import ElitistTable, Name, Search, Settings, Side, Table
+
+__all__ = [
+    "ElitistTable",
+    "Name",
+    "Search",
+    "Settings",
+    "Side",
+    "Table",
+    "blame",
+    "explain",
+    "file_of",
+    "is_plugin",
+    "label",
+    "module_of",
+    "read_text",
+    "require",
+    "resolve",
+    "suggestion",
+]

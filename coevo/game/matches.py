@@ -1,0 +1,101 @@
+"""Playing prepared programs against each other, from either side's point of view."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from coevo.errors import BadInput, Invalid
+from coevo.game.capabilities import Batches, Match
+from coevo.protocols import Domain
+from coevo.records import CRASHED, Instances, Interval, Outcome, Role
+from coevo.search.intervals import wilson_interval
+
+
+def match(player: Any, seeds: Sequence[int]) -> Match:
+    """Episodes against a prepared program, with no more of it than they need."""
+    if isinstance(player, Instances):
+        player = Instances({seed: player[seed] for seed in seeds})
+    return Match(player, seeds)
+
+
+def distinct_episodes(*matches: Match) -> int:
+    """The most different episodes in any of these matches. A generator may build the same instance for many seeds."""
+    counts = (
+        len({player[seed] for seed in seeds}) if isinstance(player, Instances) else len(seeds)
+        for player, seeds in matches
+    )
+    return max(counts)
+
+
+def play_as(
+    domain: Domain, side: Role, player: Any, matches: Sequence[Match], strict: bool = False
+) -> list[list[Outcome]]:
+    """Each match's outcomes as that side sees them: a higher payoff is better, and `broken` is the opponent's fault.
+
+    In a symmetric game each seed is played from both seats. With `strict`, a domain may raise Invalid at a hang.
+    """
+    if len(domain.sides) == 1:
+        seats = zip(_as_row(domain, player, matches, strict), _as_column(domain, player, matches), strict=True)
+        return [list(map(_both_seats, first, second)) for first, second in seats]
+    if side == domain.sides[0]:
+        return _as_row(domain, player, matches, strict)
+    return _as_column(domain, player, matches)
+
+
+def require_one_whole(played: Sequence[Sequence[Outcome]], domain: Domain) -> None:
+    """Reject a program that loses every episode to a fault, so that it can be repaired."""
+    outcomes = [outcome for outcomes in played for outcome in outcomes]
+    if all(outcome.fault and outcome.payoff == domain.payoff_range[0] for outcome in outcomes):
+        raise Invalid(f"failed in every episode: {outcomes[0].reason}", CRASHED, outcomes[0].cause)
+
+
+def mirrored(payoff: Any, payoff_range: tuple[float, float]) -> Any:
+    """A payoff, or an array of them, as the other side sees it. It lies in the same range."""
+    return sum(payoff_range) - payoff
+
+
+def payoff_interval(mean: float, count: int, payoff_range: tuple[float, float]) -> Interval:
+    """Wilson's interval around the mean of `count` payoffs. It errs on the wide side unless all are wins or losses."""
+    lowest, highest = payoff_range
+    span = highest - lowest
+    share = min(1.0, max(0.0, (mean - lowest) / span))  # rounding may have taken it past an end
+    low, high = wilson_interval(share, count)
+    return {"value": mean, "low": lowest + span * low, "high": lowest + span * high}
+
+
+def _as_row(domain: Domain, player: Any, matches: Sequence[Match], strict: bool) -> list[list[Outcome]]:
+    if isinstance(domain, Batches):
+        return domain.play_all(player, matches, strict)
+    return [_play(domain, player, column, seeds) for column, seeds in matches]
+
+
+def _as_column(domain: Domain, player: Any, matches: Sequence[Match]) -> list[list[Outcome]]:
+    return [[_flipped(outcome, domain) for outcome in _play(domain, row, player, seeds)] for row, seeds in matches]
+
+
+def _play(domain: Domain, row: Any, column: Any, seeds: Sequence[int]) -> list[Outcome]:
+    try:
+        outcomes = list(domain.play(row, column, seeds))
+    except Invalid as fault:  # nobody could tell whose it is
+        advice = "catch it, and return an Outcome in which the program at fault forfeits"
+        raise BadInput(f"game.domain: `play` let a program's fault pass ({fault.reason}); {advice}") from None
+    if len(outcomes) != len(seeds) or not all(isinstance(outcome, Outcome) for outcome in outcomes):
+        raise BadInput("game.domain: `play` must return an Outcome for each seed")
+    lowest, highest = domain.payoff_range
+    for outcome in outcomes:
+        if not (isinstance(outcome.payoff, Real) and lowest <= outcome.payoff <= highest):
+            raise BadInput(f"game.domain: `play` gave {outcome.payoff!r}, outside payoff_range = {lowest, highest}")
+    return [replace(outcome, payoff=float(outcome.payoff)) for outcome in outcomes]
+
+
+def _flipped(outcome: Outcome, domain: Domain) -> Outcome:
+    """`progress` says how near the row came, so the column has none."""
+    payoff = mirrored(outcome.payoff, domain.payoff_range)
+    return replace(outcome, payoff=payoff, progress=0.0, broken=outcome.fault and not outcome.broken)
+
+
+def _both_seats(first: Outcome, second: Outcome) -> Outcome:
+    """Their mean, with the reason of the one that says more: a fault of this side's, then any fault, then a loss."""
+    telling = min(first, second, key=lambda outcome: (not outcome.fault, outcome.broken, outcome.payoff))
+    return replace(telling, payoff=(first.payoff + second.payoff) / 2, steps=first.steps + second.steps, actions=b"")

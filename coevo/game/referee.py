@@ -1,0 +1,139 @@
+"""Measuring a program by its payoffs against the other side's archive. It serves any side of any domain."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, Self
+
+import numpy as np
+
+from coevo.game.capabilities import Match
+from coevo.game.matches import distinct_episodes, match, payoff_interval, play_as, require_one_whole
+from coevo.game.move import Move
+from coevo.protocols import Domain
+from coevo.records import Interval, Outcome, Role, Score, stream
+from coevo.variation.brief import shape_of
+
+_SAMPLE = 16  # archived opponents behind mean_payoff, so that a candidate's cost does not grow with the run
+_FEWEST_EPISODES = 4  # against each opponent that is played at all
+_TIEBREAK = 1e-7  # below the rounding of payoffs, so that progress decides only between equal ones
+_SMALL_ENOUGH = 0.75  # of the leader's size; with credit for less, stubs would fill the population
+
+
+@dataclass(frozen=True)
+class Opponent:
+    """An archived program, as the other side's search meets it.
+
+    Attributes:
+        id: Its name in the run.
+        weight: In the mixture to answer.
+        sampled: Whether it counts toward `mean_payoff`.
+        match: The episodes against it.
+    """
+
+    id: str
+    weight: float
+    sampled: bool
+    match: Match
+
+
+@dataclass(frozen=True)
+class MixtureReferee:
+    """It gives the objectives `payoff`, `mean_payoff` and `size`. A domain may override `play` and `feedback`.
+
+    Attributes:
+        side: Whose programs it measures.
+        opponents: Those with weight, and a sample of the archive.
+        small_enough: Selection gives no credit for a size below this.
+        wants_feedback: Whether a model will read it.
+    """
+
+    side: Role
+    opponents: Sequence[Opponent]
+    small_enough: float
+    wants_feedback: bool
+
+    @classmethod
+    def of(cls, move: Move, **more: Any) -> Self:
+        """The referee of a move. `more` are a subclass's further fields."""
+        small_enough = _SMALL_ENOUGH * move.leader.objectives.get("size", 0)
+        return cls(move.payoffs.side, _opponents(move), small_enough, move.wants_feedback, **more)
+
+    def measure(self, domain: Domain, source: str, new: bool) -> Score:
+        played = self.play(domain, source, strict=new)
+        if new:
+            require_one_whole(played, domain)
+        payoffs = self._means([fmean(outcome.payoff for outcome in outcomes) for outcomes in played])
+        progress = self._means([fmean(outcome.progress for outcome in outcomes) for outcomes in played])
+        size = shape_of(domain.briefs[self.side], source).size
+        standing = {name: payoffs[name] + _TIEBREAK * progress[name] for name in payoffs}
+        standing["size"] = max(size, self.small_enough)
+        return Score({**payoffs, "size": size}, standing, self.feedback(domain, played) if self.wants_feedback else "")
+
+    def exercise(self, domain: Domain, source: str) -> None:
+        self.play(domain, source, strict=False)
+
+    def estimate(self, domain: Domain, source: str) -> Mapping[str, Interval]:
+        """A seed counts as one observation however many opponents share it, which errs on the wide side."""
+        objectives = self.measure(domain, source, new=False).objectives
+        matches = [opponent.match for opponent in self.opponents]
+        count = len(matches[0].seeds) if distinct_episodes(*matches) > 1 else 1
+        names = ("payoff", "mean_payoff")
+        return {name: payoff_interval(objectives[name], count, domain.payoff_range) for name in names}
+
+    def play(self, domain: Any, source: str, strict: bool) -> list[list[Outcome]]:
+        """The outcomes against each opponent, as this side sees them. With `strict` a hang may raise Invalid."""
+        matches = [opponent.match for opponent in self.opponents]
+        seeds = sorted({seed for _, seeds in matches for seed in seeds})
+        return play_as(domain, self.side, domain.prepare(self.side, source, seeds), matches, strict)
+
+    def feedback(self, domain: Any, played: Sequence[Sequence[Outcome]]) -> str:
+        """For prompts: the mean payoff against each opponent, and the program's first fault."""
+        means = [fmean(outcome.payoff for outcome in outcomes) for outcomes in played]
+        listed = ", ".join(f"{opponent.id} {mean:.3g}" for opponent, mean in zip(self.opponents, means, strict=True))
+        faults = [outcome.reason for outcomes in played for outcome in outcomes if outcome.fault and not outcome.broken]
+        forfeits = f"\nIt forfeited {len(faults)} episodes, the first for this: {faults[0]}" if faults else ""
+        return f"Mean payoff by opponent: {listed}.{forfeits}"
+
+    def _means(self, by_opponent: Sequence[float]) -> dict[str, float]:
+        pairs = list(zip(self.opponents, by_opponent, strict=True))
+        return {
+            "payoff": rounded(sum(opponent.weight * value for opponent, value in pairs)),
+            "mean_payoff": rounded(fmean(value for opponent, value in pairs if opponent.sampled)),
+        }
+
+
+def rounded(value: float) -> float:
+    """An objective to six decimals, so that rounding noise does not decide between equal programs."""
+    return round(value, 6) + 0.0  # the sum turns -0.0 into 0.0
+
+
+def _opponents(move: Move) -> list[Opponent]:
+    sample = _sample(move)
+    return [
+        Opponent(
+            program.id, weight, at in sample, match(move.entries[program.id].player, _seeds(move, program.id, weight))
+        )
+        for at, (program, weight) in enumerate(zip(move.payoffs.opponents, move.payoffs.weights, strict=True))
+        if weight or at in sample
+    ]
+
+
+def _sample(move: Move) -> set[int]:
+    """The places of the newest opponent and of some others; or without `mean_payoff`, of one that is played anyway."""
+    if "mean_payoff" not in move.payoffs.objectives:
+        return {int(np.argmax(move.payoffs.weights))}
+    newest = len(move.payoffs.opponents) - 1
+    older = stream(move.settings.seed, move.round, "sample").permutation(newest)
+    return {newest, *older[: _SAMPLE - 1].tolist()}
+
+
+def _seeds(move: Move, opponent: str, weight: float) -> Sequence[int]:
+    """A share of the selection seeds by its weight. They change each round, so a flaw that some miss comes to light."""
+    if move.retest:
+        return move.seeds.payoff
+    selection = move.seeds.selection
+    count = max(_FEWEST_EPISODES, math.ceil(weight * len(selection)))
+    order = stream(move.settings.seed, move.round, opponent).permutation(len(selection))
+    return [selection[at] for at in order[:count]]

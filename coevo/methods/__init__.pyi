@@ -1,0 +1,3 @@
+from .registry import METHODS
+
+__all__ = ["METHODS"]

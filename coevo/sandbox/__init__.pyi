@@ -1,0 +1,41 @@
+from . import values
+from .channel import Channel
+from .client import GARBLED, ChildFailed, Sandbox, parse
+from .faults import explain
+from .host import Controls, Observer, allowance, unpickle_one
+from .memoryless import are_memoryless, is_memoryless
+from .namespace import FILE, execute, load, seeded_modules
+from .proxy import Candidate, Raised
+from .rollouts import Player, roll_out
+from .sharing import shares_nothing
+from .trial import Trial
+from .usage import OUT_OF_TIME, overfull, wall_limit
+
+__all__ = [
+    "FILE",
+    "GARBLED",
+    "OUT_OF_TIME",
+    "Candidate",
+    "Channel",
+    "ChildFailed",
+    "Controls",
+    "Observer",
+    "Player",
+    "Raised",
+    "Sandbox",
+    "Trial",
+    "allowance",
+    "are_memoryless",
+    "execute",
+    "explain",
+    "is_memoryless",
+    "load",
+    "overfull",
+    "parse",
+    "roll_out",
+    "seeded_modules",
+    "shares_nothing",
+    "unpickle_one",
+    "values",
+    "wall_limit",
+]

@@ -1,0 +1,197 @@
+"""Measuring policies and generators in a round, and telling the model how it stands. Each `domain` is a `Levels`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from statistics import fmean
+from typing import Any, Self
+
+import numpy as np
+
+from coevo.errors import Invalid
+from coevo.game import MixtureReferee, Move, payoff_interval, rounded
+from coevo.records import CRASHED, Interval, Outcome, Row, Score
+from coevo.variation import shape_of
+
+from .episodes import ENVIRONMENT, WITNESSES, Admission, Episode, Play, episodes_of
+
+_SHOWN = 2  # generators in a prompt, at each of the strong and the weak end
+
+
+@dataclass(frozen=True)
+class PolicyReferee(MixtureReferee):
+    """The usual payoffs, from one batch of episodes that may be cut short, and with a lost level as feedback.
+
+    Attributes:
+        how: The shortcuts that search may take.
+        leader: The best archived policy, whose states behaviour is compared on.
+    """
+
+    how: Play
+    leader: str
+
+    @classmethod
+    def of_levels(cls, move: Move) -> Self:
+        """The referee of a move."""
+        game = move.settings.game
+        return cls.of(move, how=Play(game.dense_progress, game.cut_stalls), leader=move.leader.source)
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """Against all opponents."""
+        return episodes_of([opponent.match for opponent in self.opponents])
+
+    def play(self, domain: Any, source: str, strict: bool) -> list[list[Outcome]]:
+        outcomes = iter(domain.score(source, self.episodes, replace(self.how, strict=strict).of(source)))
+        return [list(islice(outcomes, len(opponent.match.seeds))) for opponent in self.opponents]
+
+    def feedback(self, domain: Any, played: Sequence[Sequence[Outcome]]) -> str:
+        """Success by environment, and the loss that matters most: a fault, else one where the weight is."""
+        rates = []
+        losses = []
+        for opponent, outcomes in zip(self.opponents, played, strict=True):
+            rates.append(f"{opponent.id} {fmean(outcome.payoff for outcome in outcomes):.2f}")
+            for (_, level), outcome in zip(episodes_of([opponent.match]), outcomes, strict=True):
+                if outcome.payoff < 1:
+                    losses.append((opponent, level, outcome))
+        if not losses:
+            return "It won every episode."
+        opponent, level, outcome = max(losses, key=lambda loss: (loss[2].fault, loss[0].weight))
+        lost = f"A level of {opponent.id} that it lost:\n{domain.describe(level, outcome)}"
+        return f"Success by environment: {', '.join(rates)}.\n{lost}"
+
+
+@dataclass(frozen=True)
+class GeneratorReferee:
+    """It gives the objectives `failure`, `novelty` and `size`.
+
+    Attributes:
+        seeds: Those that are played.
+        further_seeds: Those whose levels must pass the gates too.
+        mixture: The policies' sources and weights.
+        witnesses: The archived policies, newest first.
+        archived: The features of the archived generators.
+        enough: Selection gives no credit beyond these objectives, so that it favours what is simple.
+        how: The shortcuts that search may take.
+        wants_feedback: Whether a model will read it.
+    """
+
+    seeds: Sequence[int]
+    further_seeds: Sequence[int]
+    mixture: Sequence[tuple[str, float]]
+    witnesses: Sequence[str]
+    archived: Sequence[Any]
+    enough: Mapping[str, float]
+    how: Play
+    wants_feedback: bool
+
+    @classmethod
+    def of(cls, move: Move) -> Self:
+        """The referee of a move."""
+        payoffs = move.payoffs
+        policies = [policy.source for policy in payoffs.opponents]
+        return cls(
+            seeds=move.seeds.payoff if move.retest else move.seeds.selection,
+            further_seeds=() if move.retest else move.seeds.payoff,
+            mixture=[(policy, weight) for policy, weight in zip(policies, payoffs.weights, strict=True) if weight],
+            witnesses=policies[::-1],
+            archived=[move.entries[generator.id].features for generator in payoffs.archive],
+            enough=_enough(move),
+            how=Play(cut_stalls=move.settings.game.cut_stalls),
+            wants_feedback=move.wants_feedback,
+        )
+
+    @property
+    def likeliest(self) -> int:
+        """The place in the mixture of the policy with the most weight."""
+        return int(np.argmax([weight for _, weight in self.mixture]))
+
+    def measure(self, domain: Any, source: str, new: bool) -> Score:
+        admission = domain.admit(source, [*self.seeds, *self.further_seeds], self.witnesses if new else ())
+        return self._score(domain, source, admission)
+
+    def exercise(self, domain: Any, source: str) -> None:
+        domain.admit(source, self.seeds)
+
+    def estimate(self, domain: Any, source: str) -> Mapping[str, Interval]:
+        admission = domain.admit(source, self.seeds)
+        failure = self._score(domain, source, admission).objectives["failure"]
+        count = 1 if _is_constant(admission) else len(self.seeds)
+        return {"failure": payoff_interval(failure, count, domain.payoff_range)}
+
+    def _score(self, domain: Any, source: str, admission: Admission) -> Score:
+        episodes = list(zip(self.seeds, admission.levels, strict=False))
+        played = [domain.score(policy, episodes, self.how.of(policy)) for policy, _ in self.mixture]
+        for outcome in (outcome for outcomes in played for outcome in outcomes if outcome.broken):
+            raise Invalid(outcome.reason, CRASHED, outcome.cause)  # or breaking down would be a way to win
+        hopeless = self._never_won(domain, admission, episodes, played)
+        success = 0.0
+        for (_, weight), outcomes in zip(self.mixture, played, strict=True):
+            success += weight * fmean(1 if at in hopeless else outcome.payoff for at, outcome in enumerate(outcomes))
+        objectives = {
+            "failure": rounded(1 - success),
+            "novelty": rounded(min(math.dist(admission.features, other) for other in self.archived)),
+            "size": shape_of(domain.briefs[ENVIRONMENT], source).size,
+        }
+        standing = {name: min(objectives[name], enough) for name, enough in self.enough.items()}
+        feedback = ["It gives the same level for every seed."] if _is_constant(admission) else []
+        if hopeless:
+            feedback.append(f"No witness wins {len(hopeless)} of its {len(episodes)} seeds, so those add no failure.")
+        if self.wants_feedback:
+            feedback.append(_hardest_level(domain, episodes, played[self.likeliest]))
+        return Score(objectives, standing, "\n".join(feedback))
+
+    def _never_won(
+        self, domain: Any, admission: Admission, episodes: Sequence[Episode], played: Sequence[Sequence[Outcome]]
+    ) -> set[int]:
+        """The places of the episodes that may be impossible. The mixture has `played` them all."""
+        bar = admission.bar
+        if bar is None:
+            return set()
+        left = [at for at in range(len(episodes)) if all(outcomes[at].payoff < bar for outcomes in played)]
+        tried = {policy for policy, _ in self.mixture}
+        for policy in [admission.witness, *self.witnesses[:WITNESSES]]:
+            if left and policy and policy not in tried:
+                outcomes = domain.score(policy, [episodes[at] for at in left], Play())
+                left = [at for at, outcome in zip(left, outcomes, strict=True) if outcome.payoff < bar]
+        return set(left)
+
+
+def policy_situation(move: Move) -> tuple[str, Row]:
+    """The template for policy search, and its variables."""
+    opponents = MixtureReferee.of(move).opponents
+    return "policy_situation", {"opponents": [opponent for opponent in opponents if opponent.weight]}
+
+
+def generator_situation(move: Move) -> tuple[str, Row]:
+    """The template for the search for generators, and its variables."""
+    payoffs = move.payoffs
+    success = (np.array(payoffs.weights) @ move.matrix).tolist()
+    ranked = sorted(zip(payoffs.archive, success, strict=True), key=lambda pair: pair[1])
+    return "environment_situation", {
+        "ranked": ranked,
+        "shown": [pair for at, pair in enumerate(ranked) if at < _SHOWN or at >= len(ranked) - _SHOWN],
+        "rival": payoffs.opponents[int(np.argmax(payoffs.weights))],
+        "room": move.room,
+        "min_failure": payoffs.settings.min_failure if _enough(move) else None,
+        "min_novelty": payoffs.settings.min_novelty,
+    }
+
+
+def _enough(move: Move) -> dict[str, float]:
+    settings = move.payoffs.settings
+    if settings.archive != "simplest":
+        return {}
+    return {"failure": (settings.min_failure or 0) + 1e-6, "novelty": settings.min_novelty or 0.0}
+
+
+def _is_constant(admission: Admission) -> bool:
+    return len(set(admission.levels)) == 1
+
+
+def _hardest_level(domain: Any, episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> str:
+    (_, level), outcome = min(zip(episodes, outcomes, strict=True), key=lambda pair: pair[1].payoff)
+    if outcome.payoff < 1:
+        return f"A level on which the most likely policy loses:\n{domain.describe(level, outcome)}"
+    return f"A level on which the most likely policy wins, as it did on all:\n{domain.describe(level, None)}"
