@@ -18,7 +18,7 @@ test-slow: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict coevo environments analysis
+	$(BIN)/mypy --strict coevo environments analysis experiments/replay/*.py
 	for file in experiments/*/*/evaluate.py experiments/*/*/score.py experiments/*/*/problem.py; do $(BIN)/mypy --strict --no-namespace-packages $$(dirname $$file)/*.py || exit 1; done
 	$(BIN)/lint-imports --no-cache
 

@@ -21,7 +21,7 @@ if _TYPE_CHECKING:
     from coevo.commands.solve import solve
     from coevo.commands.trust import trust
     from coevo.errors import BadInput, Invalid, RunFailed
-    from coevo.experiments.replay.buffer import ReplayBuffer, Trajectory
+    from coevo.experiments.replay.buffer import ReplayBuffer, Trajectory  # type: ignore[import-not-found]
     from coevo.runs.run import Run, open, show
 
 _HOMES = {

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 from coevo.environments.gymnasium._options import Options
+from coevo.experiments.replay.experiment import LearnerSettings
+from coevo.experiments.replay.settings import Buffer
 from support import SMALL, SMALL_FLAGS, cli, fresh_cli, run_task
 
 import coevo
 from coevo.commands.cli import commands
 from coevo.config.experiment import _keys, load
-from coevo.config.settings import Buffer, GameSettings, LearnerSettings, TaskSettings
+from coevo.config.settings import GameSettings, TaskSettings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -63,7 +63,7 @@ def test_override_is_toml_or_plain_text(text, value):
         ("search.offspring", 0, "offspring = 0"),
         ("search", 3, "should be a table"),
         ("game.method", "best", "'covolve'"),
-        ("game.policy.objectives", ["speed"], "'mean_payoff'"),
+        ("game.policy.objectives", ["speed"], "not one of payoff, mean_payoff"),
         ("limits.seconds", float("nan"), "limits.seconds"),
         ("search.operators", [], "operators"),
     ],

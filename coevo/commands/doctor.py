@@ -11,7 +11,7 @@ from pathlib import Path
 from coevo.config import experiment as _experiment
 from coevo.config.arguments import PathLike
 from coevo.config.domains import domain_class, installed
-from coevo.config.settings import GameSettings, LearnerSettings, Limits, Model
+from coevo.config.settings import GameSettings, Limits, Model, StudySettings
 from coevo.errors import CoevoError
 from coevo.records import Row
 from coevo.sandbox.client import Sandbox
@@ -78,8 +78,8 @@ def _try(experiment: PathLike, confined: bool, has_local: bool) -> Checks:
     settings = loaded.settings
     if isinstance(settings, GameSettings):
         checks = [("settings", "ok", f"domain {settings.game.domain}, method {settings.game.method}")]
-    elif isinstance(settings, LearnerSettings):
-        checks = [("settings", "ok", f"a learner with the arms {', '.join(settings.learner.arms)}")]
+    elif isinstance(settings, StudySettings):
+        checks = [("settings", "ok", f"a {settings.kind}: {settings.describe()}")]
     else:
         checks = [("settings", "ok", f"a task with the objectives {', '.join(settings.task.objectives)}")]
     checks += [("settings", "note", note) for note in loaded.notes]

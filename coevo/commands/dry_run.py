@@ -11,7 +11,7 @@ from coevo.config import copies as _copies
 from coevo.config import secrets as _secrets
 from coevo.config.experiment import Experiment
 from coevo.config.layers import merge
-from coevo.config.settings import AnySettings, GameSettings, LearnerSettings, TaskSettings
+from coevo.config.settings import AnySettings, GameSettings, StudySettings, TaskSettings
 from coevo.models.ensemble import Seat
 from coevo.records import Program, Reply, Request, Row, estimate_tokens
 from coevo.runs import snapshot as reading
@@ -69,7 +69,7 @@ def preview(experiment: Experiment, inherited: Sequence[Program], where: Where) 
 
 
 def _first_generation(settings: AnySettings) -> AnySettings:
-    if isinstance(settings, LearnerSettings):
+    if isinstance(settings, StudySettings):
         return settings
     once = {"search": {"generations": 1, "proposals": None}}
     if isinstance(settings, GameSettings):

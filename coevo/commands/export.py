@@ -11,6 +11,7 @@ from pathlib import Path
 
 from coevo.config.arguments import PathLike
 from coevo.config.files import writing
+from coevo.config.settings import StudySettings
 from coevo.errors import BadInput
 from coevo.game.capabilities import Exports
 from coevo.records import Row
@@ -59,7 +60,7 @@ def export(
     elif target.suffix and target.suffix == Path(run.settings.get("task", {}).get("seed", "")).suffix:
         raise BadInput(f"a whole run is exported to a folder, not to {target}; for one file add --program ID")
     else:
-        whole = _task if "task" in run.settings else _game if "game" in run.settings else _learner
+        whole = _task if "task" in run.settings else _game if "game" in run.settings else _study
         files = {target / name: text for name, text in whole(run).items()}
     return _write(files)
 
@@ -188,12 +189,11 @@ def _meta_policy(run: Run) -> dict[str, str]:
     return {}
 
 
-def _learner(run: Run) -> dict[str, str]:
+def _study(run: Run) -> dict[str, str]:
     if not run.trials:
         raise BadInput(f"the run in {run.path} has finished no trial yet")
-    trials = [{key: value for key, value in trial.items() if key != "curve"} for trial in run.trials]
-    curves = [{"arm": t["arm"], "seed": t["seed"], **point} for t in run.trials for point in t["curve"]]
-    tables = {"trials.csv": trials, "curves.csv": curves}
+    assert isinstance(run._settings, StudySettings)
+    tables = run._settings.exports(run.trials)
     return {name: _csv([list(rows[0]), *(list(row.values()) for row in rows)]) for name, rows in tables.items()}
 
 

@@ -19,30 +19,24 @@ from coevo.config.plugins import label
 from coevo.config.presets import PRESETS
 from coevo.config.settings import (
     BUILT_IN,
-    KINDS,
     MEMORY_FILE,
     PAYOFF_OBJECTIVES,
     USUAL_SIDES,
     AnySettings,
     Game,
     GameSettings,
-    LearnerSettings,
     Member,
     Memory,
     Prices,
     Search,
     Side,
     TaskSettings,
+    kind_names,
     kind_of,
 )
 from coevo.errors import BadInput
 
 FILE_NAME = "experiment.toml"
-_LONGER = {
-    TaskSettings: ["search.generations", "search.proposals", "task.retests"],
-    GameSettings: ["game.rounds", "game.held_out_episodes"],
-    LearnerSettings: ["learner.seeds", "learner.arms"],
-}
 
 
 @dataclass(frozen=True)
@@ -147,7 +141,7 @@ def limits(overrides: Mapping[str, Any]) -> Layer:
 def revise(settings: AnySettings, overrides: Mapping[str, Any]) -> AnySettings:
     """A run's settings for resuming it. Only what leaves its stored work valid may change."""
     is_task = isinstance(settings, TaskSettings)
-    longer, free = _LONGER[type(settings)], ("task.retests", "game.held_out_episodes", "learner.arms")
+    longer, free = (*settings.raisable, *settings.changeable), settings.changeable
     stored = settings.model_dump()
     if is_task and settings.search.proposals and "search.generations" in overrides:
         raise BadInput("this run counts proposals, so raise search.proposals in place of search.generations")
@@ -247,10 +241,12 @@ def _override(lower: Layer, given: Layer) -> Layer:
 
 
 def _resolve(layer: Layer) -> AnySettings:
-    if len(kinds := [f"[{kind}]" for kind in KINDS if kind in layer]) != 1:
-        strays = [suggestion(key, KINDS) for key in layer]
+    known = kind_names()
+    kinds = [f"[{kind}]" for kind in known if kind in layer]
+    if len(kinds) != 1:
+        strays = [suggestion(key, known) for key in layer]
         cause = f"not both {' and '.join(kinds)}" if kinds else f"and this has neither{max(strays, default='')}"
-        raise BadInput(f"an experiment has [task] or [game], or else [learner], {cause}")
+        raise BadInput(f"an experiment has {' or '.join(f'[{kind}]' for kind in known)}, {cause}")
     return _resolve_game(layer) if "game" in layer else _check(layer)
 
 

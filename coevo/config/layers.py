@@ -27,7 +27,7 @@ _LISTS = (
     "task.baselines",
     "game.held_out",
     "search.methods",
-    "learner.arms",
+    ".arms",
 )
 
 

@@ -1,6 +1,9 @@
 """Every setting of an experiment, with its type and default. docs/experiments.md explains them."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from importlib.metadata import entry_points
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
@@ -21,6 +24,7 @@ Context = Annotated[int, Field(ge=256, le=2**24)]
 BUILT_IN: Directions = {"size": "min", "cpu_seconds": "min", "diversity": "max"}  # of any task or side
 PAYOFF_OBJECTIVES = ("payoff", "mean_payoff")  # of a side that is measured against the other's archive
 USUAL_SIDES = ("policy", "environment")  # which a stored game has if it names none
+_STUDIES = "coevo.studies"
 MEMORY_FILE = "runs/memory.sqlite"
 
 
@@ -252,41 +256,6 @@ class TaskTable(Table):
         return self
 
 
-class Buffer(Table):
-    capacity: Annotated[int, Field(ge=2, le=1_000_000)] = 256
-    prioritised: Share = 0.8
-    emotion: Weight = 0.6
-    min_valence: Share = 0.2
-    min_arousal: Share = 0.3
-    mutation: Share = 0.1
-    efficiency: Weight = 0.02
-    compliance: Weight = 0.02
-    scalability: Weight = 0.02
-    novelty: Weight = 0.1
-
-
-class PPO(Table):
-    batch: Count = 32
-    epochs: Annotated[int, Field(ge=1, le=100)] = 2
-    rate: Annotated[float, Field(gt=0, le=1)] = 0.01
-    clip: Annotated[float, Field(gt=0, le=1)] = 0.2
-    exploration: Weight = 0.01
-
-
-Arm = Literal["random", "uniform", "affective", "evolutionary", "no-mutation", "no-terms", "no-novelty", "syntax-aware"]
-
-
-class Learner(Table):
-    problem: Name
-    arms: Annotated[list[Arm], Field(min_length=1)] = list(get_args(Arm)[:-1])
-    seeds: Annotated[int, Field(ge=1, le=10_000)] = 20
-    steps: Annotated[int, Field(ge=2, le=1_000_000)] = 400
-    batch: Count = 16
-    every: Count = 10
-    buffer: Buffer = Buffer()
-    ppo: PPO = PPO()
-
-
 class Prices(Table):
     """Dollars for a million tokens."""
 
@@ -387,6 +356,18 @@ class Output(Table):
 
 
 class Settings(Table):
+    """What every kind of experiment has.
+
+    Attributes:
+        kind: The name of the table that makes it this kind.
+        raisable: The settings that a resumed run may raise.
+        changeable: Those that it may change freely, beside [budget], [model] and [output].
+    """
+
+    kind: ClassVar[str]
+    raisable: ClassVar[tuple[str, ...]] = ()
+    changeable: ClassVar[tuple[str, ...]] = ()
+
     seed: Annotated[int, Field(ge=0)] = 0
     search: Search = Search()
     model: Model = Model()
@@ -414,6 +395,12 @@ class Settings(Table):
 
 
 class GameSettings(Settings):
+    """A [game] experiment."""
+
+    kind = "game"
+    raisable = ("game.rounds",)
+    changeable = ("game.held_out_episodes",)
+
     game: Game
 
     def searches(self) -> list[tuple[Role, Search]]:
@@ -422,6 +409,12 @@ class GameSettings(Settings):
 
 
 class TaskSettings(Settings):
+    """A [task] experiment."""
+
+    kind = "task"
+    raisable = ("search.generations", "search.proposals")
+    changeable = ("task.retests",)
+
     task: TaskTable
 
     @property
@@ -432,19 +425,42 @@ class TaskSettings(Settings):
         return [(TASK_ROLE, self.search)]
 
 
-class LearnerSettings(Settings):
-    learner: Learner
+class StudySettings(Settings):
+    """An experiment that evolves no programs, and compares some arms over seeds.
+
+    A package publishes a subclass under the entry point `coevo.studies`, by the name of its table. A trial is one
+    arm's results on one seed, which its plan stores as the fact `trial/ARM SEED`.
+    """
 
     @model_validator(mode="after")
     def _refuse_what_is_idle(self) -> Self:
         for name in ("search", "model", "budget", "memory"):
             if getattr(self, name) != Settings.model_fields[name].default:
-                raise ValueError(f"a [learner] takes no [{name}]: it asks no model, and learner.steps is its length")
+                raise ValueError(f"a [{self.kind}] takes no [{name}]: it asks no model, and evolves no programs")
         return self
 
+    @abstractmethod
+    def describe(self) -> str:
+        """What a run will do, in a few words."""
 
-AnySettings = GameSettings | TaskSettings | LearnerSettings
-KINDS: dict[str, type[AnySettings]] = {"task": TaskSettings, "game": GameSettings, "learner": LearnerSettings}
+    @abstractmethod
+    def plan(self, confine: bool, workers: Any) -> Any:
+        """Its `coevo.runs.plans.Plan`."""
+
+    @abstractmethod
+    def results(self, stored: Iterable[Row]) -> tuple[list[Row], list[Row]]:
+        """A run's `trials` in order, and its `arms`, from the trials that it has stored."""
+
+    @abstractmethod
+    def exports(self, trials: Sequence[Row]) -> dict[str, list[Row]]:
+        """The rows of the CSV files that `coevo export` writes, by their names."""
+
+    @abstractmethod
+    def summary(self, trials: Sequence[Row], arms: Sequence[Row]) -> list[tuple[str, list[Row]]]:
+        """What `coevo show` prints: lines of text, each with the rows of a table or with none."""
+
+
+AnySettings = GameSettings | TaskSettings | StudySettings
 
 
 def side_tables(settings: Row) -> list[Row]:
@@ -453,8 +469,21 @@ def side_tables(settings: Row) -> list[Row]:
     return [game[side] for side in game.get("sides", USUAL_SIDES)] if game else []
 
 
+def kind_names() -> list[str]:
+    """The tables of which an experiment has exactly one."""
+    return ["task", "game", *sorted(entry_points(group=_STUDIES).names)]
+
+
 def kind_of(layer: dict[str, Any]) -> type[AnySettings]:
-    return next((kind for name, kind in KINDS.items() if name in layer), GameSettings)
+    """The class of these settings, by which of those tables they have."""
+    if "task" in layer:
+        return TaskSettings
+    if "game" not in layer:
+        for point in entry_points(group=_STUDIES):
+            if point.name in layer:
+                study: type[StudySettings] = point.load()
+                return study
+    return GameSettings
 
 
 def from_storage(stored: dict[str, Any]) -> AnySettings:

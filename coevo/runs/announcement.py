@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from coevo.config.settings import AnySettings, GameSettings, LearnerSettings, TaskSettings
+from coevo.config.settings import AnySettings, GameSettings, StudySettings, TaskSettings
 from coevo.runs.plans import Plan
 from coevo.search.hooks import with_all_hooks
 
@@ -38,9 +38,8 @@ def extra_calls(settings: AnySettings, work: Plan) -> int:
 
 
 def announcement(name: str, settings: AnySettings, folder: Path | None, work: Plan) -> str:
-    if isinstance(settings, LearnerSettings):
-        own = settings.learner
-        text = f"{name}: {len(own.arms)} arms on {own.seeds} seeds, {own.steps * own.batch:,} evaluations each (no LLM)"
+    if isinstance(settings, StudySettings):
+        text = f"{name}: {settings.describe()} (no LLM)"
     else:
         text = name + _search(settings, work)
     text += f". Writing to {folder}" if folder else "."

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from coevo.config.arguments import PathLike
-from coevo.config.settings import AnySettings, GameSettings, LearnerSettings
+from coevo.config.settings import AnySettings, GameSettings, StudySettings
 from coevo.errors import BadInput
 from coevo.records import INHERITED, Program, Row, Score, Slot
 from coevo.runs.run import Run, open
@@ -11,8 +11,8 @@ from coevo.runs.run import Run, open
 
 def inherit(earlier: PathLike | Run, settings: AnySettings) -> tuple[list[Row], dict[str, Row]]:
     """The programs, and by their new ids where each came from."""
-    if isinstance(settings, LearnerSettings):
-        raise BadInput("--from takes programs into a search, and a [learner] has none")
+    if isinstance(settings, StudySettings):
+        raise BadInput(f"--from takes programs into a search, and a [{settings.kind}] has none")
     run = open(earlier)
     theirs, ours = _kind(run._settings), _kind(settings)
     if theirs != ours:
@@ -42,8 +42,8 @@ def restore(rows: list[Row]) -> list[Program]:
 
 
 def _kind(settings: AnySettings) -> str:
-    if isinstance(settings, LearnerSettings):
-        return "a learner's"
+    if isinstance(settings, StudySettings):
+        return f"a {settings.kind}'s"
     if isinstance(settings, GameSettings):
         return f"a game in {Path(settings.game.domain).name}"
     return f"a task on {Path(settings.task.seed).suffix or 'plain'} files"

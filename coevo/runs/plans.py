@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Protocol
 
-from coevo.config.settings import AnySettings, LearnerSettings, TaskSettings
-from coevo.experiments.replay.study import Study
+from coevo.config.settings import AnySettings, StudySettings, TaskSettings
 from coevo.models import ensemble
 from coevo.records import Program
 from coevo.runs.game_plan import GamePlan
@@ -42,8 +41,9 @@ class Plan(Protocol):
 
 def plan(settings: AnySettings, confine: bool, workers: Pool) -> Plan:
     """The plan of an experiment. Raises BadInput if anything of the user's does not work."""
-    if isinstance(settings, LearnerSettings):
-        return Study(settings, confine, workers)
+    if isinstance(settings, StudySettings):
+        study: Plan = settings.plan(confine, workers)
+        return study
     if isinstance(settings, TaskSettings):
         workers.warm(survey, TaskSpec.of(settings, confine))
     if settings.model.label() not in ("offline", "manual"):

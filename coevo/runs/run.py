@@ -19,13 +19,12 @@ from coevo.config.files import suggestion
 from coevo.config.settings import (
     AnySettings,
     GameSettings,
-    LearnerSettings,
     Model,
+    StudySettings,
     TaskSettings,
     from_storage,
 )
 from coevo.errors import BadInput, gist
-from coevo.experiments.replay.summary import summarise
 from coevo.game.evaluation import Baseline
 from coevo.game.meta_policy import MetaPolicy, Mixture, mixtures, stepping, with_sources
 from coevo.game.move import Seeds
@@ -85,7 +84,7 @@ class Run:
         self.fresh: list[Row] = state.facts.get("fresh", [])  # a task's front on fresh seeds
         self._retests = state.facts.get("retest") or {row["program"]: row["objectives"] for row in self.fresh}
         self.objectives: dict[Role, Directions] = {}
-        self.trials: list[Row] = []  # a learner's, by arm and seed
+        self.trials: list[Row] = []  # a study's, by arm and seed
         self.arms: list[Row] = []
         match self._settings:
             case TaskSettings(task=task):
@@ -93,11 +92,8 @@ class Run:
             case GameSettings(game=game):
                 self.objectives = {side: game.directions(side) for side in game.turns}
                 self.sides = tuple(game.sides)
-            case LearnerSettings(learner=learner):
-                arms: list[str] = list(dict.fromkeys(learner.arms))
-                trials = (trial for trial in state.under("trial").values() if trial["arm"] in arms)
-                self.trials = sorted(trials, key=lambda trial: (arms.index(trial["arm"]), trial["seed"]))
-                self.arms = summarise(self.trials, arms)
+            case StudySettings() as study:
+                self.trials, self.arms = study.results(state.under("trial").values())
         self.history: list[GameResult] = state.equilibria  # the game after each side's move
 
     def __repr__(self) -> str:
@@ -258,7 +254,7 @@ class Run:
 
     def _game_settings(self) -> GameSettings:
         if not isinstance(self._settings, GameSettings):
-            kind = "task" if self.objectives else "learner's"
+            kind = self._settings.kind
             raise BadInput(f"the run in {self.path} is a {kind}, not a game; `show` gives its results")
         return self._settings
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from coevo.experiments.replay.network import Array
-from coevo.experiments.replay.tagger import Tagger
 from pydantic import ValidationError
 
 from coevo.config.files import suggestion
-from coevo.config.settings import Buffer
 from coevo.errors import BadInput
+
+from .network import Array
+from .settings import Buffer
+from .tagger import Tagger
 
 TERMS = ("efficiency", "compliance", "scalability")
 Genome = tuple[int, tuple[int, ...]]  # a task and tokens

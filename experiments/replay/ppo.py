@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-from coevo.experiments.replay.network import Array, Network
 from numpy.random import Generator
 
-from coevo.config.settings import PPO
+from .network import Array, Network
+from .settings import PPO
 
 _UNITS, _CRITIC_RATE = 64, 0.05
 

@@ -7,13 +7,14 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any
 
-from coevo.experiments.replay.buffer import TERMS, Genome
-
 from coevo.config.plugins import blame, label, require, resolve
-from coevo.config.settings import Learner, Limits
+from coevo.config.settings import Limits
 from coevo.errors import BadInput, RunFailed
 from coevo.records import Row
 from coevo.tasks.probes import apply
+
+from .buffer import TERMS, Genome
+from .settings import Learner
 
 _SETTING = "learner.problem"
 

@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import as_completed
 
-from coevo.experiments.replay.problem import LearnerSpec, Problem
-from coevo.experiments.replay.summary import measures
-from coevo.experiments.replay.training import train
-
-from coevo.config.settings import LearnerSettings
+from coevo.config.settings import Limits
 from coevo.errors import BadInput, RunFailed
 from coevo.records import Program
 from coevo.runs.snapshot import read
@@ -16,6 +12,11 @@ from coevo.search.engine import Engine
 from coevo.search.hooks import NamedMethod
 from coevo.tasks.probes import sandbox_of
 
+from .problem import LearnerSpec, Problem
+from .settings import Learner
+from .summary import measures
+from .training import train
+
 
 class Study:
     operators: Sequence[str] = ()
@@ -23,10 +24,10 @@ class Study:
     notes: Sequence[str] = ()
     proposals, asks = 0, False
 
-    def __init__(self, settings: LearnerSettings, confine: bool, workers: Pool) -> None:
-        learner, self._workers = settings.learner, workers
-        self._spec = LearnerSpec(learner, settings.limits, confine)
-        first = settings.seed * 10_000  # runs with other seeds share no trial
+    def __init__(self, learner: Learner, seed: int, limits: Limits, confine: bool, workers: Pool) -> None:
+        self._workers = workers
+        self._spec = LearnerSpec(learner, limits, confine)
+        first = seed * 10_000  # runs with other seeds share no trial
         self._trials = [(arm, first + at) for at in range(learner.seeds) for arm in dict.fromkeys(learner.arms)]
         try:
             self.protections = workers.submit(_survey, self._spec).result()

@@ -3,8 +3,9 @@
 from functools import partial
 
 import numpy as np
-from coevo.experiments.replay.network import Array, Network
 from numpy.random import Generator
+
+from .network import Array, Network
 
 UNITS = 256
 

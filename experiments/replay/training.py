@@ -6,12 +6,13 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from coevo.experiments.replay.buffer import TERMS, Genome, ReplayBuffer, Trajectory
-from coevo.experiments.replay.network import Array
-from coevo.experiments.replay.ppo import Agent
-from coevo.experiments.replay.problem import LearnerSpec, Problem
 
 from coevo.records import Row, stream
+
+from .buffer import TERMS, Genome, ReplayBuffer, Trajectory
+from .network import Array
+from .ppo import Agent
+from .problem import LearnerSpec, Problem
 
 _EVOLVING: dict[str, dict[str, Any]] = {  # what each changes in the buffer's settings
     "evolutionary": {},

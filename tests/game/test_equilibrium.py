@@ -42,7 +42,7 @@ def test_tie_break_goes_past_the_second_worst_column():
 def test_any_shape_and_scale_gives_an_equilibrium(unit, change, solver):
     scale, shift = change
     solution = solve(unit * scale + shift, solver)
-    p, q, signed = np.array(solution.policy_weights), np.array(solution.environment_weights), unit * np.sign(scale)
+    p, q, signed = np.array(solution.row_weights), np.array(solution.column_weights), unit * np.sign(scale)
     assert (len(p), len(q)) == unit.shape
     assert min(p.min(), q.min()) >= 0
     assert (p.sum(), q.sum()) == pytest.approx((1, 1))
@@ -54,10 +54,10 @@ def test_any_shape_and_scale_gives_an_equilibrium(unit, change, solver):
 @settings(max_examples=60)
 @given(tied, st.integers(0, 2**32))
 def test_no_mixture_is_lexicographically_better(payoff, seed):
-    rng, weights = np.random.default_rng(seed), np.array(solve(payoff).policy_weights)
+    rng, weights = np.random.default_rng(seed), np.array(solve(payoff).row_weights)
     pure = np.eye(len(payoff))
     rivals = [*pure, *(0.9 * weights + 0.1 * pure), *rng.dirichlet(np.ones(len(payoff)), 20)]
-    for rival in [*rivals, solve(payoff, "maximin").policy_weights]:
+    for rival in [*rivals, solve(payoff, "maximin").row_weights]:
         differences = np.sort(rival @ payoff) - np.sort(weights @ payoff)
         assert next((d for d in differences if abs(d) > 1e-6), -1) < 0
 

@@ -173,7 +173,7 @@ def test_solver_operator_strategy_and_domain_plug_in_from_a_file(tmp_path):
         ("game.solver", "broken", r"mine.py:broken raised KeyError: 'oops' \(line \d+\)"),
         ("search.operators", "broken", "mine.py:broken raised KeyError"),
         ("search.strategy", "Tuple", "lacks ask, tell, population"),
-        ("game.domain", "Tuple", "lacks admit, load"),
+        ("game.domain", "Tuple", "needs a class attribute such as sides"),
         ("search.operators", "coment", "did you mean 'comment'"),
     ],
 )

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from coevo.experiments.replay.network import Network
 from coevo.experiments.replay.ppo import Agent, log_softmax, surrogate
+from coevo.experiments.replay.settings import PPO
 from coevo.experiments.replay.tagger import squared_error
-
-from coevo.config.settings import PPO
 
 
 def network(sizes, rng):

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from support import program
 
 from coevo import Invalid
+from coevo.config import Search
 from coevo.search.front import pareto_front
-from coevo.search.strategies import FixedParent
 from coevo.search.strategies.nsga2 import NSGA2
+from coevo.search.strategies.registry import STRATEGIES, new_strategy
 
 BOTH = {"x": "max", "y": "max"}
 
@@ -49,7 +50,7 @@ def test_selection_goes_by_standing_and_the_front_by_objectives():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("kind", [NSGA2, FixedParent])
+@pytest.mark.parametrize("name", STRATEGIES)
 @pytest.mark.parametrize(
     "pool",
     [
@@ -60,9 +61,9 @@ def test_selection_goes_by_standing_and_the_front_by_objectives():
     ],
     ids=["nothing valid", "one point", "all equal", "a constant objective"],
 )
-def test_strategy_copes_with_degenerate_pools_and_repeats_itself(kind, pool):
+def test_strategy_copes_with_degenerate_pools_and_repeats_itself(name, pool):
     def parents():
-        strategy, rng = kind(BOTH, 4), np.random.default_rng(3)
+        strategy, rng = new_strategy(Search(strategy=name, population=4), BOTH), np.random.default_rng(3)
         strategy.tell(pool, rng)
         strategy.tell([], rng)
         return [parent.id for parent in strategy.ask(7, rng)]

@@ -75,7 +75,7 @@ def sweep(experiment: str, as_json: bool, **options: Any) -> None:
     runs = coevo.sweep(experiment, **options)
     emit("swept", {"runs": runs} if as_json else runs, as_json)
     folder = options["out"] or os.path.commonpath([Path(run["path"]).parent for run in runs])
-    next_ = "report" if "learner" in coevo.open(runs[0]["path"]).settings else "compare"
+    next_ = "compare" if coevo.open(runs[0]["path"]).objectives else "report"
     click.echo(f"Next: coevo {next_} {shlex.quote(folder)}", err=True)
 
 

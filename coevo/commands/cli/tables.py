@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import click
 from rich.cells import cell_len
 
-from coevo.config.settings import Model
+from coevo.config.settings import Model, StudySettings, from_storage
 from coevo.records import Row
 from coevo.runs.progress import printable
 
@@ -122,7 +122,7 @@ def summary(run: Row) -> None:
     ) + f", ${usage['usd']:.4g}" * bool(usage["usd"])
     model = Model.model_validate(settings["model"])
     source = model.author + f", {spent}" * (not model.offline)
-    source = "no LLM" if "learner" in settings else source
+    source = source if run["objectives"] else "no LLM"
     method = f", method {settings['game']['method']}" if "game" in settings else ""
     line(f"{run['experiment']}{method}, seed {settings['seed']}, {source}: {run['status']}")
     if run["reason"]:
@@ -138,7 +138,7 @@ def summary(run: Row) -> None:
             lacking = "The champion has no rating" if fittest["ratings"] else "There are no ratings"
             line(f"{lacking}, so the weights are rescaled without feedback.")
     if "game" not in settings:
-        (_task if "task" in settings else _learner)(run)
+        (_task if "task" in settings else _study)(run)
         return
     if game:
         line(f"\nGame value {game['value']:.3g}, gap {game['gap']:.2g}. The meta-policy, with success on the archive:")
@@ -206,24 +206,18 @@ def _task(run: Row) -> None:
         line(f"\nPrograms with artifacts, in the run's folder `artifacts`: {attached}")
 
 
-def _learner(run: Row) -> None:
-    if not (arms := run["arms"]):
-        return
-    count = f"{run['trials'][0]['evaluations']:,} evaluations"
-    for part, title in (
-        ("measures", f"Means over seeds with 95% intervals, at {count} a trial, offspring included"),
-        ("gain", "Minus uniform replay on the same seed"),
-    ):
-        if names := list(dict.fromkeys(name for arm in arms for name in arm[part])):
-            line(f"\n{title}")
-            counts = ["seeds", "recovered"][: 1 + ("steps_to_recover" in names)] * (part == "measures")
-            cells = {arm["arm"]: [_estimate(arm[part].get(name), 3) for name in names] for arm in arms if arm[part]}
-            _table(
-                ["arm", *names, *counts],
-                ([arm["arm"], *cells[arm["arm"]], *map(arm.get, counts)] for arm in arms if arm[part]),
-            )
-    if (seeds := min(arm["seeds"] for arm in arms)) < 5:
-        line(f"\nAn arm has only {seeds} seed{'s' * (seeds > 1)}, too few to tell arms apart; raise learner.seeds.")
+def _study(run: Row) -> None:
+    settings = from_storage(run["settings"])
+    assert isinstance(settings, StudySettings)
+    for text, table in settings.summary(run["trials"], run["arms"]):
+        line(f"\n{text}")
+        if table:
+            _table(list(table[0]), ([_study_cell(cell) for cell in row.values()] for row in table))
+
+
+def _study_cell(cell: object) -> object:
+    """An interval, none, or plain data."""
+    return _estimate(cell, 3) if cell is None or isinstance(cell, dict) else cell
 
 
 def _is_exact(row: Row) -> bool:
