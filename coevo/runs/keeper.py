@@ -8,12 +8,12 @@ from pathlib import Path
 
 from coevo.config import copies as _copies
 from coevo.config import home as _home
+from coevo.config import layout as _layout
 from coevo.config import secrets as _secrets
 from coevo.config.files import writing
 from coevo.config.settings import Settings
 from coevo.errors import BadInput
 from coevo.records import Row
-from coevo.runs import layout as _layout
 from coevo.runs import trust as _trust
 from coevo.runs.store import Store
 from coevo.runs.watcher import Seen, Watcher

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from coevo.config import copies as _copies
+from coevo.config import layout as _layout
 from coevo.config.settings import Settings
 from coevo.errors import BadInput
 from coevo.records import Row
-from coevo.runs import layout as _layout
 from coevo.runs import trust as _trust
 
 S = TypeVar("S", bound=Settings)

@@ -9,12 +9,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from coevo.config import copies as _copies
+from coevo.config import layout as _layout
 from coevo.config import secrets as _secrets
 from coevo.config.documents import parse_json
 from coevo.config.files import read_text
 from coevo.errors import BadInput
 from coevo.records import Row, is_lost
-from coevo.runs import layout as _layout
 from coevo.runs import snapshot as reading
 from coevo.runs import trust as _trust
 from coevo.runs.replay_journal import expectation

@@ -1,8 +1,6 @@
 """Running generated code, which never shares a process with what scores it.
 
-Trusted side: `workers`, `cage`, `inputs`, `cluster`, `client`, `rollouts`, `sharing`, `memoryless`, `cores`, `proxy`,
-`shell`, `trial`, `watching`. Fork server: `server`, `confinement`, `syscalls`, `supervisor`, `listener`. Confined side:
-`host`, `guest`, `namespace`, `tracer`, `faults`. Any side: `channel`, `values`, `usage`.
+Workers, which are trusted, ask a fork server for confined children. Each module's docstring says where it runs.
 
 `__init__.pyi` lists the public names, which load on first use.
 """

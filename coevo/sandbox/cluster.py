@@ -14,9 +14,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
+from coevo.config.layout import lay_out, relocated
 from coevo.errors import BadInput, CoevoError, RunFailed
 from coevo.records import Row
-from coevo.runs.layout import lay_out, relocated
 from coevo.sandbox.workers import Worker
 
 MAX_SHIPPED_MB = 1024

@@ -1,6 +1,5 @@
-from . import faults
 from .evaluator import Overdue, alarm
-from .faults import is_of_the_machine
+from .faults import is_of_the_machine, stop
 from .probes import STATES, STEPS, evenly, marks
 from .seeds import Seed, classes_of
 from .spec import names_used
@@ -13,8 +12,8 @@ __all__ = [
     "alarm",
     "classes_of",
     "evenly",
-    "faults",
     "is_of_the_machine",
     "marks",
     "names_used",
+    "stop",
 ]

@@ -14,7 +14,7 @@ import numpy as np
 from coevo.config import blame, module_of
 from coevo.errors import BadInput, Invalid
 from coevo.records import CRASHED, stream
-from coevo.tasks import Overdue, alarm, faults
+from coevo.tasks import Overdue, alarm, is_of_the_machine, stop
 
 _LONGEST = 100_000  # characters of a case
 _DRAWS = 100
@@ -82,6 +82,6 @@ def _guarded(name: str, call: Callable[[], Any], seconds: float) -> Any:
     except (Invalid, BadInput):
         raise
     except Exception as error:  # noqa: BLE001 (a generated program may hand it anything)
-        if faults.is_of_the_machine(error):
-            raise faults.stop(f"`{name}` raised {error}") from None
+        if is_of_the_machine(error):
+            raise stop(f"`{name}` raised {error}") from None
         raise Invalid(f"`{name}` raised {type(error).__name__}: {error}"[:500]) from None
