@@ -85,11 +85,12 @@ def _leaves(description: Description, path: tuple[Any, ...]) -> Iterator[_Leaf]:
     if kind in ("Dict", "Tuple"):
         for key, part in parts.items() if kind == "Dict" else enumerate(parts):
             yield from _leaves(part, (*path, key))
-    elif (dtype := np.dtype(str(parts))).kind in "biuf":
-        shape, low, high = description[2:]
-        yield _Leaf(path, kind, dtype, tuple(map(int, shape)), np.array(low, dtype), np.array(high, dtype))
-    else:
+        return
+    dtype = np.dtype(str(parts))
+    if dtype.kind not in "biuf":
         raise TypeError(f"a space of {dtype} is not supported")
+    shape, low, high = description[2:]
+    yield _Leaf(path, kind, dtype, tuple(map(int, shape)), np.array(low, dtype), np.array(high, dtype))
 
 
 class Codec:
