@@ -8,7 +8,7 @@ import pytest
 from coevo.environments.gymnasium._options import Options
 from coevo.experiments.replay.experiment import LearnerSettings
 from coevo.experiments.replay.settings import Buffer
-from support import SMALL, SMALL_FLAGS, cli, fresh_cli, run_task
+from support import BARE, SMALL, SMALL_FLAGS, cli, fresh_cli, run_task
 
 import coevo
 from coevo.commands.cli import commands
@@ -114,6 +114,61 @@ def test_first_task_goes_from_new_to_a_plotted_front(tmp_path):
     assert len({program["objectives"]["kinds"] for program in coevo.open(tmp_path / "runs/coins").front}) >= 4
     for path in ("runs/coins/figures/front.png", "figures/more/front.png", "best/front.csv"):
         assert (tmp_path / path).stat().st_size
+
+
+@pytest.mark.slow
+def test_first_game_goes_from_new_to_an_exported_mixture(tmp_path):
+    short = ["--set=search.generations=2", "--set=game.held_out_episodes=1", *BARE_FLAGS]
+    for line in "".join(blocks("first-game.md", "sh")).splitlines():
+        words = shlex.split(line)[1:]
+        result = cli(*words, *(short if words[0] == "run" else ()), cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+    assert coevo.open(tmp_path / "runs/mazes").game["round"] == 5
+    assert "def act(" in (tmp_path / "meta_policy.py").read_text()
+
+
+@pytest.mark.slow
+def test_first_method_changes_the_search_and_is_compared(tmp_path):
+    (tmp_path / "restless.py").write_text(blocks("first-method.md", "python")[0])
+    short = ["--set=search.generations=4", "--set=task.retests=0", *BARE_FLAGS]
+    for line in "".join(blocks("first-method.md", "sh")).splitlines():
+        words = shlex.split(line.replace("--seeds 5", "--seeds 2"))[1:]
+        result = cli(*words, *(short if words[0] in ("run", "sweep") else ()), cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+    run = coevo.open(tmp_path / "runs/restless")
+    assert "leap" in {program["operator"] for program in run.programs}
+    assert all(-1 <= program["notes"]["gain"] <= 1 for program in run.programs[1:])
+    assert min(run.learned["program"]["restless"].values()) >= 3
+
+
+def test_selector_example_archives_several_of_the_front(tmp_path):
+    (tmp_path / "experiment.toml").write_text(blocks("extending.md", "toml")[1])
+    (tmp_path / "mine.py").write_text(blocks("extending.md", "python")[2])
+    run = coevo.run(tmp_path, tmp_path / "run", set=SMALL | {"search.offspring": 24}, quiet=True)
+    assert len(run.game["policies"]) > 2
+    assert set(run.game["policies"][1:]) <= {program["id"] for program in run.front}
+
+
+def test_blotto_example_ends_in_a_mixture(tmp_path):
+    (tmp_path / "experiment.toml").write_text(blocks("domains.md", "toml")[1])
+    (tmp_path / "blotto.py").write_text(blocks("domains.md", "python")[1])
+    run = coevo.run(tmp_path, tmp_path / "run", set=BARE | {"game.rounds": 3}, quiet=True)
+    assert (run.status, run.sides, run.payoff[0, 0]) == ("finished", ("attacker", "defender"), 3)
+    assert run.payoff.min(axis=1).max() < run.game["value"]
+
+
+@pytest.mark.slow
+def test_documented_plug_ins_meet_the_protocols_under_strict_mypy(tmp_path):
+    sources = [
+        blocks("first-method.md", "python")[0] + "\ndef method(setup: MethodSetup) -> Method:\n    return Restless(setup)",
+        blocks("extending.md", "python")[2] + "\nselector: Selector = whole_front",
+        blocks("domains.md", "python")[1] + "\ndef domain(spec: DomainSpec) -> Domain:\n    return Blotto(spec)",
+    ]
+    for number, source in enumerate(sources):
+        (tmp_path / f"mine_{number}.py").write_text(f"from coevo.protocols import Domain, Method, Selector\n{source}\n")
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", *tmp_path.glob("*.py")]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
 
 
 def test_evaluator_of_a_c_program_runs(tmp_path):

@@ -23,7 +23,8 @@ def scripted(server, *sources):
 
 
 def test_two_sides_are_played_by_their_own_names_and_payoffs(tmp_path, server):
-    settings = scripted(server, choosing(9), choosing(8), choosing(0), choosing(4)) | {"game.rounds": 2}
+    settings = scripted(server, choosing(9), choosing(8), choosing(0), choosing(4))
+    settings |= {"game.rounds": 2, "game.seeker.archive": "best-new"}
     run = play(tmp_path, "Hiding", settings)
     assert (run.sides, run.payoff_range) == (("seeker", "hider"), (-5, 5))
     assert run.game["policies"] == ["seeker-seed", "seeker-1-1-0", "seeker-2-1-0"]
