@@ -141,12 +141,13 @@ def test_first_method_changes_the_search_and_is_compared(tmp_path):
     assert min(run.learned["program"]["restless"].values()) >= 3
 
 
-def test_selector_example_archives_several_of_the_front(tmp_path):
+def test_selector_example_archives_the_front(tmp_path):
     (tmp_path / "experiment.toml").write_text(blocks("extending.md", "toml")[1])
     (tmp_path / "mine.py").write_text(blocks("extending.md", "python")[2])
     run = coevo.run(tmp_path, tmp_path / "run", set=SMALL | {"search.offspring": 24}, quiet=True)
-    assert len(run.game["policies"]) > 2
-    assert set(run.game["policies"][1:]) <= {program["id"] for program in run.front}
+    front = [program["id"] for program in run.front if program["role"] == "policy" and program["generation"]]
+    assert 0 < len(front) <= 3
+    assert sorted(run.game["policies"][1:]) == sorted(front)
 
 
 def test_blotto_example_ends_in_a_mixture(tmp_path):
