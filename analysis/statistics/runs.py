@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 import coevo
 from coevo import BadInput, Run
+from coevo.records import Ending
 
 from .roles import TASK_ROLE, sides
 
@@ -91,13 +92,13 @@ def is_learner(run: Run) -> bool:
 
 
 def reached_its_budget(run: Run) -> bool:
-    """Whether the run stopped at a limit of its budget. Its reason then begins with the key of that setting."""
-    return (run.reason or "").startswith("budget.")
+    """Whether the run stopped at a limit of its budget."""
+    return Ending.BUDGET in run.ending
 
 
 def has_stalled(run: Run) -> bool:
-    """Whether the run stopped because its search found nothing new. Only its reason records that."""
-    return (run.reason or "").startswith("stalled")
+    """Whether the run stopped because its search found nothing new, so that more budget would not help."""
+    return run.ending == {Ending.STALL}
 
 
 def objectives_by_role(run: Run) -> dict[str, Objectives]:

@@ -9,8 +9,8 @@ from coevo.runs.run import Run
 def conclude(run: Run, where: Where) -> Run:
     """Write a run's artifacts, figures and report, as its settings ask."""
     save_artifacts(run)
-    if run._settings.output.figures:
+    if run.stored.settings.output.figures:
         analysis.plot(run, formats=["png"])
-    if run._settings.output.report:
+    if run.stored.settings.output.report:
         analysis.report(run, workers=where.workers, sandbox=where.sandbox)
     return run

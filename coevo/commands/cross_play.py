@@ -19,13 +19,13 @@ from coevo.runs.progress import Display
 from coevo.runs.run import Run, open
 from coevo.sandbox.workers import Workers, worker_count
 
-Stored = tuple[PathLike | Run, str]  # a run, and the id of a program in it
+Entrant = tuple[PathLike | Run, str]  # a run, and the id of a program in it
 _BATCH = 200  # episodes in one job
 
 
 def cross_play(
-    policies: Sequence[Stored],
-    environments: Sequence[Stored],
+    policies: Sequence[Entrant],
+    environments: Sequence[Entrant],
     *,
     episodes: int = 32,
     workers: int | None = None,
@@ -47,13 +47,13 @@ def cross_play(
     """
     if not 1 <= episodes <= 10_000:
         raise BadInput(f"episodes must be from 1 to 10,000, not {episodes}")
-    runs = {given: open(given) for given, _ in (*policies, *environments)}
-    specs = {given: run._spec(sandbox) for given, run in runs.items()}
+    runs = {given: open(given).stored for given, _ in (*policies, *environments)}
+    specs = {given: run.domain_spec(sandbox) for given, run in runs.items()}
     domains = sorted({label(spec.name) for spec in specs.values()})
     if len(domains) > 1:
         raise BadInput(f"cross-play needs runs of one domain, and these are of {' and '.join(domains)}")
-    rows = [(specs[given], runs[given]._source(id, runs[given].sides[0])) for given, id in policies]
-    columns = [(specs[given], id, runs[given]._source(id, runs[given].sides[-1])) for given, id in environments]
+    rows = [(specs[given], runs[given].valid_source(id, runs[given].sides[0])) for given, id in policies]
+    columns = [(specs[given], id, runs[given].valid_source(id, runs[given].sides[-1])) for given, id in environments]
     with Workers(worker_count(workers)) as pool, Display(quiet) as display:
         preparing = [pool.submit(playable, *column, range(episodes)) for column in columns]
         display.stage("cross-play", len(columns) + len(set(rows)))

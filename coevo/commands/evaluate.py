@@ -58,7 +58,7 @@ def evaluate(
     if not isinstance(target, str | os.PathLike | Run):
         raise BadInput("the target takes a run or a path; pass callables as policies={'name': callable}")
     if isinstance(target, Run) or Path(target).is_dir():
-        lineup = open(target).lineup(domain, move, sandbox)
+        lineup = open(target).stored.lineup(domain, move, sandbox)
     else:
         lineup = _guest(Path(target), os.fspath(domain or "maze"), confinement(sandbox))
     rows = playing.evaluate(

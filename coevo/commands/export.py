@@ -106,7 +106,7 @@ def _artifacts(run: Run) -> dict[str, str]:
     name = Path(run.settings.get("task", {}).get("seed", "")).name
     return {
         f"artifacts/{program.id}/{file}": text
-        for program in run._state.programs
+        for program in run.stored.snapshot.programs
         if program.score.artifacts
         for file, text in {**{f: t for f, t in program.score.artifacts.items() if f != name}, **program.files}.items()
     }
@@ -184,7 +184,7 @@ def _game(run: Run) -> Mapping[str, str | bytes]:
 def _meta_policy(run: Run) -> dict[str, str]:
     """Making it loads the domain. Someone else's run is exported without it, if that would run their code."""
     with suppress(Untrusted):
-        if isinstance(run._spec(sandbox=True).load(), Exports):
+        if isinstance(run.stored.domain_spec(sandbox=True).load(), Exports):
             return {"meta_policy.py": standalone(run)}
     return {}
 
@@ -192,8 +192,8 @@ def _meta_policy(run: Run) -> dict[str, str]:
 def _study(run: Run) -> dict[str, str]:
     if not run.trials:
         raise BadInput(f"the run in {run.path} has finished no trial yet")
-    assert isinstance(run._settings, StudySettings)
-    tables = run._settings.exports(run.trials)
+    assert isinstance(run.stored.settings, StudySettings)
+    tables = run.stored.settings.exports(run.trials)
     return {name: _csv([list(rows[0]), *(list(row.values()) for row in rows)]) for name, rows in tables.items()}
 
 

@@ -43,7 +43,7 @@ def promote(
         raise BadInput("--undo takes the last promotion back; leave out --program and --dry-run")
     if undo and to is None and not isinstance(run, Run) and not Path(run, FILE_NAME).exists():
         to = run
-    if (to is None or not undo) and not (run := open(run))._trusted:
+    if (to is None or not undo) and not (run := open(run)).stored.trusted:
         raise _trust.refusal(run.path, "would have its evaluator run unconfined, and your files replaced")
     versions = Versions(_live(run, to))
     versions.recover()
@@ -113,7 +113,7 @@ def _verdict(
     workers: int | None,
     display: Display,
 ) -> Row:
-    settings, count = _experiment.revise(run._as_begun, overrides(given, {})), worker_count(workers)
+    settings, count = _experiment.revise(run.stored.runnable_settings, overrides(given, {})), worker_count(workers)
     approve_named(settings.model, nested(overrides(given, {})))
     if isinstance(settings, GameSettings):
         scores = contest.of_game(settings, [live.source, challenger[1]], confine, count)

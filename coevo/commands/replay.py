@@ -22,8 +22,8 @@ from coevo.runs.announcement import packages
 from coevo.runs.execution import execute, start_engine
 from coevo.runs.inheritance import restore
 from coevo.runs.keeper import write_copies
-from coevo.runs.origin import Origin, on_copies, scratch_root
 from coevo.runs.preparation import Where, prepared
+from coevo.runs.relocation import Provenance, on_copies, scratch_root
 from coevo.runs.replay_journal import ReplayJournal
 from coevo.runs.run import Run
 from coevo.runs.store import Store
@@ -67,7 +67,7 @@ def replay(
     if path.resolve() in (own.resolve() for own in shipped_records().values()):
         _trust.remember(record)
     with ExitStack() as stack:
-        origin = Origin(path, _trust.is_known(record), stack.enter_context(scratch_root()))
+        origin = Provenance(path, _trust.is_known(record), stack.enter_context(scratch_root()))
         with records.undamaged(path):
             copies = records.copies_in(record)
             plain = merge(record["settings"], {"memory": {"file": None}}) | {"budget": {}}

@@ -24,8 +24,8 @@ from coevo.runs.execution import execute, start_engine
 from coevo.runs.inheritance import restore
 from coevo.runs.journal import ResumedJournal
 from coevo.runs.keeper import Keeper, require_whole, settings_facts
-from coevo.runs.origin import Origin, on_run_copies, scratch_root
 from coevo.runs.preparation import Where, prepared
+from coevo.runs.relocation import Provenance, on_run_copies, scratch_root
 from coevo.runs.run import Run
 from coevo.runs.store import Store
 from coevo.runs.task_plan import TaskPlan
@@ -48,12 +48,12 @@ def resume(
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(folder)))
         earlier = Run(folder)
-        state, facts = earlier._state, earlier._state.facts
+        state, facts = earlier.stored.snapshot, earlier.stored.facts
         if facts.get("replay_of"):
             raise BadInput(f"the run in {folder} is a replay; resume the run that it replays")
         given = overrides(set, {"model.base_url": base_url})
-        stored = settings = _experiment.revise(earlier._unsealed, given)
-        if earlier.status == "finished" and settings == earlier._unsealed:
+        stored = settings = _experiment.revise(earlier.stored.unsealed_settings, given)
+        if earlier.status == "finished" and settings == earlier.stored.unsealed_settings:
             return conclude(earlier, where)
         require_whole(settings, folder)
         approve_named(settings.model, nested(given))
@@ -66,7 +66,7 @@ def resume(
             notes.append(
                 f"Note: {unanswered:.0f} calls were left in flight. The budget counts the most they could cost."
             )
-        origin = Origin(folder, earlier._trusted)
+        origin = Provenance(folder, earlier.stored.trusted)
         edited = _copies.changed(facts) if origin.trusted else []
         if edited or not origin.trusted:
             origin = replace(origin, root=stack.enter_context(scratch_root()))
@@ -94,10 +94,10 @@ def resume(
 
 def _check_seed(work: TaskPlan, run: Run) -> None:
     """A confined evaluator may score otherwise, for want of a variable or a file."""
-    then, now = run._state.scores.get(1, {}).get("program-seed"), work.seed_score
+    then, now = run.stored.snapshot.scores.get(1, {}).get("program-seed"), work.seed_score
     if not (then and now):
         return
-    for name in sorted(then.objectives.keys() - {"diversity", *run._settings.timings}):
+    for name in sorted(then.objectives.keys() - {"diversity", *run.stored.settings.timings}):
         if not math.isclose(then.objectives[name], now.objectives[name]):
             scores = f"{now.objectives[name]:.6g} in place of {then.objectives[name]:.6g}"
             raise _trust.refusal(run.path, f"has an evaluator that, confined, gives the seed's {name} as {scores}")

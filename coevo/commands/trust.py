@@ -26,7 +26,7 @@ def trust(target: PathLike | Run, *, key: str | Sequence[str] = (), revoke: bool
         return _trust_server(name, variables or ["OPENAI_API_KEY"], revoke)
     if variables:
         raise BadInput(f"--key goes with a server's address, such as https://example.org, and not with {name}")
-    facts = Run(name)._state.facts if Path(name).is_dir() else records.load(Path(name))
+    facts = Run(name).stored.facts if Path(name).is_dir() else records.load(Path(name))
     if revoke:
         _trust.forget(facts)
         return f"{name} is no longer trusted."

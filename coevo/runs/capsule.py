@@ -27,10 +27,10 @@ def seed_of(settings: Row) -> tuple[str | None, list[str]]:
 
 def contents(run: Run, id: str) -> dict[str, bytes]:
     """A program's files; of a folder, also those that cannot change."""
-    files = {name: text.encode() for name, text in run._programs[id].files.items()}
+    files = {name: text.encode() for name, text in run.stored.programs[id].files.items()}
     folder, slash, _ = next(iter(files), "").partition("/")
     if slash:
-        path, patterns = seed_of(run._as_begun.model_dump())
+        path, patterns = seed_of(run.stored.runnable_settings.model_dump())
         fixed = Seed.read(Path(path or ""), "the seed", patterns).fixed
         files |= {f"{folder}/{name}": Path(original).read_bytes() for name, original in fixed.items()}
     return files
@@ -47,7 +47,7 @@ def packed(run: Run, id: str) -> bytes:
         "version": VERSION,
         "experiment": run.experiment,
         "program": id,
-        "written_by": run._settings.model.author,
+        "written_by": run.stored.settings.model.author,
         "files": {name: _sha256(data) for name, data in files.items()},
         "scores": {"directions": run.objectives[row["role"]], "search": row["objectives"], **_retests(run, id)},
         "lineage": [
@@ -57,7 +57,7 @@ def packed(run: Run, id: str) -> bytes:
         ],
         "settings": _placeless({key: value for key, value in run.settings.items() if key != "output"}),
         "experiment_files": {name: digest for name, digest in run.files.items() if is_plain(name)},
-        "packages": run._state.facts["packages"],
+        "packages": run.stored.facts["packages"],
     }
     text = json.dumps(about, indent=1, sort_keys=True, allow_nan=False) + "\n"
     with tarfile.open(fileobj=(whole := io.BytesIO()), mode="w", format=tarfile.PAX_FORMAT) as archive:

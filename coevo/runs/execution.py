@@ -10,7 +10,7 @@ from coevo.errors import RunFailed
 from coevo.models.budget import Purse
 from coevo.models.calls import Calls
 from coevo.models.ensemble import Seat
-from coevo.records import Program
+from coevo.records import Ending, Program, Status
 from coevo.runs.journal import StoreJournal
 from coevo.runs.plans import Plan
 from coevo.runs.progress import Display
@@ -39,17 +39,23 @@ def execute(
         engine: With the journal that makes this a new, a resumed or a replayed run.
         verify: Called once all results are stored. If it raises, the run has failed.
     """
-    status = "failed"
+    status: Status = "failed"
     reason = None
+    ending = []
     try:
         stall = _play(work, inherited, engine)
         verify()
         reason = "; ".join(filter(None, (engine.refusal, stall))) or None
         gave_up = stall is not None and engine.done < work.proposals
         status = "stopped" if engine.refusal or gave_up else "finished"
+        if engine.calls.purse.exhausted:
+            ending.append(Ending.BUDGET)
+        if stall:
+            ending.append(Ending.STALL)
     except KeyboardInterrupt:
         status = "stopped"
         reason = "interrupted"
+        ending = [Ending.INTERRUPT]
         raise
     except Exception as error:
         reason = str(error)
@@ -58,12 +64,12 @@ def execute(
         try:
             engine.calls.close()  # a second Ctrl-C cuts the wait for replies short
         finally:
-            _end(engine, status, reason)
+            _end(engine, status, reason, ending)
 
 
 def _play(work: Plan, inherited: Sequence[Program], engine: Engine) -> str | None:
     blank = {"held_out": [], "fresh": [], "retest": {}, "reported": False}  # a resumed run has earlier tables
-    engine.journal.add_facts({"status": "running", "reason": None, **blank})
+    engine.journal.add_facts({"status": "running", "reason": None, "ending": [], **blank})
     engine.reporter.stage("the seeds", work.proposals)
     methods = list(with_all_hooks(work.methods))
     with engine.calls.purse.holding_back(sum(method.reserve for method, _ in methods)):
@@ -76,13 +82,13 @@ def _play(work: Plan, inherited: Sequence[Program], engine: Engine) -> str | Non
     return stall
 
 
-def _end(engine: Engine, status: str, reason: str | None) -> None:
+def _end(engine: Engine, status: Status, reason: str | None, ending: Sequence[Ending]) -> None:
     if status != "finished" and not engine.journal.closed:
         stopped = f"Stopped: {reason}. " if status == "stopped" else ""
         engine.reporter.say(f"{stopped}Its work is kept. To go on: {_how_to_resume(engine, status)}")
     elif reason and status != "failed":
         engine.reporter.say(f"Note: {reason}.")
-    facts = {"status": status, "reason": reason, "seconds": engine.calls.purse.seconds}
+    facts = {"status": status, "reason": reason, "ending": ending, "seconds": engine.calls.purse.seconds}
     if status == "failed":
         with suppress(RunFailed):  # the first error is the one to report
             engine.journal.add_facts(facts)
@@ -90,7 +96,7 @@ def _end(engine: Engine, status: str, reason: str | None) -> None:
         engine.journal.add_facts(facts)
 
 
-def _how_to_resume(engine: Engine, status: str) -> str:
+def _how_to_resume(engine: Engine, status: Status) -> str:
     advice = f"coevo resume {shlex.quote(str(engine.journal.folder))}"
     if engine.calls.purse.exhausted:
         advice += f" --set {engine.calls.purse.exhausted}=..."

@@ -1,9 +1,10 @@
 """Run format 1: rows in one SQLite file, with no pickles and no generator state. See docs/run-format.md."""
 
 from dataclasses import fields
+from typing import cast
 
 from coevo.errors import Cause
-from coevo.records import Row, Score
+from coevo.records import Ending, HeldOut, Row, Score
 
 FILE_NAME = "run.sqlite"
 VERSION = 1
@@ -41,6 +42,28 @@ def score_from(stored: Row) -> Score:
         if SEARCHED_WITH in stored.get("metrics", {}):
             values["searched_with"] = score_from(values.pop("metrics")[SEARCHED_WITH])
     return Score(**values)
+
+
+def ending_from(facts: Row) -> frozenset[Ending]:
+    """What cut a run short. One that was stored without the fact `ending` shows it in the words of its reason."""
+    if "ending" in facts:
+        return frozenset(ending for ending in Ending if ending in facts["ending"])
+    if facts["status"] == "failed":  # its reason is an error's message
+        return frozenset()
+    reason = facts.get("reason") or ""
+    shown = {
+        Ending.BUDGET: reason.startswith("budget."),
+        Ending.STALL: reason.startswith("stalled") or "; stalled" in reason,
+        Ending.INTERRUPT: reason == "interrupted",
+    }
+    return frozenset(ending for ending in shown if shown[ending])
+
+
+def held_out_from(stored: Row) -> HeldOut:
+    """A row of the held-out table. A game's may have been stored with its payoff only under `success`."""
+    if "success" in stored:
+        stored = {"payoff": stored["success"], **stored}
+    return cast(HeldOut, stored)
 
 
 def _cause_in(reason: str) -> Cause:

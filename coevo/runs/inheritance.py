@@ -14,7 +14,7 @@ def inherit(earlier: PathLike | Run, settings: AnySettings) -> tuple[list[Row], 
     if isinstance(settings, StudySettings):
         raise BadInput(f"--from takes programs into a search, and a [{settings.kind}] has none")
     run = open(earlier)
-    theirs, ours = _kind(run._settings), _kind(settings)
+    theirs, ours = _kind(run.stored.settings), _kind(settings)
     if theirs != ours:
         raise BadInput(f"--from: the run in {run.path} is {theirs}, and this experiment is {ours}")
     if isinstance(settings, GameSettings) and any(

@@ -20,7 +20,7 @@ from coevo.game.evaluation import Baseline
 from coevo.game.meta_policy import Mixture, draw
 from coevo.game.spec import DomainSpec
 from coevo.game.suites import Suite, held_out, outsider, suite_of
-from coevo.records import Animation, Evaluation, Outcome
+from coevo.records import SUCCESS_RANGE, Animation, Evaluation, Outcome
 from coevo.runs.progress import Display
 from coevo.sandbox.workers import Pool, Workers, worker_count
 
@@ -137,14 +137,17 @@ class _Studio:
                     films.clip, self._spec, match.player, self._seed, outcome
                 )
         for (row, column), outcome in outcomes.items():
-            yield {
+            animation: Animation = {
                 "policy": row,
                 "environment": column,
-                "success": outcome.payoff,
+                "payoff": outcome.payoff,
                 "steps": outcome.steps,
                 "reason": outcome.reason,
                 "gif": self._clips[column, outcome].result(self._seconds_left()),
             }
+            if tuple(self._spec.load().payoff_range) == SUCCESS_RANGE:
+                animation["success"] = outcome.payoff
+            yield animation
 
     def _play(self, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Outcome]:
         for _, column in pairs:

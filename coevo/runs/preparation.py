@@ -12,16 +12,16 @@ from coevo.config.arguments import confinement
 from coevo.config.settings import AnySettings, Settings, TaskSettings
 from coevo.errors import BadInput, CoevoError
 from coevo.runs import trust as _trust
-from coevo.runs.origin import Origin, scratch_root
 from coevo.runs.plans import Plan, plan
 from coevo.runs.progress import Display
+from coevo.runs.relocation import Provenance, scratch_root
 from coevo.runs.watcher import Watcher
 from coevo.sandbox.cage import Cage
 from coevo.sandbox.workers import Pool, Workers, worker_count
 from coevo.tasks.measuring import survey
 from coevo.tasks.spec import TaskSpec
 
-_NEW = Origin(Path(), trusted=True)
+_NEW = Provenance(Path(), trusted=True)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Prepared(NamedTuple):
 
 
 @contextmanager
-def prepared(settings: AnySettings, where: Where, origin: Origin = _NEW) -> Iterator[Prepared]:
+def prepared(settings: AnySettings, where: Where, origin: Provenance = _NEW) -> Iterator[Prepared]:
     """Everything of the user's has been tried by the time that this yields."""
     confine = confinement(where.sandbox)
     if not origin.trusted:
@@ -69,7 +69,7 @@ def _pool(settings: Settings, where: Where, say: Callable[[str], None]) -> Abstr
 
 
 @contextmanager
-def _caged(settings: TaskSettings, where: Where, origin: Origin, say: Callable[[str], None]) -> Iterator[Pool]:
+def _caged(settings: TaskSettings, where: Where, origin: Provenance, say: Callable[[str], None]) -> Iterator[Pool]:
     """Workers for someone else's evaluator, which are confined themselves."""
     if where.cluster is not None:
         raise _trust.refusal(origin.path, "has an evaluator that a cluster would run unconfined")

@@ -36,13 +36,13 @@ def results(run: Run) -> Row:
 def record_of(run: Run) -> Row:
     """It is trusted from now on if the run is."""
     record = _record(run)
-    if run._trusted:
+    if run.stored.trusted:
         _trust.remember(record)
     return record
 
 
 def _record(run: Run) -> Row:
-    state, facts = run._state, run._state.facts
+    state, facts = run.stored.snapshot, run.stored.facts
     replies = reading.read_replies(run.path)
     files, copies = _without_secrets(run)
     # A record is for others, so the experiment's files are given one neutral place; but for any that it has no copy of.
@@ -58,7 +58,7 @@ def _record(run: Run) -> Row:
         "replies": [{"call": key, **asdict(reply)} for key, reply in replies.items() if not is_lost(key)],
         "inputs": state.under("input"),
         "expected": {
-            str(round): {id: expectation(run._programs[id], score) for id, score in scores.items()}
+            str(round): {id: expectation(run.stored.programs[id], score) for id, score in scores.items()}
             for round, scores in state.scores.items()
             if round
         },
@@ -68,9 +68,9 @@ def _record(run: Run) -> Row:
 
 def _without_secrets(run: Run) -> tuple[list[Row], dict[str, bytes]]:
     """Its files and copies. A run of an earlier release may have copied keys, with files that no evaluation needs."""
-    files = run._state.facts["files"]
+    files = run.stored.facts["files"]
     copies = _copies.contents(files, run.path)
-    secrets = [secret.encode() for secret in _secrets.telling(_secrets.values(run._settings.model))]
+    secrets = [secret.encode() for secret in _secrets.telling(_secrets.values(run.stored.settings.model))]
     named = set(map(str, _copies.named_paths(run.settings)))
     holding = {name for name, data in copies.items() if any(secret in data for secret in secrets)}
     files = [entry for entry in files if entry["name"] not in holding or entry["path"] in named]

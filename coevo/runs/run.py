@@ -1,215 +1,301 @@
-"""A stored run, finished or still going."""
+"""`Run`: a run's results as users read them, and the ways to play its programs again."""
 
-import atexit
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coevo.config import copies as _copies
-from coevo.config import home as _home
-from coevo.config import secrets as _secrets
-from coevo.config.arguments import PathLike, confinement
-from coevo.config.files import suggestion
-from coevo.config.settings import (
-    AnySettings,
-    GameSettings,
-    Model,
-    StudySettings,
-    TaskSettings,
-    from_storage,
-)
+from coevo.config import secrets
+from coevo.config.arguments import PathLike
+from coevo.config.settings import GameSettings, StudySettings, TaskSettings
 from coevo.errors import BadInput, gist
 from coevo.game.evaluation import Baseline
-from coevo.game.meta_policy import MetaPolicy, Mixture, mixtures, stepping, with_sources
+from coevo.game.meta_policy import MetaPolicy, mixtures, stepping
 from coevo.game.move import Seeds
-from coevo.game.spec import DomainSpec
 from coevo.records import (
     SUCCESS_RANGE,
+    TASK_ROLE,
     Animation,
+    Call,
+    Cell,
     Directions,
+    Ending,
     Evaluation,
     GameResult,
-    Position,
+    Generation,
+    HeldOut,
+    Interval,
     Program,
+    ProgramResult,
+    Resources,
+    Retest,
     Role,
     Row,
+    Status,
+    Transcript,
+    Usage,
     unpack,
 )
-from coevo.runs import playing
-from coevo.runs import snapshot as reading
-from coevo.runs import trust as _trust
-from coevo.runs.format import FACTS, stored_metrics
+from coevo.runs import playing, snapshot
+from coevo.runs.format import ending_from, held_out_from, stored_metrics
 from coevo.runs.generations import generations
-from coevo.runs.origin import Origin, on_run_copies
+from coevo.runs.stored_run import StoredRun
 from coevo.search.front import costs, pareto_front
 
 
 class Run:
-    """A run as it stood when it was opened. Its attributes are plain rows."""
+    """A run, finished or not, as it stood when it was opened. Its results are dicts, typed in `coevo.records`.
+
+    The members that only a game has raise BadInput on other runs.
+
+    Args:
+        path: The run's folder.
+
+    Attributes:
+        path: That folder.
+        experiment: The name of what was run.
+        settings: All of them, without secrets.
+        files: The SHA-256 of each of the experiment's files, by name.
+        files_read: The same, by path, for those that no setting names and that the evaluator was seen to read.
+        objectives: Their directions, by role and name.
+        sides: A game's, the rows' first. A symmetric game has one, and other runs have none.
+        payoff_range: A game's lowest and highest payoff.
+        status: `running`, `finished`, `stopped` or `failed`.
+        reason: Why it stopped, stalled or failed, in words.
+        ending: What cut it short, for code to branch on. It is empty if nothing did, or if the run failed.
+        seconds: The time that it has taken.
+        usage: What its model calls cost in all.
+        calls: What each of them cost.
+        learned: What its methods have learned, by role and method.
+        fresh: A task's front, measured again on fresh seeds.
+        held_out: A task's front on its held-out split, or a game's five policies on its held-out suite.
+        history: A game after each side's move.
+        trials: A study's results, by arm and seed.
+        arms: A study's results, by arm.
+        stored: The run as coevo's commands work with it. It is no part of the API that stays.
+
+    Raises:
+        BadInput: The folder holds no run, or a damaged or a newer one.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        self._state = state = reading.read(self.path)
-        if lost := [key for key, kind in FACTS.items() if not isinstance(state.facts.get(key), kind)]:
-            raise BadInput(f"the run in {self.path} is damaged: it has lost its {lost[0]}")
-        try:
-            self._settings = from_storage(state.facts["settings"])
-        except (ValueError, TypeError, AttributeError):
-            raise BadInput(
-                f"cannot read the settings of the run in {self.path}; if a later coevo wrote it, upgrade"
-            ) from None
-        self._programs = {program.id: program for program in state.programs}
-        self.settings: Row = _secrets.public(state.facts["settings"])
-        self.experiment: str = state.facts["experiment"]
-        self.status: str = state.facts["status"]
-        self.reason: str | None = state.facts.get("reason")  # why it stopped or failed
-        self.seconds: float = state.facts.get("seconds", 0)
-        files = [entry for entry in state.facts["files"] if not entry.get("written")]
-        self.files: dict[str, str] = {entry["name"]: entry["sha256"] for entry in files}
-        # Those of them that no setting names, by their paths: the evaluator was seen to read them.
-        self.files_read = {entry["path"]: entry["sha256"] for entry in files if entry.get("read")}
-        self.usage: Row = state.usage
-        self.calls: list[Row] = state.calls  # what each model call cost, and for which `program`
-        self.learned: dict[str, Row] = state.under("learned")  # by role and method
-        self.held_out: list[Row] = [_with_payoff(row) for row in state.facts["held_out"]]
-        self.sides: tuple[Role, ...] = ()  # a game's, the rows' first
-        lowest, highest = state.facts.get("payoff_range", SUCCESS_RANGE)
+        self.stored = StoredRun(self.path)
+        state = self.stored.snapshot
+        facts = state.facts
+
+        self.experiment: str = facts["experiment"]
+        self.settings: Row = secrets.public(facts["settings"])
+        inputs = [entry for entry in facts["files"] if not entry.get("written")]
+        self.files: dict[str, str] = {entry["name"]: entry["sha256"] for entry in inputs}
+        self.files_read: dict[str, str] = {entry["path"]: entry["sha256"] for entry in inputs if entry.get("read")}
+        self.sides: tuple[Role, ...] = self.stored.sides
+        lowest, highest = facts.get("payoff_range", SUCCESS_RANGE)
         self.payoff_range: tuple[float, float] = (lowest, highest)
-        self.fresh: list[Row] = state.facts.get("fresh", [])  # a task's front on fresh seeds
-        self._retests = state.facts.get("retest") or {row["program"]: row["objectives"] for row in self.fresh}
+
+        self.status: Status = facts["status"]
+        self.reason: str | None = facts.get("reason")
+        self.ending: frozenset[Ending] = ending_from(facts)
+        self.seconds: float = facts.get("seconds", 0)
+        self.usage: Usage = state.usage
+        self.calls: list[Call] = state.calls
+
+        self.learned: dict[Role, Row] = state.under("learned")
+        self.fresh: list[Retest] = facts.get("fresh", [])
+        self.held_out: list[HeldOut] = [held_out_from(row) for row in facts["held_out"]]
+        self.history: list[GameResult] = state.equilibria
         self.objectives: dict[Role, Directions] = {}
-        self.trials: list[Row] = []  # a study's, by arm and seed
+        self.trials: list[Row] = []
         self.arms: list[Row] = []
-        match self._settings:
+        match self.stored.settings:
             case TaskSettings(task=task):
-                self.objectives = {"program": task.objectives}
+                self.objectives = {TASK_ROLE: task.objectives}
             case GameSettings(game=game):
                 self.objectives = {side: game.directions(side) for side in game.turns}
-                self.sides = tuple(game.sides)
             case StudySettings() as study:
                 self.trials, self.arms = study.results(state.under("trial").values())
-        self.history: list[GameResult] = state.equilibria  # the game after each side's move
 
     def __repr__(self) -> str:
-        return f"<Run {self.path}: {self.status}, {len(self._programs)} programs>"
+        return f"<Run {self.path}: {self.status}, {len(self.stored.programs)} programs>"
 
     @cached_property
-    def programs(self) -> list[Row]:
+    def programs(self) -> list[ProgramResult]:
         """Every proposal, in slot order, with its latest scores."""
-        return [self._row(program) for program in self._state.programs]
+        return [self._result(program) for program in self.stored.programs.values()]
+
+    def program(self, id: str) -> ProgramResult:
+        """One of `programs`.
+
+        Args:
+            id: Such as `program-seed` or `policy-3-2-5`.
+
+        Raises:
+            BadInput: The run has no such program.
+        """
+        return self._result(self.stored.program(id))
 
     @cached_property
-    def front(self) -> list[Row]:
+    def front(self) -> list[ProgramResult]:
         """The Pareto front over every valid program; in a game, each side's over all that its last round measured."""
-        rows = []
-        for role, objectives in self.objectives.items():
-            rounds = {p.id: self._state.scored_in[p.id] for p in self._state.programs if p.role == role}
-            last = max(rounds.values(), default=0)
-            measured = [self._programs[id] for id, round in rounds.items() if round == last > 0]
-            rows += [self._row(program) for program in pareto_front(measured, objectives)]
-        return rows
-
-    @cached_property
-    def generations(self) -> list[Row]:
-        """Best, mean, variance, hypervolume and gain per token, for each generation of each search."""
-        reference = self._settings.task.reference if isinstance(self._settings, TaskSettings) else {}
-        searches = [(round, role) for round in self._state.scores if round for role in self.objectives]
         return [
-            row
-            for round, role in searches
-            for row in generations(self._state, round, role, self.objectives[role], reference)
+            self._result(program)
+            for role, objectives in self.objectives.items()
+            for program in pareto_front(self._measured_last(role), objectives)
         ]
 
     @property
-    def champion(self) -> Row:
-        """One program, chosen without held-out data: elitist search's fittest; else the front's best, with the
-        objectives in order; in a game, the best single policy."""
+    def champion(self) -> ProgramResult:
+        """One program, chosen without held-out data.
+
+        In a game it is the best single policy. In a task it is elitist search's fittest, or else the best on the
+        front, with the objectives in order.
+
+        Raises:
+            BadInput: The run has no valid program.
+        """
         if self.history:
             return self.program(next(iter(self.mixtures()["best-single"])))
-        if fittest := self.learned.get("program", {}).get("elitist"):
-            return self.program(fittest["champion"])
-        if not (own := [self._programs[row["id"]] for row in self.front if row["role"] == "program"]):
+        if elitist := self.learned.get(TASK_ROLE, {}).get("elitist"):
+            return self.program(elitist["champion"])
+        front = [self.stored.programs[row["id"]] for row in self.front if row["role"] == TASK_ROLE]
+        if not front:
             raise BadInput(f"the run in {self.path} has no valid program")
-        points = costs(own, self.objectives["program"]).tolist()
-        return self._row(own[points.index(min(points))])
+        points = costs(front, self.objectives[TASK_ROLE]).tolist()
+        return self._result(front[points.index(min(points))])
+
+    @cached_property
+    def generations(self) -> list[Generation]:
+        """Best, mean, variance, hypervolume and gain per token, for each generation of each search."""
+        settings = self.stored.settings
+        reference = settings.task.reference if isinstance(settings, TaskSettings) else {}
+        rounds = [round for round in self.stored.snapshot.scores if round > 0]
+        rows = []
+        for round in rounds:
+            for role, objectives in self.objectives.items():
+                rows += generations(self.stored.snapshot, round, role, objectives, reference)
+        return rows
 
     @property
-    def resources(self) -> dict[str, Row]:
-        """The `cpu_seconds` and `memory_mb` of each program of a task that was run."""
-        return {id: dict(p.score.resources) for id, p in self._programs.items() if p.score.resources}
+    def resources(self) -> dict[str, Resources]:
+        """The time and memory of each program of a task that was run, by id."""
+        return {
+            id: cast(Resources, dict(program.score.resources))
+            for id, program in self.stored.programs.items()
+            if program.score.resources
+        }
+
+    def transcripts(self, *ids: str) -> dict[str, list[Transcript]]:
+        """The prompts and replies behind some programs, by id.
+
+        Args:
+            ids: The programs'.
+        """
+        return snapshot.read_transcripts(self.path, [self.stored.program(id).id for id in ids])
 
     @property
     def game(self) -> GameResult:
-        """The archives' ids, the payoff matrix and its solution."""
-        self._game_settings()
-        if not self.history:
-            raise BadInput(f"the run in {self.path} has no payoff matrix yet")
-        return self.history[-1]
+        """A game's archives, its payoff matrix and the solution, after its last move."""
+        return self.stored.game
 
     @property
     def payoff(self) -> NDArray[np.float64]:
-        """Success rates: a row for each archived policy, a column for each archived environment."""
+        """A game's mean payoffs: a row for each of `game["policies"]`, a column for each of `game["environments"]`."""
         return np.array(self.game["payoff"])
 
     @cached_property
-    def cells(self) -> list[Row]:
+    def cells(self) -> list[Cell]:
         """The payoff matrix's cells, each with its `losses` counted by reason."""
-        cells = list(reading.read_cells(self.path).values())
-        return [{**cell, "success": cell["payoff"]} for cell in cells] if self.payoff_range == SUCCESS_RANGE else cells
+        cells = list(snapshot.read_cells(self.path).values())
+        if self.payoff_range == SUCCESS_RANGE:
+            for cell in cells:
+                cell["success"] = cell["payoff"]
+        return cells
 
     def mixtures(self, move: int = -1) -> dict[str, dict[str, float]]:
-        """The weights of `meta`, `newest`, `uniform`, `best-single` and `seed`, after that entry of `history`."""
-        return mixtures(self._after(move))
+        """The weights, by id, of a game's policies `meta`, `newest`, `uniform`, `best-single` and `seed`.
 
-    def transcripts(self, *ids: str) -> dict[str, list[Row]]:
-        """The prompts and replies behind these programs."""
-        return reading.read_transcripts(self.path, [self.program(id)["id"] for id in ids])
-
-    def program(self, id: str) -> Row:
-        if id not in self._programs:
-            raise BadInput(f"the run in {self.path} has no program {id!r}{suggestion(id, self._programs)}")
-        return self._row(self._programs[id])
+        Args:
+            move: Take the run as it stood after that entry of `history`.
+        """
+        return mixtures(self.stored.position(move))
 
     def pictures(self, id: str) -> list[NDArray[np.uint8]]:
-        """RGB pictures of a few levels of an archived environment."""
-        return reading.read_pictures(self.path, self.program(id)["id"])
+        """RGB pictures of a few levels of an archived environment.
+
+        Args:
+            id: The environment's.
+        """
+        return snapshot.read_pictures(self.path, self.stored.program(id).id)
 
     def meta_policy(self, *, sandbox: bool = True) -> MetaPolicy:
-        """The equilibrium mixture, to step in your own gymnasium loop."""
-        return MetaPolicy(self._spec(sandbox).load(), self.game["policies"], self._baselines()["meta"])
+        """A game's equilibrium mixture, to step in your own gymnasium loop. Use it in a `with` block.
+
+        Args:
+            sandbox: False runs generated code unconfined.
+        """
+        domain = self.stored.domain_spec(sandbox).load()
+        return MetaPolicy(domain, self.game["policies"], self.stored.mixtures()["meta"])
 
     def environment(self, id: str, *, render_mode: str | None = None, sandbox: bool = True) -> Any:
-        """A generated environment as a `gymnasium.Env`."""
-        seeds = Seeds.of(self._game_settings())
-        source = self._source(id, self.sides[-1])
-        return stepping(self._spec(sandbox).load()).environment(source, seeds.both, render_mode)
+        """A generated environment as a `gymnasium.Env`.
+
+        Args:
+            id: The environment's.
+            render_mode: As in gymnasium.
+            sandbox: False runs generated code unconfined.
+        """
+        seeds = Seeds.of(self.stored.game_settings)
+        source = self.stored.valid_source(id, self.sides[-1])
+        domain = stepping(self.stored.domain_spec(sandbox).load())
+        return domain.environment(source, seeds.both, render_mode)
 
     def evaluate(
         self,
         policies: Mapping[str, Baseline] | None = None,
         *,
         domain: PathLike | None = None,
+        on: PathLike | Sequence[PathLike] = (),
+        episodes: int = 100,
+        seed: int = 0,
+        reference: bool = False,
         move: int = -1,
+        gif: PathLike | bool = False,
+        workers: int | None = None,
         sandbox: bool = True,
-        **options: Any,
+        set: Mapping[str, Any] | None = None,
+        quiet: bool = False,
     ) -> list[Evaluation]:
-        """`coevo.evaluate` on this run, with the same arguments."""
-        return playing.evaluate(self.lineup(domain, move, sandbox), policies=policies, **options)
+        """The mean payoff of a game's five policies on each environment. `coevo.evaluate` has the details.
 
-    def lineup(self, domain: PathLike | None, move: int, sandbox: bool) -> playing.Lineup:
-        """What `evaluate` plays."""
-        spec = self._spec(sandbox)
-        if domain not in (None, spec.name):
-            raise BadInput(f"the run in {self.path} is of the domain {spec.name}, not {domain}")
-        assert isinstance(self._as_begun, GameSettings)
-        opponents = {id: program.source for id, program in self._programs.items() if program.role == self.sides[-1]}
-        return playing.Lineup(spec, self._baselines(move), self._as_begun.game.held_out, opponents, self.path)
+        Args:
+            policies: By name, your own callables from observation to action, to play the same episodes.
+            domain: If given, it must be the run's.
+            on: Gymnasium ids, generator files and the run's own environment ids. By default the held-out suite.
+            episodes: On each environment.
+            seed: Episode `i` is reset with `seed + i`.
+            reference: Play each episode alone in a gymnasium loop, with the upstream package where there is one.
+            move: Take the run as it stood after that entry of `history`.
+            gif: Animate the first episode on each environment: into NAME.gif, a folder, or if True `gifs`.
+            workers: Processes. By default one a core, up to 8.
+            sandbox: False runs generated code unconfined.
+            set: Overrides of `limits.seconds` and `limits.memory_mb`.
+            quiet: Show no progress.
+        """
+        return playing.evaluate(
+            self.stored.lineup(domain, move, sandbox),
+            on=on,
+            episodes=episodes,
+            seed=seed,
+            reference=reference,
+            policies=policies,
+            gif=gif,
+            workers=workers,
+            set=set,
+            quiet=quiet,
+        )
 
     def animate(
         self,
@@ -219,110 +305,73 @@ class Run:
         workers: int | None = None,
         sandbox: bool = True,
     ) -> list[Animation]:
-        """The first payoff episode of each (policy, environment) as a GIF, for those done within `seconds`."""
-        spec = self._spec(sandbox)
-        sources = {row: self._source(row, self.sides[0]) for row, _ in pairs}
-        sources |= {column: self._source(column, self.sides[-1]) for _, column in pairs}
-        return playing.animate(spec, pairs, sources, Seeds.of(self._game_settings()).payoff[0], seconds, workers)
+        """The first payoff episode between some of a game's programs, each with a GIF.
 
-    def _spec(self, sandbox: bool) -> DomainSpec:
-        self._game_settings()
-        if not self._trusted:
-            _trust.check_playing(self._settings.model_dump(), confinement(sandbox), self.path)
-        assert isinstance(self._as_begun, GameSettings)
-        return DomainSpec.of(self._as_begun, confinement(sandbox))
+        Args:
+            pairs: The ids of a policy and an environment.
+            seconds: If given, the pairs that are not done by then are left out.
+            workers: Processes. By default one a core, up to 8.
+            sandbox: False runs generated code unconfined.
+        """
+        spec = self.stored.domain_spec(sandbox)
+        sources = {row: self.stored.valid_source(row, self.sides[0]) for row, _ in pairs}
+        sources |= {column: self.stored.valid_source(column, self.sides[-1]) for _, column in pairs}
+        seed = Seeds.of(self.stored.game_settings).payoff[0]
+        return playing.animate(spec, pairs, sources, seed, seconds, workers)
 
-    @property
-    def _trusted(self) -> bool:
-        return _trust.is_known(self._state.facts)
+    def _measured_last(self, role: Role) -> list[Program]:
+        """The programs of a role's latest search. Round 0 holds only seeds, which no search has measured."""
+        scored_in = self.stored.snapshot.scored_in
+        rounds = {id: scored_in[id] for id, program in self.stored.programs.items() if program.role == role}
+        last = max(rounds.values(), default=0)
+        if last == 0:
+            return []
+        return [self.stored.programs[id] for id, round in rounds.items() if round == last]
 
     @cached_property
-    def _unsealed(self) -> AnySettings:
-        """The settings with their secrets, if the run was made on this account."""
-        key = self._state.facts.get("sealed")
-        model = _home.unseal(key) if isinstance(key, str) else None
-        return self._settings.model_copy(update={"model": Model.model_validate(model)}) if model else self._settings
+    def _retests(self) -> dict[str, dict[str, Interval]]:
+        """The objectives on fresh seeds, by id. A game stores them as such, and a task within its table."""
+        return self.stored.facts.get("retest") or {row["program"]: row["objectives"] for row in self.fresh}
 
-    @cached_property
-    def _as_begun(self) -> AnySettings:
-        """The settings, pointing to the run's own copies unless it is trusted and its files are as they were."""
-        if self._trusted and not _copies.changed(self._state.facts):
-            return self._unsealed
-        root = Path(tempfile.mkdtemp(prefix="coevo-")).resolve()
-        atexit.register(shutil.rmtree, root, ignore_errors=True)
-        return on_run_copies(self._unsealed, self._state.facts, Origin(self.path, self._trusted, root))
-
-    def _game_settings(self) -> GameSettings:
-        if not isinstance(self._settings, GameSettings):
-            kind = self._settings.kind
-            raise BadInput(f"the run in {self.path} is a {kind}, not a game; `show` gives its results")
-        return self._settings
-
-    def _after(self, move: int) -> Position:
-        if self.game and not -len(self.history) <= move < len(self.history):
-            raise BadInput(f"the run in {self.path} has the moves 0 to {len(self.history) - 1}, and no move {move}")
-        return Position.of(self.history[move])
-
-    def _baselines(self, move: int = -1) -> dict[str, Mixture]:
-        return with_sources(self._after(move), {id: self._programs[id].source for id in self.game["policies"]})
-
-    def _source(self, id: str, role: Role) -> str:
-        if (program := self.program(id))["role"] != role or not program["valid"]:
-            archive = self.game["policies"] if role == self.sides[0] else self.game["environments"]
-            raise BadInput(f"{id} is not a valid {role}; the archive has {', '.join(archive)}")
-        return str(program["source"])
-
-    def _row(self, program: Program) -> Row:
-        return {
-            "id": program.id,
+    def _result(self, program: Program) -> ProgramResult:
+        state = self.stored.snapshot
+        id = program.id
+        score = program.score
+        result: ProgramResult = {
+            "id": id,
             "role": program.role,
             "round": program.slot.round,
             "generation": program.slot.generation,
             "parents": list(program.parents),
             "operator": program.operator,
             "valid": program.valid,
-            "reason": program.score.reason,
-            "reason_kind": program.score.reason and gist(program.score.reason),
-            "objectives": dict(program.objectives),
-            "scored_in": self._state.scored_in[program.id],
-            "retest": self._retests.get(program.id),
-            "violation": program.score.violation,
-            "feedback": program.score.feedback,
-            "log": program.score.log,
-            "metrics": stored_metrics(program.score),
-            "artifacts": dict(program.score.artifacts),
-            "notes": self._state.notes.get(program.id, {}),
-            "origin": self._state.facts["origins"].get(program.id),
+            "reason": score.reason,
+            "reason_kind": None if score.reason is None else gist(score.reason),
+            "objectives": dict(score.objectives),
+            "scored_in": state.scored_in[id],
+            "retest": self._retests.get(id),
+            "violation": score.violation,
+            "feedback": score.feedback,
+            "log": score.log,
+            "metrics": stored_metrics(score),
+            "artifacts": dict(score.artifacts),
+            "notes": state.notes.get(id, {}),
+            "origin": state.facts["origins"].get(id),
             "source": program.source,
-            **({"files": unpack(program.source)} if "/" in next(iter(program.files), "") else {}),
         }
-
-
-def _with_payoff(row: Row) -> Row:
-    """A game's held-out row may have been stored with its payoff only under `success`."""
-    return {"payoff": row["success"], **row} if "success" in row else row
+        is_folder = "/" in next(iter(program.files), "")
+        if is_folder:
+            result["files"] = unpack(program.source)
+        return result
 
 
 def open(path: PathLike | Run) -> Run:
-    """The run in a folder."""
+    """Read a run, finished or not.
+
+    Args:
+        path: Its folder. A `Run` is given back as it is.
+
+    Raises:
+        BadInput: The folder holds no run, or a damaged or a newer one.
+    """
     return path if isinstance(path, Run) else Run(path)
-
-
-def show(run: PathLike | Run) -> Row:
-    """All that `coevo show --json` prints."""
-    run = open(run)
-    return {
-        **{key: run._state.facts[key] for key in ("experiment", "status", "reason", "version", "packages", "sandbox")},
-        "settings": run.settings,
-        "usage": run.usage,
-        "front": [program["id"] for program in run.front],
-        "game": run.game if run.history else None,
-        "objectives": run.objectives,
-        "fresh": run.fresh,
-        "held_out": run.held_out,
-        "generations": run.generations,
-        "learned": run.learned,
-        "programs": run.programs,
-        "arms": run.arms,
-        "trials": run.trials,
-    }

@@ -20,7 +20,7 @@ from coevo.sandbox.sharing import shares_nothing
 
 def standalone(run: Run) -> str:
     weights = {id: weight for id, weight in run.mixtures()["meta"].items() if weight}
-    sources, spec = {id: run.program(id)["source"] for id in weights}, run._spec(sandbox=True)
+    sources, spec = {id: run.program(id)["source"] for id in weights}, run.stored.domain_spec(sandbox=True)
     domain = spec.load()
     if not isinstance(domain, Exports):
         raise BadInput(f"the domain {label(spec.name)} has no meta-policy as one file; export the run to a folder")
@@ -36,7 +36,7 @@ def standalone(run: Run) -> str:
         "experiment": run.experiment,
         "seed": run.settings["seed"],
         "domain": label(spec.name),
-        "written_by": run._settings.model.author,
+        "written_by": run.stored.settings.model.author,
         "needs": sorted(needs - sys.stdlib_module_names),
     }
     given = frozenset(domain.global_names())

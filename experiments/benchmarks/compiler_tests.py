@@ -24,7 +24,7 @@ def main(seeds: list[int]) -> None:
             run = coevo.run(
                 "compiler-tests", folder / f"{arm}-{seed}", seed=seed, set={**settings, "task.retests": 0}, quiet=True
             )
-            valid = [program for program in run._state.programs[1:] if program.valid]
+            valid = [program for program in run.stored.snapshot.programs[1:] if program.valid]
             # Each run reports diversity against a set of its own, so here it is taken among the run's own programs.
             columns = {name: [program.objectives[name] for program in valid] for name in run.objectives["program"]}
             columns["diversity"] = [isolation(program, valid) for program in valid]

@@ -14,7 +14,7 @@ SEEDS = range(20)
 
 if __name__ == "__main__":
     for run in map(coevo.open, sys.argv[1:]) if sys.argv[1:] else map(coevo.replay, ("maze-llm-0", "maze-llm-1")):
-        domain = run._spec(sandbox=True).load()
+        domain = run.stored.domain_spec(sandbox=True).load()
         for id in (id for id, weight in run.mixtures()["meta"].items() if weight):
             source, times = run.program(id)["source"], {}
             for name in domain.held_out:

@@ -178,7 +178,7 @@ def test_cross_play_is_evaluation_and_skips_seeds_that_fail_the_gates(played, mo
         "sometimes": generator("level.set_agent(1, 1)", "level.put(rng.choice([2, 99]), 1, 'goal')"),
         "never": drawn(">#G"),
     }
-    monkeypatch.setattr(run, "_source", lambda name, role: sources.get(name, WALKER))
+    monkeypatch.setattr(run.stored, "valid_source", lambda name, role: sources.get(name, WALKER))
     success = coevo.cross_play([(run, "walker")], [(run, id) for id in sources], episodes=8, quiet=True)
     assert np.array_equal(success, [[1, np.nan]], equal_nan=True)
 

@@ -359,7 +359,7 @@ def test_mujoco_environment_with_an_asset_file_runs_confined(tmp_path):
     shutil.copytree(Path(__file__).parent / "slider", tmp_path / "slider")
     settings = SMALL | {"game.held_out_episodes": 2, "search.offspring": 4}
     run = coevo.run(tmp_path / "slider", tmp_path / "run", set=settings, quiet=True)
-    assert (run.status, run._state.facts["sandbox"]["files"]) == ("finished", True)
+    assert (run.status, run.stored.facts["sandbox"]["files"]) == ("finished", True)
     assert run.payoff[0, 0] > 0.5
     assert [row["faults"] for row in run.held_out if row["policy"] == "seed"] == [0]
     with pytest.raises(coevo.BadInput, match=r"game\.environment\.files"):

@@ -47,7 +47,7 @@ def test_front_is_over_everything_measured_in_the_last_round(small_run):
 
 
 def test_selection_payoff_and_held_out_seeds_are_disjoint(small_run):
-    seeds = Seeds.of(small_run._settings)
+    seeds = Seeds.of(small_run.stored.settings)
     assert not set(seeds.selection) & set(seeds.payoff)
     with pytest.raises(coevo.BadInput, match="kept for search"):
         small_run.evaluate(seed=min(seeds.selection[0], seeds.payoff[0]), episodes=1)

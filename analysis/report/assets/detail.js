@@ -12,7 +12,7 @@ function textSection(title, text, { open = false, kind = "" } = {}) {
 }
 
 function outcomeOf(episode) {
-  let verdict = `scored ${number(episode.success, 2)}`;
+  let verdict = `scored ${number(episode.payoff, 2)}`;
   if (episode.success === 1) verdict = "won";
   if (episode.success === 0) verdict = "lost";
   const reason = episode.reason ? `: ${episode.reason}` : "";
