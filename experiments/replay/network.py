@@ -1,58 +1,90 @@
-"""A multilayer perceptron and its optimiser."""
+"""A multilayer perceptron, trained by Adam on gradients from autograd."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
+import autograd
+import autograd.numpy as anp
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
-Loss = Callable[[Array], tuple[float, Array]]  # from the outputs to a value, and its gradient by them
+Loss = Callable[[Array], Any]  # from a network's outputs to a number, written with `autograd.numpy`
+
+_MEAN_DECAY = 0.9
+_SQUARE_DECAY = 0.999
+_EPSILON = 1e-8
 
 
 class Network:
-    """tanh between the layers and none after the last. The layers are views of one vector, `parameters`."""
+    """A perceptron with tanh between the layers and nothing after the last.
+
+    Args:
+        sizes: The number of inputs, then the number of units in each layer.
+        rate: Adam's step size.
+        rng: Draws the first weights.
+        dtype: Of the parameters.
+
+    Attributes:
+        parameters: Each layer's weights and then its bias, in one vector.
+    """
 
     def __init__(self, sizes: Sequence[int], rate: float, rng: Generator, dtype: DTypeLike = np.float32) -> None:
-        self._sizes, self._rate, self._steps = sizes, rate, 0
-        self.parameters, self._mean, self._square = np.zeros((3, sum(a * b + b for a, b in pairwise(sizes))), dtype)
-        self._layers = self._views(self.parameters)
-        for weights, _ in self._layers[:-1]:  # the last stays zero, so that the first outputs favour nothing
+        self.parameters = np.zeros(sum((inputs + 1) * units for inputs, units in pairwise(sizes)), dtype)
+        self._layers = _split(self.parameters, sizes)
+        self._adam = _Adam(self.parameters, rate)
+        for weights in self._layers[:-2:2]:  # the last layer stays zero, so that the first outputs favour nothing
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
 
     def __call__(self, inputs: Array) -> Array:
-        return self._activations(inputs)[-1]
+        return _forward(self._layers, inputs.astype(self.parameters.dtype, copy=False), np.tanh)
 
-    def gradient(self, inputs: Array, loss: Loss) -> tuple[float, Array]:
-        *activations, outputs = self._activations(inputs)
-        (value, slope), gradient = loss(outputs), np.empty_like(self.parameters)
-        slope = slope.astype(gradient.dtype)
-        for at, (by_weights, by_bias) in reversed(list(enumerate(self._views(gradient)))):
-            by_weights[:], by_bias[:] = activations[at].T @ slope, slope.sum(axis=0)
-            if at:
-                slope = slope @ self._layers[at][0].T * (1 - activations[at] ** 2)
-        return value, gradient
+    def gradient(self, inputs: Array, loss: Loss) -> Array:
+        """The gradient of the outputs' loss by `parameters`."""
+        inputs = inputs.astype(self.parameters.dtype, copy=False)
+        by_layer = autograd.grad(lambda layers: loss(_forward(layers, inputs, anp.tanh)))(self._layers)
+        return np.concatenate(by_layer, axis=None, dtype=self.parameters.dtype)
 
     def train(self, inputs: Array, loss: Loss) -> None:
-        """One step of Adam."""
-        gradient, self._steps = self.gradient(inputs, loss)[1], self._steps + 1
-        self._mean += 0.1 * (gradient - self._mean)
-        self._square += 0.001 * (gradient * gradient - self._square)
-        rate = self._rate * (1 - 0.999**self._steps) ** 0.5 / (1 - 0.9**self._steps)
-        self.parameters -= rate * self._mean / (np.sqrt(self._square) + 1e-8)
+        """Take one step to lower the outputs' loss."""
+        self._adam.step(self.gradient(inputs, loss))
 
-    def _activations(self, inputs: Array) -> list[Array]:
-        values = [inputs.astype(self.parameters.dtype)]
-        for weights, bias in self._layers[:-1]:
-            values.append(np.tanh(values[-1] @ weights + bias))
-        weights, bias = self._layers[-1]
-        return [*values, values[-1] @ weights + bias]
 
-    def _views(self, vector: Array) -> list[tuple[Array, Array]]:
-        views, at = [], 0
-        for inputs, outputs in pairwise(self._sizes):
-            block = vector[at : (at := at + (inputs + 1) * outputs)].reshape(inputs + 1, outputs)
-            views.append((block[:-1], block[-1]))
-        return views
+def _forward(layers: Sequence[Array], values: Array, tanh: Callable[[Array], Array]) -> Array:
+    for at in range(0, len(layers), 2):
+        if at:
+            values = tanh(values)
+        values = values @ layers[at] + layers[at + 1]
+    return values
+
+
+def _split(parameters: Array, sizes: Sequence[int]) -> list[Array]:
+    """Views of the vector: the first layer's weights, its bias, the second layer's weights, and so on."""
+    views = []
+    start = 0
+    for inputs, units in pairwise(sizes):
+        end = start + (inputs + 1) * units
+        block = parameters[start:end].reshape(inputs + 1, units)
+        views += [block[:-1], block[-1]]
+        start = end
+    return views
+
+
+class _Adam:
+    """Changes `parameters` in place. autograd's own Adam runs a whole loop, and cannot go on with another batch."""
+
+    def __init__(self, parameters: Array, rate: float) -> None:
+        self._parameters = parameters
+        self._rate = rate
+        self._steps = 0
+        self._mean = np.zeros_like(parameters)
+        self._square = np.zeros_like(parameters)
+
+    def step(self, gradient: Array) -> None:
+        self._steps += 1
+        self._mean += (1 - _MEAN_DECAY) * (gradient - self._mean)
+        self._square += (1 - _SQUARE_DECAY) * (gradient * gradient - self._square)
+        rate = self._rate * (1 - _SQUARE_DECAY**self._steps) ** 0.5 / (1 - _MEAN_DECAY**self._steps)
+        self._parameters -= rate * self._mean / (np.sqrt(self._square) + _EPSILON)

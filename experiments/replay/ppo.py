@@ -1,77 +1,119 @@
 """PPO for a policy that writes tokens one by one and is rewarded at the end. It learns from replayed trajectories."""
 
 from functools import partial
+from typing import Any
 
+import autograd.numpy as anp
 import numpy as np
+from autograd.tracer import getval
 from numpy.random import Generator
 
 from .network import Array, Network
 from .settings import PPO
 
-_UNITS, _CRITIC_RATE = 64, 0.05
+_HIDDEN_UNITS = 64
+_CRITIC_RATE = 0.05
 
 
 def log_softmax(logits: Array) -> Array:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
+    # The shift only prevents overflow. It cancels, so autograd need not follow it.
+    shifted = logits - getval(logits).max(axis=-1, keepdims=True)
+    logs: Array = shifted - anp.log(anp.sum(anp.exp(shifted), axis=-1, keepdims=True))
+    return logs
 
 
-def surrogate(
-    tokens: Array, advantages: Array, old: Array, behaviour: Array, settings: PPO, logits: Array
-) -> tuple[float, Array]:
-    """The clipped loss and its gradient, with a row for each token. `old` and `behaviour` are log probabilities.
+def ppo_loss(logits: Array, tokens: Array, advantages: Array, old: Array, behaviour: Array, settings: PPO) -> Any:
+    """Minus PPO's clipped objective, with an off-policy correction and a bonus for exploration.
 
-    The ratio is clipped around the policy as this update found it, `old`. That the token was drawn from an earlier
-    one, `behaviour`, is corrected by the importance weight min(1, old / behaviour). The bonus for exploration is the
-    mean log probability of all tokens: an entropy bonus has no gradient left once a policy is sure of itself.
+    The bonus is the mean log probability of all tokens: an entropy bonus has no gradient left once a policy is sure of
+    itself.
+
+    Args:
+        logits: The policy's, with a row for each token that was written.
+        tokens: Those tokens.
+        advantages: Each token's.
+        old: Their log probabilities under the policy as this update found it, around which the ratio is clipped.
+        behaviour: Their log probabilities under the earlier policy that wrote them.
+        settings: The clip and the weight of the bonus.
     """
-    logs, rows = log_softmax(logits), np.arange(len(tokens))
-    chances, ratios = np.exp(logs), np.exp(logs[rows, tokens] - old)
-    weighted = np.exp(np.minimum(old - behaviour, 0)) * advantages
-    free, clipped = ratios * weighted, np.clip(ratios, 1 - settings.clip, 1 + settings.clip) * weighted
-    pull = np.where(free <= clipped, free, 0)
-    slope = chances * (pull[:, None] + settings.exploration) - settings.exploration / logs.shape[1]
-    slope[rows, tokens] -= pull
-    return -float(np.mean(np.minimum(free, clipped)) + settings.exploration * logs.mean()), slope / len(tokens)
+    logs = log_softmax(logits)
+    ratio = anp.exp(logs[np.arange(len(tokens)), tokens] - old)
+    clipped = anp.clip(ratio, 1 - settings.clip, 1 + settings.clip)
+    importance = np.exp(np.minimum(old - behaviour, 0))  # min(1, old / behaviour), of the probabilities
+    weighted = importance * advantages
+    objective = anp.mean(anp.minimum(ratio * weighted, clipped * weighted))
+    return -(objective + settings.exploration * anp.mean(logs))
 
 
 class Agent:
-    """The critic, `values`, is each task's running mean reward. A trajectory's TD error is its reward minus that."""
+    """A policy and its critic. `tasks` has an entry, and `tokens` a row, for each trajectory.
+
+    Attributes:
+        values: The critic, which is each task's running mean reward. A trajectory's TD error is its reward minus that.
+    """
 
     def __init__(self, length: int, vocabulary: int, tasks: int, settings: PPO, rng: Generator) -> None:
-        self._length, self._vocabulary, self._tasks, self._settings = length, vocabulary, tasks, settings
-        self._network = Network([length * (tasks + vocabulary), _UNITS, vocabulary], settings.rate, rng)
-        self.values, self._seen = np.zeros((2, tasks))
+        self._length = length
+        self._vocabulary = vocabulary
+        self._tasks = tasks
+        self._settings = settings
+        self._inputs = length * (tasks + vocabulary)
+        self._network = Network([self._inputs, _HIDDEN_UNITS, vocabulary], settings.rate, rng)
+        self._seen = [0] * tasks
+        self.values = np.zeros(tasks)
 
     def write(self, tasks: Array, rng: Generator) -> Array:
+        """Sample a program for each task."""
+        rows = np.arange(len(tasks))
         tokens = np.zeros((len(tasks), self._length), int)
+        state = np.zeros((len(tasks), self._inputs), np.float32)
         for at in range(self._length):
-            logits = self._network(self._states(tasks, tokens)[:, at])
+            state[:, : self._length * self._tasks] = 0
+            state[rows, self._task_input(at, tasks)] = 1
+            logits = self._network(state)
             tokens[:, at] = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+            state[rows, self._token_input(at, tokens[:, at])] = 1
         return tokens
 
     def log_probabilities(self, tasks: Array, tokens: Array) -> Array:
-        logs = log_softmax(self._network(np.concatenate(self._states(tasks, tokens))))
-        return np.asarray(logs[np.arange(tokens.size), tokens.ravel()].reshape(tokens.shape))
+        """Of each token, given those before it."""
+        return self._log_probabilities(self._states(tasks, tokens), tokens.ravel()).reshape(tokens.shape)
 
     def observe(self, tasks: Array, rewards: Array) -> None:
-        """Only what the policy has just written: a replayed sample would not estimate its value."""
-        for task, reward in zip(tasks, rewards, strict=True):
+        """Update the critic with what the policy has just written. A replayed sample would not estimate its value."""
+        for task, reward in zip(tasks.tolist(), rewards.tolist(), strict=True):
             self._seen[task] += 1
             self.values[task] += max(_CRITIC_RATE, 1 / self._seen[task]) * (reward - self.values[task])
 
     def learn(self, tasks: Array, tokens: Array, errors: Array, behaviour: Array) -> None:
-        advantages = np.repeat(errors, self._length)
-        old, states = self.log_probabilities(tasks, tokens).ravel(), np.concatenate(self._states(tasks, tokens))
-        loss = partial(surrogate, tokens.ravel(), advantages, old, behaviour.ravel(), self._settings)
+        """Update the policy. A trajectory's TD error is the advantage of each of its tokens."""
+        states = self._states(tasks, tokens)
+        loss = partial(
+            ppo_loss,
+            tokens=tokens.ravel(),
+            advantages=np.repeat(errors, self._length),
+            old=self._log_probabilities(states, tokens.ravel()),
+            behaviour=behaviour.ravel(),
+            settings=self._settings,
+        )
         for _ in range(self._settings.epochs):
             self._network.train(states, loss)
 
+    def _log_probabilities(self, states: Array, tokens: Array) -> Array:
+        return log_softmax(self._network(states))[np.arange(len(tokens)), tokens]
+
     def _states(self, tasks: Array, tokens: Array) -> Array:
-        """By trajectory and position: the task at that position, and the tokens before it."""
-        length, rows = self._length, np.arange(len(tasks))
-        states = np.zeros((len(tasks), length, length * (self._tasks + self._vocabulary)), np.float32)
-        for at in range(length):
-            states[rows, at, at * self._tasks + tasks] = 1
-            states[rows, at + 1 :, length * self._tasks + at * self._vocabulary + tokens[:, at]] = 1
-        return states
+        """The network's inputs, with a row for each token: one-hot, its task and position, and the tokens before it."""
+        rows = np.arange(len(tasks))[:, None]
+        positions = np.arange(self._length)
+        earlier, later = np.nonzero(positions[:, None] < positions)
+        states = np.zeros((len(tasks), self._length, self._inputs), np.float32)
+        states[rows, positions, self._task_input(positions, tasks[:, None])] = 1
+        states[rows, later, self._token_input(earlier, tokens[:, earlier])] = 1
+        return states.reshape(-1, self._inputs)
+
+    def _task_input(self, position: int | Array, task: Array) -> Array:
+        return position * self._tasks + task
+
+    def _token_input(self, position: int | Array, token: Array) -> Array:
+        return self._length * self._tasks + position * self._vocabulary + token

@@ -21,7 +21,7 @@ _SETTING = "learner.problem"
 
 @dataclass(frozen=True)
 class LearnerSpec:
-    """Jobs carry this."""
+    """All that a worker needs to run a trial."""
 
     learner: Learner
     limits: Limits
@@ -29,15 +29,23 @@ class LearnerSpec:
 
 
 class Problem:
+    """The class that `learner.problem` names, with its attributes and its scores checked."""
+
     def __init__(self, spec: LearnerSpec) -> None:
-        self._spec, self._name = spec, spec.learner.problem
-        self._own = own = _made(self._name, resolve(self._name, {}, _SETTING))
-        require(own, ("tokens", "length", "rewards", "score"), _SETTING, self._name)
+        self._spec = spec
+        self._name = spec.learner.problem
+        plugin = _instance(self._name, resolve(self._name, {}, _SETTING))
+        self._plugin = plugin
+        require(plugin, ("tokens", "length", "rewards", "score"), _SETTING, self._name)
         with blame(self._name):
-            self.tokens, self.length, self.tasks = list(own.tokens), int(own.length), int(getattr(own, "tasks", 1))
-            self.lowest, self.highest = map(float, own.rewards)
-            self.kinds, self.shifts = getattr(own, "kinds", None), bool(getattr(own, "shifts", False))
-        if min(len(self.tokens) - 1, self.length, self.tasks) < 1 or not 0 < self.highest - self.lowest < math.inf:
+            self.tokens = list(plugin.tokens)
+            self.length = int(plugin.length)
+            self.tasks = int(getattr(plugin, "tasks", 1))
+            self.lowest, self.highest = map(float, plugin.rewards)
+            self.kinds = getattr(plugin, "kinds", None)
+            self.shifts = bool(getattr(plugin, "shifts", False))
+        too_small = len(self.tokens) < 2 or self.length < 1 or self.tasks < 1
+        if too_small or not 0 < self.highest - self.lowest < math.inf:
             raise BadInput(
                 f"{_SETTING}: {label(self._name)} needs two tokens or more, a length, and as `rewards` the lowest and "
                 "the highest"
@@ -48,7 +56,7 @@ class Problem:
     def score(self, genomes: Sequence[Genome], shifted: bool) -> list[Row]:
         programs = [(task, tuple(self.tokens[token] for token in tokens)) for task, tokens in genomes]
         with blame(self._name):
-            scores = list(self._own.score(programs, shifted, self._confined))
+            scores = list(self._plugin.score(programs, shifted, self._confined))
         if len(scores) != len(programs) or not all(map(_is_score, scores)):
             raise BadInput(
                 f"{_SETTING}: `score` of {label(self._name)} must give each program a dict of finite numbers, with "
@@ -57,14 +65,15 @@ class Problem:
         return scores
 
     def _confined(self, source: str, function: str, argument: Any) -> Any:
-        if isinstance(answers := apply(self._spec.limits, self._spec.confine, source, function, [argument]), str):
+        answers = apply(self._spec.limits, self._spec.confine, source, function, [argument])
+        if isinstance(answers, str):
             raise RunFailed(f"{label(self._name)}: `{function}` failed in the sandbox: {answers}")
         return answers[0]
 
 
 @lru_cache(maxsize=1)
-def _made(name: str, kind: Any) -> Any:
-    """Once in each process."""
+def _instance(name: str, kind: Any) -> Any:
+    """The class is instantiated once in each process."""
     with blame(name):
         return kind()
 

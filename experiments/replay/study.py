@@ -17,20 +17,25 @@ from .settings import Learner
 from .summary import measures
 from .training import train
 
+_MOST_SEEDS = 10_000  # the limit of `learner.seeds`
+
 
 class Study:
+    """The plan of a learner's run. It proposes no programs and asks no model."""
+
     operators: Sequence[str] = ()
     methods: Sequence[NamedMethod] = ()
     notes: Sequence[str] = ()
-    proposals, asks = 0, False
+    proposals = 0
+    asks = False
 
     def __init__(self, learner: Learner, seed: int, limits: Limits, confine: bool, workers: Pool) -> None:
         self._workers = workers
         self._spec = LearnerSpec(learner, limits, confine)
-        first = seed * 10_000  # runs with other seeds share no trial
+        first = seed * _MOST_SEEDS  # runs with other seeds share no trial
         self._trials = [(arm, first + at) for at in range(learner.seeds) for arm in dict.fromkeys(learner.arms)]
         try:
-            self.protections = workers.submit(_survey, self._spec).result()
+            self.protections = workers.submit(_try_out, self._spec).result()
         except RunFailed as error:
             raise BadInput(str(error)) from None
 
@@ -44,8 +49,10 @@ class Study:
             engine.advance(1)
 
 
-def _survey(spec: LearnerSpec) -> dict[str, bool]:
-    (sandbox := sandbox_of(spec.limits, spec.confine)).check()
+def _try_out(spec: LearnerSpec) -> dict[str, bool]:
+    """Check the sandbox and the problem before any training, and return the sandbox's protections."""
+    sandbox = sandbox_of(spec.limits, spec.confine)
+    sandbox.check()
     problem = Problem(spec)
     for shifted in {False, problem.shifts}:
         problem.score([(task, (0,) * problem.length) for task in range(problem.tasks)], shifted)

@@ -1,6 +1,6 @@
 """From a learner's trials to each arm's measures, with intervals over seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from coevo.records import Row
 from coevo.search.intervals import student_interval
@@ -8,37 +8,48 @@ from coevo.search.intervals import student_interval
 BASELINE = "uniform"
 _RECOVERED = 0.8  # of the pass@1 before the shift
 _LEARNED = 0.04  # the least pass@1 that counts as recovered, since a guesser reaches less by luck
+_SHORTEST_SECONDS = 1e-6  # keeps a ratio of times finite
 
 
 def measures(trial: Row) -> Row:
-    """A trial that never recovers counts with all the steps that it had. One that had learned nothing cannot."""
+    """What a trial has reached, and how it has recovered if its problem shifts."""
     curve = trial["curve"]
-    found = {name: curve[-1][name] for name in ("pass@1", "reward")} | {"novelty": trial["novelty"]}
-    if after := [point for point in curve if point["shifted"]]:
-        before = curve[-1 - len(after)]
-        back = [point["step"] for point in after if point["pass@1"] >= _RECOVERED * before["pass@1"] >= _LEARNED]
-        steps = min(back, default=curve[-1]["step"]) - before["step"]
-        found |= {"pass@1_before": before["pass@1"], "recovered": bool(back), "steps_to_recover": steps}
+    found = {"pass@1": curve[-1]["pass@1"], "reward": curve[-1]["reward"], "novelty": trial["novelty"]}
+    if any(point["shifted"] for point in curve):
+        found |= _recovery(curve)
     return found
 
 
+def _recovery(curve: Sequence[Row]) -> Row:
+    """A trial that never recovers counts with all the steps that it had. One that had learned nothing cannot."""
+    after = [point for point in curve if point["shifted"]]
+    before = curve[-1 - len(after)]
+    target = _RECOVERED * before["pass@1"]
+    recovered_at = [point["step"] for point in after if point["pass@1"] >= target >= _LEARNED]
+    steps = min(recovered_at, default=curve[-1]["step"]) - before["step"]
+    return {"pass@1_before": before["pass@1"], "recovered": bool(recovered_at), "steps_to_recover": steps}
+
+
 def summarise(trials: Sequence[Row], arms: Sequence[str]) -> list[Row]:
-    """`gain` is an arm's measure minus uniform replay's on the same seed, and `overhead` the ratio of their times."""
+    """A row for each arm that has trials.
+
+    `gain` is an arm's measure minus uniform replay's on the same seed, and `overhead` the ratio of their times.
+    """
     baseline = {trial["seed"]: trial for trial in trials if trial["arm"] == BASELINE}
-    rows = []
-    for arm in arms:
-        if not (own := [trial for trial in trials if trial["arm"] == arm]):
-            continue
-        names = [name for name in measures(own[0]) if name != "recovered"]
-        row: Row = {"arm": arm, "seeds": len(own), "recovered": None, "gain": {}}
-        row["measures"] = {name: student_interval([trial[name] for trial in own]) for name in names}
-        if "recovered" in own[0]:
-            row["recovered"] = sum(trial["recovered"] for trial in own)
-        if arm != BASELINE and (pairs := [(t, baseline[t["seed"]]) for t in own if t["seed"] in baseline]):
-            row["gain"] = {
-                name: student_interval([ours[name] - theirs[name] for ours, theirs in pairs]) for name in names
-            }
-            ratios = [ours["cpu_seconds"] / max(theirs["cpu_seconds"], 1e-6) for ours, theirs in pairs]
-            row["measures"]["overhead"] = student_interval(ratios)
-        rows.append(row)
-    return rows
+    by_arm = {arm: [trial for trial in trials if trial["arm"] == arm] for arm in arms}
+    return [_summarise_arm(arm, by_arm[arm], baseline) for arm in arms if by_arm[arm]]
+
+
+def _summarise_arm(arm: str, trials: Sequence[Row], baseline: Mapping[int, Row]) -> Row:
+    names = [name for name in measures(trials[0]) if name != "recovered"]
+    row: Row = {"arm": arm, "seeds": len(trials), "recovered": None, "gain": {}}
+    row["measures"] = {name: student_interval([trial[name] for trial in trials]) for name in names}
+    if "recovered" in trials[0]:
+        row["recovered"] = sum(trial["recovered"] for trial in trials)
+    pairs = [(trial, baseline[trial["seed"]]) for trial in trials if trial["seed"] in baseline]
+    if arm != BASELINE and pairs:
+        for name in names:
+            row["gain"][name] = student_interval([ours[name] - theirs[name] for ours, theirs in pairs])
+        ratios = [ours["cpu_seconds"] / max(theirs["cpu_seconds"], _SHORTEST_SECONDS) for ours, theirs in pairs]
+        row["measures"]["overhead"] = student_interval(ratios)
+    return row

@@ -1,36 +1,48 @@
 """Valence and arousal, learned: how good a trajectory is, and how surprising."""
 
 from functools import partial
+from typing import Any
 
+import autograd.numpy as anp
 import numpy as np
 from numpy.random import Generator
 
 from .network import Array, Network
 
-UNITS = 256
+_HIDDEN_UNITS = 256
+_LEARNING_RATE = 1e-3
+_AVERAGING_RATE = 0.05  # of the TD errors' mean square
+_SCALE = np.array([1, 0.5])
+_OFFSET = np.array([0, 0.5])
 
 
 def tags(outputs: Array) -> Array:
     """A column of valences from -1 to 1, and one of arousals from 0 to 1."""
-    return np.asarray(np.tanh(outputs) * [1, 0.5] + [0, 0.5])
+    scaled: Array = anp.tanh(outputs) * _SCALE + _OFFSET
+    return scaled
 
 
-def squared_error(wanted: Array, outputs: Array) -> tuple[float, Array]:
-    error = tags(outputs) - wanted
-    return float((error**2).sum() / len(error)), 2 * error * [1, 0.5] * (1 - np.tanh(outputs) ** 2) / len(error)
+def squared_error(outputs: Array, targets: Array) -> Any:
+    return anp.sum(anp.square(tags(outputs) - targets)) / len(targets)
 
 
 class Tagger:
-    """Its targets are ours. With `z` the TD error in units of its recent root mean square, they are tanh(z) and
-    1 - exp(-|z|). It sees a trajectory and its reward, and not that error."""
+    """Predicts tags from a trajectory and its reward, without seeing its TD error.
+
+    The targets are ours, not the paper's. With `z` the TD error in units of its recent root mean square, they are
+    tanh(z) and 1 - exp(-|z|).
+    """
 
     def __init__(self, inputs: int, rng: Generator) -> None:
-        self._network, self._square = Network([inputs, UNITS, UNITS, 2], 1e-3, rng), 0.0
+        self._network = Network([inputs, _HIDDEN_UNITS, _HIDDEN_UNITS, 2], _LEARNING_RATE, rng)
+        self._mean_square = 0.0
 
     def __call__(self, features: Array) -> Array:
         return tags(self._network(features))
 
     def train(self, features: Array, errors: Array) -> None:
-        self._square += (0.05 if self._square else 1) * (float(np.mean(errors**2)) - self._square)
-        z = errors / (self._square**0.5 or 1)
-        self._network.train(features, partial(squared_error, np.stack([np.tanh(z), 1 - np.exp(-abs(z))], axis=1)))
+        rate = _AVERAGING_RATE if self._mean_square else 1
+        self._mean_square += rate * (float(np.mean(errors**2)) - self._mean_square)
+        z = errors / self._mean_square**0.5 if self._mean_square else errors
+        targets = np.stack([np.tanh(z), 1 - np.exp(-abs(z))], axis=1)
+        self._network.train(features, partial(squared_error, targets=targets))

@@ -42,7 +42,7 @@ def test_without_affect_sampling_is_uniform_and_nothing_is_pruned():
 
 def test_only_what_is_both_neutral_and_calm_is_pruned():
     tags = [(0.19, 0.29), (-0.19, 0), (0.2, 0), (-0.2, 0.29), (0, 0.3), (1, 1)]
-    (buffer := filled(*((9, *own) for own in tags))).prune()
+    (buffer := filled(*((9, *pair) for pair in tags))).prune()
     assert [trajectory.tokens[0] for trajectory in buffer.trajectories] == [2, 3, 4, 5]
 
 
