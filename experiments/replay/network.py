@@ -5,13 +5,14 @@ from itertools import pairwise
 from typing import Any
 
 import autograd
+import autograd.builtins
 import autograd.numpy as anp
 import numpy as np
+from autograd.misc import const_graph
 from numpy.random import Generator
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
-Loss = Callable[[Array], Any]  # from a network's outputs to a number, written with `autograd.numpy`
 
 _MEAN_DECAY = 0.9
 _SQUARE_DECAY = 0.999
@@ -23,6 +24,8 @@ class Network:
 
     Args:
         sizes: The number of inputs, then the number of units in each layer.
+        loss: From the outputs and a batch's further arrays to a number. It must use `autograd.numpy` on all of them,
+            and never branch on their values, since the steps that it takes on the first batch are repeated on others.
         rate: Adam's step size.
         rng: Draws the first weights.
         dtype: Of the parameters.
@@ -31,9 +34,13 @@ class Network:
         parameters: Each layer's weights and then its bias, in one vector.
     """
 
-    def __init__(self, sizes: Sequence[int], rate: float, rng: Generator, dtype: DTypeLike = np.float32) -> None:
+    def __init__(
+        self, sizes: Sequence[int], loss: Callable[..., Any], rate: float, rng: Generator, dtype: DTypeLike = np.float32
+    ) -> None:
         self.parameters = np.zeros(sum((inputs + 1) * units for inputs, units in pairwise(sizes)), dtype)
         self._layers = _split(self.parameters, sizes)
+        self._loss = loss
+        self._recorded: dict[object, Callable[..., Sequence[Array]]] = {}
         self._adam = _Adam(self.parameters, rate)
         for weights in self._layers[:-2:2]:  # the last layer stays zero, so that the first outputs favour nothing
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
@@ -41,15 +48,26 @@ class Network:
     def __call__(self, inputs: Array) -> Array:
         return _forward(self._layers, inputs.astype(self.parameters.dtype, copy=False), np.tanh)
 
-    def gradient(self, inputs: Array, loss: Loss) -> Array:
-        """The gradient of the outputs' loss by `parameters`."""
-        inputs = inputs.astype(self.parameters.dtype, copy=False)
-        by_layer = autograd.grad(lambda layers: loss(_forward(layers, inputs, anp.tanh)))(self._layers)
-        return np.concatenate(by_layer, axis=None, dtype=self.parameters.dtype)
+    def gradient(self, inputs: Array, *data: Array) -> Array:
+        """The gradient of `loss(outputs, *data)` by `parameters`."""
+        arrays = (inputs.astype(self.parameters.dtype, copy=False), *data)
+        # autograd records the steps once for each size of batch and then repeats them, which halves its time.
+        shapes = tuple(array.shape for array in arrays)
+        if shapes not in self._recorded:
+            self._recorded[shapes] = const_graph(self._differentiate)
+        return np.concatenate(self._recorded[shapes](self._layers, *arrays), axis=None)
 
-    def train(self, inputs: Array, loss: Loss) -> None:
-        """Take one step to lower the outputs' loss."""
-        self._adam.step(self.gradient(inputs, loss))
+    def train(self, inputs: Array, *data: Array) -> None:
+        """Take one step to lower `loss(outputs, *data)`."""
+        self._adam.step(self.gradient(inputs, *data))
+
+    def _differentiate(self, layers: Sequence[Array], inputs: Array, *data: Array) -> Any:
+        def loss_of(layers: Sequence[Array]) -> Any:
+            # The cast acts on the way back: it keeps a float64 gradient of the loss from slowing down all the layers.
+            outputs = _forward(layers, inputs, anp.tanh).astype(self.parameters.dtype)
+            return self._loss(outputs, *data)
+
+        return autograd.builtins.tuple(autograd.grad(loss_of)(list(layers)))
 
 
 def _forward(layers: Sequence[Array], values: Array, tanh: Callable[[Array], Array]) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-from autograd.tracer import getval
+from autograd.extend import VJPNode, primitive, register_notrace
 from numpy.random import Generator
 
 from .network import Array, Network
@@ -14,15 +14,18 @@ from .settings import PPO
 _HIDDEN_UNITS = 64
 _CRITIC_RATE = 0.05
 
+# Subtracting these only prevents overflow in the softmax. They cancel, so no gradient need pass through them.
+_row_maxima = primitive(lambda logits: logits.max(axis=-1, keepdims=True))
+register_notrace(VJPNode, _row_maxima)
+
 
 def log_softmax(logits: Array) -> Array:
-    # The shift only prevents overflow. It cancels, so autograd need not follow it.
-    shifted = logits - getval(logits).max(axis=-1, keepdims=True)
+    shifted = logits - _row_maxima(logits)
     logs: Array = shifted - anp.log(anp.sum(anp.exp(shifted), axis=-1, keepdims=True))
     return logs
 
 
-def ppo_loss(logits: Array, tokens: Array, advantages: Array, old: Array, behaviour: Array, settings: PPO) -> Any:
+def ppo_loss(logits: Array, written: Array, advantages: Array, old: Array, behaviour: Array, settings: PPO) -> Any:
     """Minus PPO's clipped objective, with an off-policy correction and a bonus for exploration.
 
     The bonus is the mean log probability of all tokens: an entropy bonus has no gradient left once a policy is sure of
@@ -30,16 +33,16 @@ def ppo_loss(logits: Array, tokens: Array, advantages: Array, old: Array, behavi
 
     Args:
         logits: The policy's, with a row for each token that was written.
-        tokens: Those tokens.
+        written: Those tokens, one-hot.
         advantages: Each token's.
         old: Their log probabilities under the policy as this update found it, around which the ratio is clipped.
         behaviour: Their log probabilities under the earlier policy that wrote them.
         settings: The clip and the weight of the bonus.
     """
     logs = log_softmax(logits)
-    ratio = anp.exp(logs[np.arange(len(tokens)), tokens] - old)
+    ratio = anp.exp(anp.sum(logs * written, axis=1) - old)
     clipped = anp.clip(ratio, 1 - settings.clip, 1 + settings.clip)
-    importance = np.exp(np.minimum(old - behaviour, 0))  # min(1, old / behaviour), of the probabilities
+    importance = anp.exp(anp.minimum(old - behaviour, 0))  # min(1, old / behaviour), of the probabilities
     weighted = importance * advantages
     objective = anp.mean(anp.minimum(ratio * weighted, clipped * weighted))
     return -(objective + settings.exploration * anp.mean(logs))
@@ -58,7 +61,8 @@ class Agent:
         self._tasks = tasks
         self._settings = settings
         self._inputs = length * (tasks + vocabulary)
-        self._network = Network([self._inputs, _HIDDEN_UNITS, vocabulary], settings.rate, rng)
+        loss = partial(ppo_loss, settings=settings)
+        self._network = Network([self._inputs, _HIDDEN_UNITS, vocabulary], loss, settings.rate, rng)
         self._seen = [0] * tasks
         self.values = np.zeros(tasks)
 
@@ -88,16 +92,11 @@ class Agent:
     def learn(self, tasks: Array, tokens: Array, errors: Array, behaviour: Array) -> None:
         """Update the policy. A trajectory's TD error is the advantage of each of its tokens."""
         states = self._states(tasks, tokens)
-        loss = partial(
-            ppo_loss,
-            tokens=tokens.ravel(),
-            advantages=np.repeat(errors, self._length),
-            old=self._log_probabilities(states, tokens.ravel()),
-            behaviour=behaviour.ravel(),
-            settings=self._settings,
-        )
+        written = tokens.reshape(-1, 1) == np.arange(self._vocabulary)
+        advantages = np.repeat(errors, self._length)
+        old = self._log_probabilities(states, tokens.ravel())
         for _ in range(self._settings.epochs):
-            self._network.train(states, loss)
+            self._network.train(states, written, advantages, old, behaviour.ravel())
 
     def _log_probabilities(self, states: Array, tokens: Array) -> Array:
         return log_softmax(self._network(states))[np.arange(len(tokens)), tokens]

@@ -1,6 +1,5 @@
 """Valence and arousal, learned: how good a trajectory is, and how surprising."""
 
-from functools import partial
 from typing import Any
 
 import autograd.numpy as anp
@@ -34,7 +33,7 @@ class Tagger:
     """
 
     def __init__(self, inputs: int, rng: Generator) -> None:
-        self._network = Network([inputs, _HIDDEN_UNITS, _HIDDEN_UNITS, 2], _LEARNING_RATE, rng)
+        self._network = Network([inputs, _HIDDEN_UNITS, _HIDDEN_UNITS, 2], squared_error, _LEARNING_RATE, rng)
         self._mean_square = 0.0
 
     def __call__(self, features: Array) -> Array:
@@ -45,4 +44,4 @@ class Tagger:
         self._mean_square += rate * (float(np.mean(errors**2)) - self._mean_square)
         z = errors / self._mean_square**0.5 if self._mean_square else errors
         targets = np.stack([np.tanh(z), 1 - np.exp(-abs(z))], axis=1)
-        self._network.train(features, partial(squared_error, targets=targets))
+        self._network.train(features, targets)
