@@ -6,11 +6,12 @@ from typing import Any
 
 import autograd
 import autograd.builtins
-import autograd.numpy as anp
 import numpy as np
 from autograd.misc import const_graph
 from numpy.random import Generator
 from numpy.typing import DTypeLike, NDArray
+
+from .activations import tanh
 
 Array = NDArray[Any]
 
@@ -46,7 +47,7 @@ class Network:
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
 
     def __call__(self, inputs: Array) -> Array:
-        return _forward(self._layers, inputs.astype(self.parameters.dtype, copy=False), np.tanh)
+        return _forward(self._layers, inputs.astype(self.parameters.dtype, copy=False))
 
     def gradient(self, inputs: Array, *data: Array) -> Array:
         """The gradient of `loss(outputs, *data)` by `parameters`."""
@@ -64,13 +65,13 @@ class Network:
     def _differentiate(self, layers: Sequence[Array], inputs: Array, *data: Array) -> Any:
         def loss_of(layers: Sequence[Array]) -> Any:
             # The cast acts on the way back: it keeps a float64 gradient of the loss from slowing down all the layers.
-            outputs = _forward(layers, inputs, anp.tanh).astype(self.parameters.dtype)
+            outputs = _forward(layers, inputs).astype(self.parameters.dtype)
             return self._loss(outputs, *data)
 
         return autograd.builtins.tuple(autograd.grad(loss_of)(list(layers)))
 
 
-def _forward(layers: Sequence[Array], values: Array, tanh: Callable[[Array], Array]) -> Array:
+def _forward(layers: Sequence[Array], values: Array) -> Array:
     for at in range(0, len(layers), 2):
         if at:
             values = tanh(values)

@@ -5,24 +5,14 @@ from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-from autograd.extend import VJPNode, primitive, register_notrace
 from numpy.random import Generator
 
+from .activations import log_softmax
 from .network import Array, Network
 from .settings import PPO
 
 _HIDDEN_UNITS = 64
 _CRITIC_RATE = 0.05
-
-# Subtracting these only prevents overflow in the softmax. They cancel, so no gradient need pass through them.
-_row_maxima = primitive(lambda logits: logits.max(axis=-1, keepdims=True))
-register_notrace(VJPNode, _row_maxima)
-
-
-def log_softmax(logits: Array) -> Array:
-    shifted = logits - _row_maxima(logits)
-    logs: Array = shifted - anp.log(anp.sum(anp.exp(shifted), axis=-1, keepdims=True))
-    return logs
 
 
 def ppo_loss(logits: Array, written: Array, advantages: Array, old: Array, behaviour: Array, settings: PPO) -> Any:
@@ -41,10 +31,12 @@ def ppo_loss(logits: Array, written: Array, advantages: Array, old: Array, behav
     """
     logs = log_softmax(logits)
     ratio = anp.exp(anp.sum(logs * written, axis=1) - old)
-    clipped = anp.clip(ratio, 1 - settings.clip, 1 + settings.clip)
     importance = anp.exp(anp.minimum(old - behaviour, 0))  # min(1, old / behaviour), of the probabilities
     weighted = importance * advantages
-    objective = anp.mean(anp.minimum(ratio * weighted, clipped * weighted))
+    unclipped = ratio * weighted
+    clipped = anp.clip(ratio, 1 - settings.clip, 1 + settings.clip) * weighted
+    # The lesser of the two. `minimum` would halve the gradient of a ratio that lies exactly on the clip.
+    objective = anp.mean(anp.where(unclipped <= clipped, unclipped, clipped))
     return -(objective + settings.exploration * anp.mean(logs))
 
 
@@ -99,7 +91,8 @@ class Agent:
             self._network.train(states, written, advantages, old, behaviour.ravel())
 
     def _log_probabilities(self, states: Array, tokens: Array) -> Array:
-        return log_softmax(self._network(states))[np.arange(len(tokens)), tokens]
+        logs: Array = log_softmax(self._network(states))
+        return logs[np.arange(len(tokens)), tokens]
 
     def _states(self, tasks: Array, tokens: Array) -> Array:
         """The network's inputs, with a row for each token: one-hot, its task and position, and the tokens before it."""

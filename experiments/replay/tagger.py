@@ -6,6 +6,7 @@ import autograd.numpy as anp
 import numpy as np
 from numpy.random import Generator
 
+from .activations import tanh
 from .network import Array, Network
 
 _HIDDEN_UNITS = 256
@@ -17,7 +18,7 @@ _OFFSET = np.array([0, 0.5])
 
 def tags(outputs: Array) -> Array:
     """A column of valences from -1 to 1, and one of arousals from 0 to 1."""
-    scaled: Array = anp.tanh(outputs) * _SCALE + _OFFSET
+    scaled: Array = tanh(outputs) * _SCALE + _OFFSET
     return scaled
 
 

@@ -3,8 +3,9 @@ from functools import partial
 import autograd
 import numpy as np
 import pytest
+from coevo.experiments.replay.activations import log_softmax
 from coevo.experiments.replay.network import Network
-from coevo.experiments.replay.ppo import Agent, log_softmax, ppo_loss
+from coevo.experiments.replay.ppo import Agent, ppo_loss
 from coevo.experiments.replay.settings import PPO
 from coevo.experiments.replay.tagger import squared_error
 
