@@ -12,7 +12,8 @@ from support import BARE, SMALL, SMALL_FLAGS, cli, fresh_cli, run_task
 
 import coevo
 from coevo.commands.cli import commands
-from coevo.config.experiment import _keys, load
+from coevo.config.experiment import load
+from coevo.config.schema import dotted_keys
 from coevo.config.settings import GameSettings, TaskSettings
 
 ROOT = Path(__file__).parent.parent
@@ -25,7 +26,7 @@ def blocks(page, language):
 
 
 def test_every_setting_is_documented():
-    page, keys = (ROOT / "docs/experiments.md").read_text(), _keys(GameSettings) + _keys(TaskSettings)
+    page, keys = (ROOT / "docs/experiments.md").read_text(), dotted_keys(GameSettings) + dotted_keys(TaskSettings)
     leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
     assert [key for key in leaves if f"`{re.sub(r'^game[.](policy|environment)[.]', '', key)}`" not in page] == []
 
@@ -48,7 +49,7 @@ def test_readme_lists_every_page():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_have_the_flags_and_settings_that_the_page_gives_them(page):
-    known = {key for kind in (GameSettings, TaskSettings, LearnerSettings) for key in _keys(kind)}
+    known = {key for kind in (GameSettings, TaskSettings, LearnerSettings) for key in dotted_keys(kind)}
     for name, rest in re.findall(r"(?m)(?:^|`|\.\.\. )coevo ([a-z]+)([^`#\n]*)", page.read_text()):
         if name in commands.commands:
             flags = {flag for parameter in commands.commands[name].params for flag in parameter.opts}
@@ -236,5 +237,5 @@ def test_replay_buffer_example_evolves_and_the_learners_settings_are_documented(
     exec(blocks("learner.md", "python")[0], {})
     assert float(capsys.readouterr().out) > 8
     page = (ROOT / "docs/learner.md").read_text()
-    keys = [key for key in _keys(LearnerSettings) if re.fullmatch(r"learner[.](?!buffer[.]|ppo$).*", key)]
+    keys = [key for key in dotted_keys(LearnerSettings) if re.fullmatch(r"learner[.](?!buffer[.]|ppo$).*", key)]
     assert [key for key in (*keys, *Buffer.model_fields) if f"`{key}`" not in page] == []

@@ -11,13 +11,24 @@ PathLike = str | os.PathLike[str]
 
 
 def overrides(given: Mapping[str, Any] | None, flags: Row) -> Row:
-    if not isinstance(given or {}, Mapping):
+    """All that a call sets, by dotted key.
+
+    Args:
+        given: Its argument `set`.
+        flags: Its other arguments that stand for settings, by dotted key. They win, unless they are None.
+
+    Raises:
+        BadInput: `given` is no mapping.
+    """
+    given = given or {}
+    if not isinstance(given, Mapping):
         raise BadInput('set must be a dict, such as {"search.generations": 3}')
-    return {**(given or {}), **{key: value for key, value in flags.items() if value is not None}}
+    flagged = {key: value for key, value in flags.items() if value is not None}
+    return {**given, **flagged}
 
 
 def confinement(sandbox: object) -> bool:
-    """Only an explicit False turns the sandbox off."""
+    """The argument `sandbox`. Raises BadInput unless it is a bool, so that only False turns the sandbox off."""
     if not isinstance(sandbox, bool):
         raise BadInput(f"sandbox must be True or False, not {sandbox!r}")
     return sandbox

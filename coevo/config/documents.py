@@ -12,11 +12,21 @@ MAX_DEPTH = 50  # lists and tables inside each other, in settings
 MAX_JSON_DEPTH = 2 * MAX_DEPTH  # a record holds settings, so it needs more
 MAX_VALUES = 1_000_000  # counting a shared part, such as a YAML alias, each time that it is used
 _MAX_INTEGER_BITS = 10_000  # Python refuses to print much more
+# A line that begins with a key of a thousand dotted parts, each bare or quoted.
 _LONG_KEY = re.compile(r"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){1000}""")
 
 
 def parse_toml(text: str, what: str) -> dict[str, Any]:
-    """Raises TOMLDecodeError if it is not TOML, and BadInput, which names `what`, if it is past a limit."""
+    """The tables of a TOML document.
+
+    Args:
+        text: The document.
+        what: Its name in messages.
+
+    Raises:
+        TOMLDecodeError: It is not TOML.
+        BadInput: It is past a limit.
+    """
     if _LONG_KEY.search(text):  # tomllib's memory grows with the square of a dotted key's length
         raise _too_deep(what, MAX_DEPTH)
     try:
@@ -32,7 +42,16 @@ def parse_toml(text: str, what: str) -> dict[str, Any]:
 
 
 def parse_json(text: str, what: str) -> Any:
-    """Raises JSONDecodeError if it is not JSON, and BadInput, which names `what`, if it is past a limit."""
+    """The value of a JSON document.
+
+    Args:
+        text: The document.
+        what: Its name in messages.
+
+    Raises:
+        JSONDecodeError: It is not JSON.
+        BadInput: It is past a limit.
+    """
     try:
         value = json.loads(text)
     except RecursionError:
@@ -46,7 +65,17 @@ def parse_json(text: str, what: str) -> Any:
 
 
 def check_nesting(value: object, what: str, deepest: int = MAX_DEPTH, most_values: int = MAX_VALUES) -> None:
-    """Raises BadInput if parsed data is too deep, holds itself, or is huge once its shared parts are written out."""
+    """Refuse parsed data that is too deep, holds itself, or is huge once its shared parts are written out.
+
+    Args:
+        value: The data.
+        what: Its name in messages.
+        deepest: The most levels of lists and tables.
+        most_values: The most items in all of those together.
+
+    Raises:
+        BadInput: It is past a limit.
+    """
     pending = [(value, 0)]
     count = 0
     while pending:

@@ -18,9 +18,15 @@ def installed() -> dict[str, EntryPoint]:
 
 
 def domain_class(name: str) -> Any:
-    """The class of an installed domain, or of the user's `FILE.py:NAME`.
+    """The class of a domain.
 
     A class that describes a domain without being one, as a `LevelDomain` does, gives it by its `domain_class()`.
+
+    Args:
+        name: That of an installed domain, or the user's `FILE.py:NAME`.
+
+    Raises:
+        BadInput: There is no such domain, or it does not load.
     """
     known = installed()
     found = resolve(name, known, "game.domain")
@@ -30,7 +36,14 @@ def domain_class(name: str) -> Any:
 
 
 def sides_of(name: str) -> list[Role]:
-    """The names of a domain's sides, the rows' first."""
+    """The names of a domain's sides, the rows' first.
+
+    Args:
+        name: As for `domain_class`.
+
+    Raises:
+        BadInput: The class does not name one or two sides properly.
+    """
     sides = getattr(domain_class(name), "sides", None)
     if not (isinstance(sides, tuple | list) and all(map(_can_name_a_side, sides)) and len(sides) in (1, 2)):
         raise BadInput(
@@ -43,7 +56,7 @@ def sides_of(name: str) -> list[Role]:
 
 
 def defaults_of(name: str) -> Mapping[Role, Row]:
-    """By side, the settings that a domain has in place of the usual defaults."""
+    """By side, the settings that the domain called `name` has in place of the usual defaults."""
     with blame(name):
         return dict(getattr(domain_class(name), "defaults", {}))
 

@@ -15,25 +15,38 @@ DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)  # no fault 
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of an error message: the nearest known word, or nothing."""
+    """The end of an error message, such as "; did you mean 'rounds'?", or nothing if no known word is near.
+
+    Args:
+        word: What the user wrote.
+        known: What would have been right.
+    """
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
 def read_text(path: Path, what: str) -> str:
-    """A file's text, whatever its byte order mark and line ends."""
+    """A file's text, whatever its byte order mark and line ends.
+
+    Args:
+        path: The file.
+        what: What messages call it, such as "the seed".
+
+    Raises:
+        BadInput: It is missing, unreadable, too large or not text.
+    """
     try:
         with path.open("rb") as file:
             data = file.read(MAX_MB * 2**20 + 1)
     except FileNotFoundError:
-        beside = [other.name for other in path.parent.glob("*")]
-        raise BadInput(f"{what} {path} does not exist{suggestion(path.name, beside)}") from None
+        raise BadInput(f"{what} {_missing(path)}") from None
     except OSError as error:
         raise BadInput(f"cannot read {what} {path}: {error.strerror}") from None
     if len(data) > MAX_MB * 2**20:
         raise BadInput(f"{what} {path} is larger than the limit of {MAX_MB} MB")
+    is_utf_16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        text = data.decode("utf-16" if is_utf_16 else "utf-8-sig")
     except UnicodeDecodeError:
         raise BadInput(f"{what} {path} is not UTF-8 text; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -41,6 +54,15 @@ def read_text(path: Path, what: str) -> str:
 
 @contextmanager
 def writing(what: object) -> Iterator[None]:
+    """Turn an OSError in the block into one of our errors.
+
+    Args:
+        what: What is being written, for the message if the error names no file.
+
+    Raises:
+        RunFailed: The disk is full or failing.
+        BadInput: The place cannot be written for another reason.
+    """
     try:
         yield
     except OSError as error:
@@ -49,19 +71,32 @@ def writing(what: object) -> Iterator[None]:
 
 
 def linked(files: Sequence[Path], home: Path | None, setting: str, taken: Sequence[str] = ()) -> dict[str, str]:
-    """Files by their names in a program's working folder. One below `home` keeps its path, and any other its name."""
-    named: dict[str, str] = {}
+    """The paths of some files, by the names of the links to them in a program's scratch folder.
+
+    Args:
+        files: Files or folders that the program may read.
+        home: A file below this folder keeps its path from there, and any other only its name.
+        setting: The key that names them, for messages.
+        taken: The names that the scratch folder has already.
+
+    Raises:
+        BadInput: One is missing, is `home` itself, or would be in another's way.
+    """
+    links: dict[str, str] = {}
     for file in files:
         if not file.exists():
-            beside = [other.name for other in file.parent.glob("*")]
-            raise BadInput(f"{setting}: {file} does not exist{suggestion(file.name, beside)}")
+            raise BadInput(f"{setting}: {_missing(file)}")
         plain = Path(os.path.normpath(file))
         name = plain.relative_to(home) if home and plain.is_relative_to(home) else Path(plain.name)
         if not name.parts:
             raise BadInput(f"{setting}: its own folder would show the evaluator to candidates; name the files in it")
-        if clash := [
-            other for other in (*taken, *named) if name.is_relative_to(other) or Path(other).is_relative_to(name)
-        ]:
-            raise BadInput(f"{setting}: {name} and {clash[0]} would be in each other's way in the scratch folder")
-        named[str(name)] = str(plain)
-    return named
+        for other in (*taken, *links):
+            if name.is_relative_to(other) or Path(other).is_relative_to(name):
+                raise BadInput(f"{setting}: {name} and {other} would be in each other's way in the scratch folder")
+        links[str(name)] = str(plain)
+    return links
+
+
+def _missing(path: Path) -> str:
+    beside = [other.name for other in path.parent.glob("*")]
+    return f"{path} does not exist{suggestion(path.name, beside)}"

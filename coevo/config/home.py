@@ -13,11 +13,19 @@ _unsaved: set[Path] = set()  # marks for which the folder could not be written; 
 
 
 def folder() -> Path:
+    """Where all this is kept."""
     return platformdirs.user_state_path("coevo")
 
 
 def mark(kind: str, *what: object, surely: bool = False) -> None:
-    """A run must not fail over this, so a mark that cannot be saved raises only if `surely`."""
+    """Remember a fact, as an empty file that is named by its hash.
+
+    Args:
+        kind: The folder for facts of this sort.
+        what: The fact.
+        surely: Whether to raise if it cannot be saved. A run must not fail over that, so by default the mark then lasts
+            as long as this process.
+    """
     path = folder() / kind / digest(*what)
     try:
         _save(path, b"")
@@ -29,6 +37,7 @@ def mark(kind: str, *what: object, surely: bool = False) -> None:
 
 
 def unmark(kind: str, *what: object) -> None:
+    """Forget what `mark` has remembered for the same `kind` and `what`."""
     path = folder() / kind / digest(*what)
     _unsaved.discard(path)
     with writing(path):
@@ -36,6 +45,7 @@ def unmark(kind: str, *what: object) -> None:
 
 
 def is_marked(kind: str, *what: object) -> bool:
+    """Whether `mark` has been called with the same `kind` and `what`."""
     path = folder() / kind / digest(*what)
     with contextlib.suppress(OSError):
         return path in _unsaved or path.exists()
@@ -43,7 +53,7 @@ def is_marked(kind: str, *what: object) -> bool:
 
 
 def seal(content: Row) -> str:
-    """Store it encrypted, and return the key. Neither that key nor this folder gives it away by itself."""
+    """Store `content` encrypted, and return the key. Neither that key nor this folder gives it away by itself."""
     from cryptography.fernet import Fernet
 
     key = Fernet.generate_key().decode()
@@ -53,10 +63,12 @@ def seal(content: Row) -> str:
 
 
 def unseal(key: str) -> Row | None:
+    """What `seal` stored when it returned `key`, or None if that is not here."""
     from cryptography.fernet import Fernet, InvalidToken
 
     try:
-        return dict(json.loads(Fernet(key).decrypt((folder() / "sealed" / digest(key)).read_bytes())))
+        encrypted = (folder() / "sealed" / digest(key)).read_bytes()
+        return dict(json.loads(Fernet(key).decrypt(encrypted)))
     except (OSError, ValueError, InvalidToken):
         return None
 

@@ -15,22 +15,35 @@ from coevo.records import digest
 
 
 def is_plugin(name: str) -> bool:
+    """Whether `name` has the form `FILE.py:NAME`."""
     return name.rpartition(":")[0].endswith(".py")
 
 
 def file_of(name: object) -> str | None:
-    """The file in `FILE.py` or `FILE.py:NAME`."""
+    """The file, if `name` has the form `FILE.py` or `FILE.py:NAME`."""
     if not isinstance(name, str):
         return None
-    return name if name.endswith(".py") else name.rpartition(":")[0] if is_plugin(name) else None
+    if name.endswith(".py"):
+        return name
+    return name.rpartition(":")[0] if is_plugin(name) else None
 
 
 def label(name: str) -> str:
-    """The name without the folder that its file is in."""
+    """`name` as messages show it: a plug-in's without the folder that its file is in."""
     return Path(name).name if is_plugin(name) else name
 
 
 def resolve(name: str, built_in: Mapping[str, Any], setting: str) -> Any:
+    """The function or class that a setting names.
+
+    Args:
+        name: A key of `built_in`, or `FILE.py:NAME`, whose file is imported unconfined.
+        built_in: The choices that need no file.
+        setting: The key that names it, for messages.
+
+    Raises:
+        BadInput: There is no such thing, or its file cannot be imported.
+    """
     if name in built_in:
         return built_in[name]
     if not is_plugin(name):
@@ -45,6 +58,15 @@ def resolve(name: str, built_in: Mapping[str, Any], setting: str) -> Any:
 
 
 def module_of(file: str, setting: str) -> types.ModuleType:
+    """The user's Python file as a module. It is executed unconfined, and again only if its text has changed.
+
+    Args:
+        file: Its path.
+        setting: The key that names it, for messages.
+
+    Raises:
+        BadInput: It cannot be read, or it raises.
+    """
     try:
         return _import(file, read_text(Path(file), f"{setting}: the file"))
     except BadInput:
@@ -54,13 +76,31 @@ def module_of(file: str, setting: str) -> types.ModuleType:
 
 
 def require(found: object, attributes: Sequence[str], setting: str, name: str) -> None:
+    """Check that a plug-in has some members.
+
+    Args:
+        found: The plug-in.
+        attributes: The members' names.
+        setting: The key that names it, for the message.
+        name: That setting's value.
+
+    Raises:
+        BadInput: It lacks one.
+    """
     if missing := [attribute for attribute in attributes if not hasattr(found, attribute)]:
         raise BadInput(f"{setting}: {label(name)} lacks {', '.join(missing)}")
 
 
 @contextmanager
 def blame(name: str) -> Iterator[None]:
-    """Report an exception inside a user's plug-in as theirs, with the line. A built-in's bug keeps its traceback."""
+    """Report an exception inside a user's plug-in as theirs, with the line. A built-in's bug keeps its traceback.
+
+    Args:
+        name: That of the built-in or the plug-in that the block calls.
+
+    Raises:
+        RunFailed: In place of a plug-in's exception, unless that is a CoevoError.
+    """
     try:
         yield
     except Exception as error:
@@ -74,7 +114,8 @@ def _import(file: str, source: str) -> types.ModuleType:
     module = types.ModuleType(f"coevo_plugin_{digest(file, source)[:12]}")
     module.__file__ = file
     sys.modules[module.__name__] = module  # dataclasses and pickle look it up there
-    sys.path.insert(0, folder := str(Path(file).parent))  # it may import its neighbours
+    folder = str(Path(file).parent)
+    sys.path.insert(0, folder)  # it may import its neighbours
     try:
         exec(compile(source, file, "exec"), vars(module))
     finally:
@@ -83,5 +124,12 @@ def _import(file: str, source: str) -> types.ModuleType:
 
 
 def explain(error: Exception, file: str) -> str:
+    """An exception in one line, such as "KeyError: 'x' (line 12)".
+
+    Args:
+        error: The exception.
+        file: The user's file. The last line in it that the traceback passes through is named, if there is one.
+    """
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")
+    text = f"{type(error).__name__}: {error}"
+    return f"{text} (line {lines[-1]})" if lines else text

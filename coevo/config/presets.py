@@ -2,6 +2,7 @@
 
 from typing import Any
 
+# The baselines go without the refinements of our search.
 _PLAIN = {"adapt": False, "plateau": 0, "similarity": 1, "examples": 0, "failures": 0, "initialise": 0}
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -1,12 +1,17 @@
-"""Every setting of an experiment, with its type and default. docs/experiments.md explains them."""
+"""Every setting of an experiment, with its type and default. docs/experiments.md explains them.
+
+A setting that names files or plug-ins must have a `PathUse` in its type. Without one it is neither made absolute, nor
+kept with the run, nor checked when a stranger's run is opened.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
+from coevo.config.paths import PathUse
 from coevo.records import TASK_ROLE, Directions, Role, Row
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -19,40 +24,83 @@ Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]  # the nam
 Temperature = Annotated[float, Field(ge=0)]
 Seconds = Annotated[float, Field(gt=0, le=1e6)]
 Megabytes = Annotated[int, Field(ge=32, le=2**24)]
-Context = Annotated[int, Field(ge=256, le=2**24)]
+Window = Annotated[int, Field(ge=256, le=2**24)]  # tokens
 
 BUILT_IN: Directions = {"size": "min", "cpu_seconds": "min", "diversity": "max"}  # of any task or side
 PAYOFF_OBJECTIVES = ("payoff", "mean_payoff")  # of a side that is measured against the other's archive
 USUAL_SIDES = ("policy", "environment")  # which a stored game has if it names none
 _STUDIES = "coevo.studies"
 MEMORY_FILE = "runs/memory.sqlite"
+_LOCAL_WINDOW = 8192  # tokens
+_SERVED_WINDOW = 32768
+
+
+class FromList(BeforeValidator):
+    """Lets a table be given as a list of words, also with `--set`. Its function makes the table of them."""
+
+
+def _listed(value: Any) -> Any:
+    """A single name may stand for a list of one."""
+    return [value] if isinstance(value, str) else value
+
+
+def _are_words(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(word, str) for word in value)
+
+
+def _weigh(value: Any) -> Any:
+    """`["mutate", "mutate", "crossover"]`. An operator's weight is how often it is named."""
+    names = _listed(value)
+    return {name: names.count(name) for name in names} if _are_words(names) else value
+
+
+def _direct(value: Any) -> Any:
+    """`["score", "error:min"]`. A bare name is maximised, unless it is a built-in cost."""
+    words = value.split(",") if isinstance(value, str) else value
+    if not _are_words(words):
+        return value
+    directions = {}
+    for word in words:
+        name, _, direction = (part.strip(" \"'") for part in word.replace("=", ":").partition(":"))
+        directions[name] = direction or BUILT_IN.get(name, "max")
+    return directions
 
 
 class Table(BaseModel):
+    """A table of settings. It is frozen, converts no types, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Memetic(Table):
+    """[search.memetic]: how many steps memetic search takes, and how many children it makes."""
+
     steps: Count = 10
     mutations: Annotated[int, Field(ge=0, le=1000)] = 10
     crossovers: Annotated[int, Field(ge=0, le=1000)] = 4
 
 
 class ElitistTable(Table):
+    """[search.elitist]: the weighted fitness of the elitist strategy, and the shares that it keeps and culls."""
+
     weights: dict[Name, Weight] = {"accuracy": 0.4, "speed": 0.3, "feedback": 0.3}
     elite: Share = 0.2
     mutation: Annotated[float, Field(gt=0, le=1)] = 0.1
     cull: Share = 0.5
-    ratings: Name | None = None
+    ratings: Annotated[Name | None, PathUse.SHARED] = None
 
 
 class Primitives(Table):
-    seeds: Name | None = None
+    """[search.primitives]: the library of functions that the method `primitives` builds up."""
+
+    seeds: Annotated[Name | None, PathUse.INPUT] = None
     share: Annotated[float, Field(gt=0, le=1)] = 0.5
     limit: Annotated[int, Field(ge=1, le=1000)] = 16
 
 
 class Judge(Table):
+    """[search.judge]: how the method `judge` has the model compare programs, and what its verdict weighs."""
+
     rollouts: Annotated[int, Field(ge=1, le=100)] = 10
     generations: Annotated[int, Field(ge=1, le=100)] = 5
     offspring: Annotated[int, Field(ge=1, le=100)] = 8
@@ -61,7 +109,9 @@ class Judge(Table):
 
 
 class Memory(Table):
-    file: Name | None = None
+    """[memory]: the file through which the methods `ideas` and `tactics` learn from earlier runs."""
+
+    file: Annotated[Name | None, PathUse.SHARED] = None
     task: Name | None = None
     write: bool = True
     leave_out: bool = False
@@ -71,12 +121,17 @@ class Memory(Table):
 
 
 class Search(Table):
+    """[search], or [game.SIDE.search]: how many programs are proposed, by which operators, and what selects."""
+
     population: Count = 8
     offspring: Count = 8
     generations: Count = 10
     proposals: Count | None = None
-    strategy: Name = "nsga2"
-    operators: Annotated[dict[str, Positive], Field(min_length=1)] = {"mutate": 3, "crossover": 1}
+    strategy: Annotated[Name, PathUse.PLUG_IN] = "nsga2"
+    operators: Annotated[dict[str, Positive], Field(min_length=1), FromList(_weigh), PathUse.PLUG_IN] = {
+        "mutate": 3,
+        "crossover": 1,
+    }
     initialise: Share = 0.5
     repairs: Annotated[int, Field(ge=0, le=100)] = 1
     adapt: bool = True
@@ -84,8 +139,8 @@ class Search(Table):
     similarity: Share = 0.95
     examples: Annotated[int, Field(ge=0, le=100)] = 2
     failures: Annotated[int, Field(ge=0, le=100)] = 1
-    prompts: Name | None = None
-    methods: list[Name] = []
+    prompts: Annotated[Name | None, PathUse.INPUT] = None
+    methods: Annotated[list[Name], BeforeValidator(_listed), PathUse.PLUG_IN] = []
     memetic: Memetic = Memetic()
     elitist: ElitistTable = ElitistTable()
     primitives: Primitives = Primitives()
@@ -93,58 +148,49 @@ class Search(Table):
 
     @property
     def planned(self) -> int:
+        """How many proposals the search makes."""
         return self.proposals or self.generations * self.offspring
 
     @property
     def remembers(self) -> bool:
+        """Whether one of its methods uses the memory."""
         return bool({"ideas", "tactics"} & set(self.methods))
 
-    @field_validator("methods", mode="before")
-    @classmethod
-    def _list_a_name(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
-    @field_validator("operators", mode="before")
-    @classmethod
-    def _weigh_a_list(cls, value: Any) -> Any:
-        names = [value] if isinstance(value, str) else value
-        if isinstance(names, list) and all(isinstance(name, str) for name in names):
-            return {name: names.count(name) for name in names}
-        return value
-
-
-class OwnLimits(Table):
-    """What it leaves out comes from [limits]."""
+class SideLimits(Table):
+    """[game.SIDE.limits]: one side's limits. What it leaves out comes from [limits]."""
 
     seconds: Seconds | None = None
     memory_mb: Megabytes | None = None
 
 
 class Side(Table):
-    seed: Name | None = None
-    limits: OwnLimits = OwnLimits()
-    files: list[Name] = []
+    """[game.SIDE]: one side's seed, whom it plays against, and which programs join its archive."""
+
+    seed: Annotated[Name | None, PathUse.INPUT] = None
+    limits: SideLimits = SideLimits()
+    files: Annotated[list[Name], PathUse.GRANTED] = []
     preload: list[Name] = []
     opponent: Literal["mixture", "newest", "uniform"] = "mixture"
     parents: Literal["population", "newest", "best", "seed"] = "population"
     search: Search = Search()
     objectives: Annotated[list[Name], Field(min_length=1)] = [*PAYOFF_OBJECTIVES, "size"]
-    archive: Name = "best"
+    archive: Annotated[Name, PathUse.PLUG_IN] = "best"
     margin: Weight | None = None
     min_failure: Share | None = None
     min_novelty: Weight | None = None
 
 
 class Game(Table):
-    """[game]. Each of the domain's `sides` has a table of its own in it, under its name."""
+    """[game]: the domain, the rounds and the episodes. Each of the domain's `sides` has a table in it, by name."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Side] = Field(init=False)
 
-    domain: Name
+    domain: Annotated[Name, PathUse.PLUG_IN]
     sides: list[Name] = list(USUAL_SIDES)
-    options: dict[str, JsonValue] = {}
-    held_out: list[Name] | None = None
+    options: Annotated[dict[str, JsonValue], PathUse.OPTIONS] = {}
+    held_out: Annotated[list[Name] | None, BeforeValidator(_listed), PathUse.SUITE] = None
     method: Literal["coevo", "covolve", "random-levels"] = "coevo"
     rounds: Annotated[int, Field(ge=0, le=10_000)] = 10
     responses: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -153,7 +199,7 @@ class Game(Table):
     held_out_episodes: Annotated[int, Field(ge=0, le=10_000)] = 100
     last_answer: Annotated[int, Field(ge=1, le=100)] = 1
     helpers: bool = True
-    solver: Name = "leximin"
+    solver: Annotated[Name, PathUse.PLUG_IN] = "leximin"
     dense_progress: bool = True
     cut_stalls: bool = False
     scoring: Literal[1, 2] = 2
@@ -206,12 +252,14 @@ class Game(Table):
 
 
 class TaskTable(Table):
+    """[task]: the seed program, its evaluator, and the objectives."""
+
     description: str = ""
-    seed: Name
+    seed: Annotated[Name, PathUse.INPUT]
     main: Name | None = None
     fixed: list[Name] = []
-    evaluator: Name
-    objectives: Annotated[dict[Name, Literal["max", "min"]], Field(min_length=1, max_length=16)]
+    evaluator: Annotated[Name, PathUse.EVALUATOR]
+    objectives: Annotated[dict[Name, Literal["max", "min"]], Field(min_length=1, max_length=16), FromList(_direct)]
     options: dict[str, JsonValue] = {}
     imports: list[Name] | None = None
     deterministic: bool = False
@@ -220,24 +268,14 @@ class TaskTable(Table):
     timings: list[Name] = []
     timeout: Seconds = 600
     asks: Count = 100
-    files: list[Name] = []
+    files: Annotated[list[Name], PathUse.GRANTED] = []
     preload: list[Name] = []
-    baselines: list[Name] = []
+    baselines: Annotated[list[Name], PathUse.INPUT] = []
     reference: dict[str, float] = {}
     format: Literal["coevo", "openevolve", "shinka"] = "coevo"
     cascade: list[float] = []
     feature_dimensions: list[Name] = []
     isolate: bool = True
-
-    @field_validator("objectives", mode="before")
-    @classmethod
-    def _direct_a_list(cls, value: Any) -> Any:
-        """`["score", "error:min"]`. A bare name is maximised, unless it is a built-in cost."""
-        words = value.split(",") if isinstance(value, str) else value
-        if isinstance(words, list) and all(isinstance(word, str) for word in words):
-            pairs = ([part.strip(" \"'") for part in word.replace("=", ":").partition(":")] for word in words)
-            return {name: direction or BUILT_IN.get(name, "max") for name, _, direction in pairs}
-        return value
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -257,31 +295,33 @@ class TaskTable(Table):
 
 
 class Prices(Table):
-    """Dollars for a million tokens."""
+    """[model.prices]: dollars for a million tokens."""
 
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
 
 
 class Member(Table):
-    """A model of an ensemble. What it leaves out comes from [model]."""
+    """[[model.ensemble]]: one of several models. What it leaves out comes from [model]."""
 
-    name: Name
+    name: Annotated[Name, PathUse.MODEL]
     weight: Positive = 1
-    operators: list[Name] = []
+    operators: Annotated[list[Name], PathUse.MENTION] = []
     base_url: Name | None = None
     key_variable: Name | None = None
     headers: dict[Header, Variable] | None = None
     max_tokens: Count | None = None
     temperature: Temperature | None = None
     final_temperature: Temperature | None = None
-    context: Context | None = None
+    context: Window | None = None
     prices: Prices | None = None
     extra: dict[str, JsonValue] | None = None
 
 
 class Model(Table):
-    name: Name = "offline"
+    """[model]: which LLM writes the programs, and how it is called."""
+
+    name: Annotated[Name, PathUse.MODEL] = "offline"
     base_url: Name | None = None
     key_variable: Name = "OPENAI_API_KEY"
     headers: dict[Header, Variable] = {}
@@ -291,7 +331,7 @@ class Model(Table):
     max_tokens: Count | None = None
     temperature: Temperature | None = None
     final_temperature: Temperature | None = None
-    context: Context | None = None
+    context: Window | None = None
     prices: Prices | None = None
     extra: dict[str, JsonValue] = {}
     ensemble: list[Member] = []
@@ -306,12 +346,15 @@ class Model(Table):
 
     @property
     def offline(self) -> bool:
+        """Whether no model is called."""
         return self.name == "offline" and not self.ensemble
 
     @property
     def window(self) -> int:
         """The context window in tokens: a guess unless it is set."""
-        return self.context or (8192 if self.name.partition(":")[0] == "local" else 32768)
+        if self.context:
+            return self.context
+        return _LOCAL_WINDOW if self.name.partition(":")[0] == "local" else _SERVED_WINDOW
 
     @property
     def cap(self) -> int | None:
@@ -322,28 +365,38 @@ class Model(Table):
     def members(self) -> list[tuple["Model", Member]]:
         """Each model with its full settings. One that [model] itself names is a member of weight 1."""
         members = self.ensemble if self.name == "offline" else [Member(name=self.name), *self.ensemble]
-        own = ({k: v for k, v in member if v is not None and k not in ("weight", "operators")} for member in members)
-        return [(self.model_copy(update=keys | {"ensemble": []}), m) for keys, m in zip(own, members, strict=True)]
+        return [(self._settings_of(member), member) for member in members]
+
+    def _settings_of(self, member: Member) -> "Model":
+        changes = {key: value for key, value in member if value is not None and key not in ("weight", "operators")}
+        return self.model_copy(update=changes | {"ensemble": []})
 
     def cost(self, prompt_tokens: int, completion_tokens: int) -> float:
-        return (
-            (self.prices.input * prompt_tokens + self.prices.output * completion_tokens) / 1e6 if self.prices else 0.0
-        )
+        """The dollars that a call of this size costs. Without prices, nothing."""
+        if not self.prices:
+            return 0.0
+        return (self.prices.input * prompt_tokens + self.prices.output * completion_tokens) / 1e6
 
     def label(self) -> str:
+        """The models' names, for messages."""
         return " + ".join(dict.fromkeys(model.name for model, _ in self.members())) or "offline"
 
     @property
     def author(self) -> str:
+        """Who wrote the programs, for reports."""
         return "offline search (no LLM)" if self.offline else self.label()
 
 
 class Limits(Table):
+    """[limits]: the time and memory that a program may use."""
+
     seconds: Seconds = 10
     memory_mb: Megabytes = 1024
 
 
 class Budget(Table):
+    """[budget]: what a whole run may spend."""
+
     calls: Annotated[int, Field(ge=0)] | None = None
     tokens: Annotated[int, Field(ge=0)] | None = None
     usd: Annotated[float, Field(ge=0)] | None = None
@@ -351,6 +404,8 @@ class Budget(Table):
 
 
 class Output(Table):
+    """[output]: what is written when a run ends."""
+
     figures: bool = True
     report: bool = True
 
@@ -389,6 +444,15 @@ class Settings(Table):
         """The objectives that no two runs measure alike."""
         return ["cpu_seconds"]
 
+    @property
+    def remembers(self) -> bool:
+        """Whether any search uses the memory."""
+        return any(search.remembers for search in self.search_tables())
+
+    def search_tables(self) -> list[Search]:
+        """The tables that its searches go by: [search], or in a game each side's."""
+        return [self.search]
+
     def searches(self) -> list[tuple[Role, Search]]:
         """Every search of a run in turn, with the role of its programs."""
         return []
@@ -402,6 +466,9 @@ class GameSettings(Settings):
     changeable = ("game.held_out_episodes",)
 
     game: Game
+
+    def search_tables(self) -> list[Search]:
+        return [self.game.side(side).search for side in self.game.turns]
 
     def searches(self) -> list[tuple[Role, Search]]:
         game = self.game
@@ -487,7 +554,16 @@ def kind_of(layer: dict[str, Any]) -> type[AnySettings]:
 
 
 def from_storage(stored: dict[str, Any]) -> AnySettings:
-    """A run that was stored before a setting existed keeps the way that it ran, or its scores would not compare."""
+    """The settings that a run has stored, with their paths as they are.
+
+    A run that was stored before a setting existed keeps the way that it ran, or its scores would not compare.
+
+    Args:
+        stored: Plain tables, from this release or an earlier one.
+
+    Raises:
+        ValidationError: They are not valid.
+    """
     if "game" in stored:
         stored = stored | {"game": {"scoring": 1} | stored["game"]}
     if "task" in stored and stored["task"].get("format", "coevo") != "coevo":

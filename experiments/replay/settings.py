@@ -4,6 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from coevo.config.paths import PathUse
 from coevo.config.settings import Count, Name, Share, Table, Weight
 
 
@@ -32,7 +33,7 @@ Arm = Literal["random", "uniform", "affective", "evolutionary", "no-mutation", "
 
 
 class Learner(Table):
-    problem: Name
+    problem: Annotated[Name, PathUse.PLUG_IN]
     arms: Annotated[list[Arm], Field(min_length=1)] = Field(default=list(get_args(Arm)[:-1]))
     seeds: Annotated[int, Field(ge=1, le=10_000)] = 20
     steps: Annotated[int, Field(ge=2, le=1_000_000)] = 400
