@@ -18,7 +18,10 @@ from coevo.models.retrying import Wasted, persist
 from coevo.records import UNREADABLE, CallKey, Reply, Request, estimate_tokens, is_lost, name_of, stream
 
 MAX_REPLY = 1_000_000  # characters
-_QUIETLY, _TO_STORE = 0.5, 10  # seconds: of waiting for replies before saying so, and beyond their timeout
+_QUIETLY = 0.5  # seconds of waiting for the last replies before saying so
+_TO_STORE = 10  # seconds of waiting for them beyond their timeout
+_NEARLY_ALL = 0.9  # of a cap on a reply's tokens
+_ADVICE_PARTS = 3  # advice may take one of this many parts of a prompt's room
 _LAST_SECTION = "\n# Your turn\n"
 T = TypeVar("T")
 
@@ -46,6 +49,11 @@ class Calls:
         settings: The experiment's.
         purse: The budget.
         say: Tells the user.
+
+    Attributes:
+        offline: Whether there is no model.
+        purse: The budget.
+        concurrency: The most jobs that run at once.
     """
 
     def __init__(
@@ -65,7 +73,8 @@ class Calls:
         self._say = say
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
-        self._job = threading.local()  # its turn at the purse
+        self._job = threading.local()  # `turn` is that of the thread's present job, at the purse
+        # By slot and purpose, the calls that were paid for in vain. Their keys count down from -1.
         self._lost = Counter(key[:2] for key in journal.replies if is_lost(key))
         self._answered = 0
         self._stop = threading.Event()
@@ -78,18 +87,36 @@ class Calls:
         return min((seat.room for seat in self._seats), default=0)
 
     def allow(self, slots: Sequence[str], need: int = 1) -> list[float]:
+        """How many calls the budget allows each of some slots.
+
+        Args:
+            slots: Their names, in order.
+            need: The calls that a slot cannot do without.
+        """
         return self.purse.allow(slots, self.offline, need)
 
     def asker(self, slot: str, allowed: float, operator: str, progress: float, advice: Sequence[str] = ()) -> "Asker":
-        """`progress` is how far the run has got, from 0 to 1."""
-        seats = self._seats
-        seat = (
-            draw(seats, operator, stream(self._settings.seed, slot, "model")) if seats[1:] else next(iter(seats), None)
-        )
+        """A slot's line to the model, which in an ensemble is drawn for it.
+
+        Args:
+            slot: Its name.
+            allowed: The most calls that it may make, from `allow`.
+            operator: The name of what asks. A member of an ensemble may serve only some operators.
+            progress: How far the run has got, from 0 to 1. The temperature may follow it.
+            advice: Sections for its first prompt.
+        """
+        seat: Seat | None
+        if len(self._seats) > 1:
+            seat = draw(self._seats, operator, stream(self._settings.seed, slot, "model"))
+        else:
+            seat = self._seats[0] if self._seats else None
         return Asker(self, seat, slot, allowed, progress, advice)
 
     def start(self, job: Callable[[], T]) -> "Future[T]":
-        """Run a job that asks the model, in turn. An executor's threads could not be left behind at a second Ctrl-C."""
+        """Run `job`, which asks the model, in a thread and in its turn.
+
+        The threads are daemons, since an executor's could not be left behind at a second Ctrl-C.
+        """
         future: Future[T] = Future()
         turn = self.purse.join()
 
@@ -104,8 +131,9 @@ class Calls:
 
         self._jobs.put(work)
         if len(self._threads) < self.concurrency:
-            self._threads.append(threading.Thread(target=self._serve, daemon=True))
-            self._threads[-1].start()
+            thread = threading.Thread(target=self._serve, daemon=True)
+            self._threads.append(thread)
+            thread.start()
         return future
 
     def close(self) -> None:
@@ -116,14 +144,28 @@ class Calls:
         deadline = time.monotonic() + self._settings.model.timeout + _TO_STORE
         self._wait(time.monotonic() + _QUIETLY)
         if count := self.purse.in_flight:
-            self._say(f"Waiting for the replies to {count} call{'s' * (count != 1)} in flight. Ctrl-C leaves at once.")
+            calls = "call" if count == 1 else "calls"
+            self._say(f"Waiting for the replies to {count} {calls} in flight. Ctrl-C leaves at once.")
             self._wait(deadline)
 
     def make(self, seat: Seat, key: CallKey, prompt: str, progress: float) -> Reply:
+        """The stored reply to a call, or else the model's, after any retries.
+
+        Args:
+            seat: The model.
+            key: What the reply is stored under.
+            prompt: The whole prompt.
+            progress: How far the run has got, from 0 to 1.
+
+        Raises:
+            OutOfBudget: The budget does not cover it.
+            RunFailed: This call or an earlier one has failed for good. All callers get the first such failure.
+        """
         if stored := self._journal.replies.get(key):
             return stored
         seed = int(stream(self._settings.seed, name_of(key)).integers(2**31))
-        attempt = partial(self._attempt, seat, Request(prompt, key, seed, seat.temperature(progress)))
+        request = Request(prompt, key, seed, seat.temperature(progress))
+        attempt = partial(self._attempt, seat, request)
         try:
             return persist(attempt, seat.model.retries, self._stop, lambda: self._answered)
         except RunFailed as failure:
@@ -137,7 +179,7 @@ class Calls:
             raise self._failure
         reservation = self.purse.reserve(getattr(self._job, "turn", -1), request.prompt, seat.model)
         try:
-            if self._stop.is_set():  # meanwhile
+            if self._stop.is_set():  # reserving may have waited
                 raise self._failure
             reply = seat.source.complete(replace(request, max_tokens=reservation.cap), self._stop)
             if reservation.short and _has_filled(reply, reservation):  # with a higher budget it is asked again
@@ -145,20 +187,27 @@ class Calls:
             self._answered += 1
             return self._keep(seat, request, reply, reservation)
         except Wasted as wasted:
-            slot, purpose, _ = request.key
-            self._lost[slot, purpose] += 1
-            lost = replace(request, key=(slot, purpose, -self._lost[slot, purpose]))
-            self._keep(seat, lost, _billed(wasted.usage, seat, request, reservation), reservation)
+            self._keep_lost(seat, request, wasted.usage, reservation)
             raise wasted.trouble from None
         finally:
             self.purse.release(reservation)
 
     def _keep(self, seat: Seat, request: Request, reply: Reply, reservation: Reservation) -> Reply:
         usd = reply.usd or seat.model.cost(reply.prompt_tokens, reply.completion_tokens)
-        reply = replace(reply, text=reply.text[: MAX_REPLY + 1], usd=usd)
+        reply = replace(reply, text=reply.text[: MAX_REPLY + 1], usd=usd)  # one more, so that it shows as too long
         self._journal.add_call(request, reply)
         self.purse.pay(request.key, reply, reservation)
         return reply
+
+    def _keep_lost(self, seat: Seat, request: Request, usage: Reply | None, reservation: Reservation) -> None:
+        """Book a call that gave no usable reply. Where the server has said nothing, at the most that it could cost."""
+        slot, purpose, _ = request.key
+        self._lost[slot, purpose] += 1
+        lost = replace(request, key=(slot, purpose, -self._lost[slot, purpose]))
+        if usage is None:
+            prompt_tokens = reservation.prompt_tokens or estimate_tokens(request.prompt)
+            usage = Reply("", seat.model.name, prompt_tokens, reservation.cap or 0, estimated=True)
+        self._keep(seat, lost, usage, reservation)
 
     def _wait(self, deadline: float) -> None:
         for thread in self._threads:
@@ -171,60 +220,75 @@ class Calls:
 
 def _has_filled(reply: Reply, reservation: Reservation) -> bool:
     """Whether it was cut off by the reservation's cap, and not by a lower one of the server's."""
-    return reply.cut_off and (reply.estimated or reply.completion_tokens >= 0.9 * (reservation.cap or 0))
-
-
-def _billed(usage: Reply | None, seat: Seat, request: Request, reservation: Reservation) -> Reply:
-    """Where the server has said nothing, the most that a call could have cost."""
-    prompt_tokens = reservation.prompt_tokens or estimate_tokens(request.prompt)
-    return usage or Reply("", seat.model.name, prompt_tokens, reservation.cap or 0, estimated=True)
+    return reply.cut_off and (reply.estimated or reply.completion_tokens >= _NEARLY_ALL * (reservation.cap or 0))
 
 
 class Asker:
-    """One slot's line to its model. `room` is about how many characters of a prompt fit.
+    """One slot's line to its model: the `Ask` that operators get. `Calls.asker` makes it, and explains its arguments.
 
-    `advice` goes into the first prompt here, so that it also reaches the user's own operators and templates.
+    Advice goes into the first prompt here, so that it also reaches the user's operators and templates.
     """
 
     def __init__(
         self, calls: Calls, seat: Seat | None, slot: str, allowed: float, progress: float, advice: Sequence[str]
     ) -> None:
-        self._advice = _within(advice, seat.room // 3 if seat else 0)
-        self._calls, self._seat, self._slot, self._allowed, self._progress = calls, seat, slot, allowed, progress
-        self._asked = Counter[str]()
+        self._advice = _within(advice, seat.room // _ADVICE_PARTS if seat else 0)
+        self._calls = calls
+        self._seat = seat
+        self._slot = slot
+        self._allowed = allowed
+        self._progress = progress
+        self._asked = Counter[str]()  # by purpose
 
     @property
     def room(self) -> int:
-        return (self._seat.room if self._seat else 0) - len(self._advice)
+        """About how many characters of a prompt fit, beside the advice."""
+        whole = self._seat.room if self._seat else 0
+        return whole - len(self._advice)
 
     def __call__(self, prompt: str, purpose: str = "propose") -> str:
         """The model's reply. Raises Invalid if it is empty or cut off."""
         return _text(self.reply(prompt, purpose))
 
     def reply(self, prompt: str, purpose: str) -> Reply:
+        """As calling it, but the reply comes as it is, even if it is empty or cut off."""
         if self._seat is None:
             raise BadInput("an operator asked the model, but this run is offline; pass --model")
         if self._asked.total() >= self._allowed:
             raise self._calls.purse.refuse("calls")
         if self._advice and not self._asked.total():
-            before, heading, after = prompt.rpartition(_LAST_SECTION)
-            prompt = f"{before}\n{self._advice}{heading.lstrip()}{after}" if heading else f"{prompt}\n\n{self._advice}"
-        reply = self._calls.make(self._seat, (self._slot, purpose, self._asked[purpose]), prompt, self._progress)
+            prompt = _with_advice(prompt, self._advice)
+        key = (self._slot, purpose, self._asked[purpose])
+        reply = self._calls.make(self._seat, key, prompt, self._progress)
         self._asked[purpose] += 1
         return reply
 
 
+def _with_advice(prompt: str, advice: str) -> str:
+    """The advice goes before the prompt's last section, or at the end of a prompt that has no such heading."""
+    before, heading, after = prompt.rpartition(_LAST_SECTION)
+    if not heading:
+        return f"{prompt}\n\n{advice}"
+    return f"{before}\n{advice}{heading.lstrip()}{after}"
+
+
 def _within(sections: Sequence[str], room: int) -> str:
-    """The longest are cut, so that one method cannot crowd out another."""
-    longest = room
-    for at, length in enumerate(lengths := sorted(map(len, sections))):
-        if length > (longest := (room - sum(lengths[:at])) // (len(lengths) - at)):
+    """The sections as one text of about `room` characters at most.
+
+    The longest are cut to an equal share of what the others leave, so that one method cannot crowd out another.
+    """
+    share = room
+    for done, length in enumerate(sorted(map(len, sections))):
+        share = room // (len(sections) - done)
+        if length > share:
             break
-    return "".join(f"{text}\n\n" if len(text) <= longest else f"{text[:longest]}\n[...]\n\n" for text in sections)
+        room -= length
+    return "".join(f"{text}\n\n" if len(text) <= share else f"{text[:share]}\n[...]\n\n" for text in sections)
 
 
 def _text(reply: Reply) -> str:
-    if not reply.text.strip() or (reply.cut_off and "<think>" in reply.text and "</think>" not in reply.text):
+    was_still_thinking = reply.cut_off and "<think>" in reply.text and "</think>" not in reply.text
+    if not reply.text.strip() or was_still_thinking:
         advice = ": the output limit was used up before any answer; raise model.max_tokens" if reply.cut_off else ""
         raise Unrepairable(f"the reply was empty{advice}", UNREADABLE)
     if len(reply.text) > MAX_REPLY:

@@ -1,3 +1,5 @@
 """What runs pass on to later runs, in one SQLite file. See docs/memory.md."""
 
-IDEA, TACTIC = "idea", "tactic"
+# The kinds of card.
+IDEA = "idea"
+TACTIC = "tactic"

@@ -33,20 +33,30 @@ CREATE TABLE gates (
 
 @contextlib.contextmanager
 def opened(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction. To a reader, a file that nobody has written yet is an empty memory.
+    """A connection to the memory, inside one transaction that is committed when the block ends.
 
-    It has a rollback journal, which unlike a write-ahead log also works on a network file system.
+    The file has a rollback journal, which unlike a write-ahead log also works on a network file system.
+
+    Args:
+        path: The file. To a reader, one that nobody has written yet is an empty memory.
+        write: Whether to lock it for writing, and to make it if it is missing.
+
+    Raises:
+        BadInput: It cannot be read or written, is no memory, or is of a later release.
     """
     try:
         if write:
             path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
-            db = stack.enter_context(_transaction(path if write or path.exists() else ":memory:", write))
-            if db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            place = path if write or path.exists() else ":memory:"
+            db = stack.enter_context(_transaction(place, write))
+            has_tables = db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+            if has_tables:
                 _check(db, path)
             else:
-                db = db if write else stack.enter_context(_transaction(":memory:", True))
-                for statement in _SCHEMA.split(";"):
+                if not write:  # a reader leaves the file as it is
+                    db = stack.enter_context(_transaction(":memory:", write=True))
+                for statement in _SCHEMA.split(";"):  # executescript would end the transaction
                     db.execute(statement)
             yield db
     except (sqlite3.DatabaseError, OSError) as error:
@@ -65,5 +75,6 @@ def _transaction(path: Path | str, write: bool) -> Iterator[sqlite3.Connection]:
 def _check(db: sqlite3.Connection, path: Path) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise BadInput(f"{path} is not a coevo memory")
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > VERSION:
         raise BadInput(f"the memory {path} has format {version}, and this coevo reads up to {VERSION}; upgrade it")
