@@ -2,13 +2,14 @@
 
 import pickle
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from coevo.config import Side, read_text
-from coevo.errors import BadInput, Invalid
+from coevo.errors import BadInput, Cause, Invalid
 from coevo.game import DomainSpec
 from coevo.records import Brief, Outcome, unpack
 from coevo.sandbox import Candidate, Raised, Trial, are_memoryless, wall_limit
@@ -19,9 +20,10 @@ from ..levels.building import build, on_seed, refuse_part, storable
 from ..levels.domain import Levels
 from ..levels.episodes import Admission, Episode, Play
 from ..levels.simulated import PRELOAD, text_of
-from ._benchmark import Benchmark, Case
+from ._benchmark import Benchmark, Case, CheckFailed
 
 _OPTIONS = {"benchmark": str, "description": str, "case": str, "main": str, "fixed": list}
+_DEFAULTS = {"description": "Improve the program.", "case": "", "fixed": ()}
 _HELD_OUT = "held-out"
 
 
@@ -29,44 +31,49 @@ class Cases(Levels):
     """Your benchmark's cases against a skill: generated, and checked by your reference or validator."""
 
     def __init__(self, spec: DomainSpec) -> None:
-        spec.accept(_OPTIONS)
-        options, (skill, designer) = spec.options, (spec.sides.get(role, Side()) for role in ("policy", "environment"))
-        for key in (key for key in options if not isinstance(options[key], _OPTIONS[key])):
-            raise BadInput(f"game.options.{key} must be {'a list' if key == 'fixed' else 'text'}")
-        if not (skill.seed and designer.seed and options.get("benchmark", "").endswith(".py")):
+        options = _options_of(spec)
+        skill_seed = spec.sides.get("policy", Side()).seed
+        designer_seed = spec.sides.get("environment", Side()).seed
+        if not (skill_seed and designer_seed and options.get("benchmark", "").endswith(".py")):
             raise BadInput(
                 "cases needs game.options.benchmark (a .py file), game.policy.seed and game.environment.seed"
             )
         sandboxes = spec.sandboxes([*PRELOAD, "coevo.sandbox.guest"])
-        self.sandbox, self._builder = sandboxes["policy"], sandboxes["environment"]
+        self.sandbox = sandboxes["policy"]
+        self._builder = sandboxes["environment"]
         self._benchmark = Benchmark(options["benchmark"], self._builder.seconds)
         self.held_out = [_HELD_OUT] if self._benchmark.has_held_out else []
-        path, trusted, fixed = Path(skill.seed), Path(options["benchmark"]), list(map(str, options.get("fixed", ())))
-        seed, texts = Seed.read(path, "the seed policy", fixed), {"description": "Improve the program.", "case": ""}
-        self._files, texts = {**self.sandbox.files, **seed.fixed}, texts | dict(options)
+
+        skill_path = Path(skill_seed)
+        benchmark_path = Path(options["benchmark"])
+        fixed = [str(pattern) for pattern in options["fixed"]]
+        skill = Seed.read(skill_path, "the seed policy", fixed)
+        self._files = {**self.sandbox.files, **skill.fixed}
         self.briefs = {
             "policy": Brief(
-                texts["description"],
-                seed.source,
-                file=seed.file,
-                interface=frozenset(names_used(trusted, {path})),
-                main=seed.check(options.get("main"), fixed, "game.options", trusted, path),
+                options["description"],
+                skill.source,
+                file=skill.file,
+                interface=frozenset(names_used(benchmark_path, {skill_path})),
+                main=skill.check(options.get("main"), fixed, "game.options", benchmark_path, skill_path),
                 reserved=frozenset(self._files),
             ),
             "environment": Brief(
-                text_of(__package__, "environment.md").rstrip().format(**texts),
-                read_text(Path(designer.seed), "the seed"),
+                text_of(__package__, "environment.md").rstrip().format(**options),
+                read_text(Path(designer_seed), "the seed"),
                 "build",
             ),
         }
-        self._classes = classes_of(self.briefs["policy"], f"the seed policy {path}")
+        self._classes = classes_of(self.briefs["policy"], f"the seed policy {skill_path}")
 
     def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:
-        cases, features = [], []
+        cases = []
+        features = []
         for index, plain in enumerate(build(self._builder, source, seeds, ())):
             with on_seed(seeds, index):
-                cases.append(self._benchmark.admit(plain))
-                features.append(self._benchmark.features(cases[-1]))
+                case = self._benchmark.admit(plain)
+                cases.append(case)
+                features.append(self._benchmark.features(case))
         return Admission(cases, tuple(np.mean(features, axis=0).tolist()))
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Case]:
@@ -79,25 +86,31 @@ class Cases(Levels):
 
     def score(self, policy: str, episodes: Sequence[Episode], play: Play) -> list[Outcome]:
         """No answer depends on another case: each has a process of its own, unless the skill can keep no state."""
-        brief, outcomes = self.briefs["policy"], list[Outcome]()
-        together = are_memoryless(unpack(policy) if brief.folder else {brief.file: policy})
+        brief = self.briefs["policy"]
+        may_share = are_memoryless(unpack(policy) if brief.folder else {brief.file: policy})
+        outcomes: list[Outcome] = []
         while len(outcomes) < len(episodes):
-            rest = episodes[len(outcomes) :]
-            with Trial(self.sandbox, brief.file, policy, self._files, rest[0][0], brief.main) as trial:
+            pending = episodes[len(outcomes) :]
+            batch = pending if may_share else pending[:1]
+            seed, _ = batch[0]
+            with Trial(self.sandbox, brief.file, policy, self._files, seed, brief.main) as trial:
                 candidate = Candidate(trial, self._classes)
-                for _, case in rest if together else rest[:1]:
+                for _, case in batch:
                     outcomes.append(self._outcome(trial, candidate, case))
-                    if trial.failure:
+                    if trial.failure:  # the cases that are left get a new process
                         break
                 if trial.failure and play.strict:
-                    raise Invalid(trial.failure.reason, trial.failure.violation)
+                    raise Invalid(trial.failure.reason, trial.failure.violation, trial.failure.cause)
         return outcomes
 
     def describe(self, level: Case, outcome: Outcome | None) -> str:
         lines = [f"Case: {level.text[:3000]}"]
-        if (expected := pickle.loads(level.expected)) is not None:
+        expected = pickle.loads(level.expected)
+        if expected is not None:
             lines.append(f"Right answer: {expected!r:.1000}")
-        return "\n".join([*lines, f"Score {outcome.payoff:.3g} of 1: {outcome.reason}"] if outcome else lines)
+        if outcome:
+            lines.append(f"Score {outcome.payoff:.3g} of 1: {outcome.reason}")
+        return "\n".join(lines)
 
     def draw(self, level: Case) -> Picture:
         from PIL import Image, ImageDraw, ImageFont
@@ -108,14 +121,28 @@ class Cases(Levels):
         return np.asarray(picture)
 
     def _outcome(self, trial: Trial, candidate: Candidate, case: Case) -> Outcome:
-        trial.seconds, rejection, score = self.sandbox.seconds, None, 0.0
+        trial.seconds = self.sandbox.seconds  # each case has the whole time limit
         try:
             score = self._benchmark.check(candidate, case, wall_limit(trial.seconds))
-        except Invalid as error:
-            rejection = error
-        if failure := trial.failure or rejection:
-            fault = bool(trial.failure) or isinstance(failure, Raised) or failure.reason.startswith("`check`")
-            if failure.reason.endswith("did not finish in time"):  # its answer may still be on the way
-                trial.fail(failure)
-            return Outcome(0.0, 0, storable(trial.tidy(str(failure.reason))), fault)
-        return Outcome(score, 0, "" if score == 1 else "a wrong answer")
+        except Invalid as rejection:
+            return _lost(trial, trial.failure or rejection)
+        if trial.failure:  # it stands even though `check` has caught it
+            return _lost(trial, trial.failure)
+        return Outcome(score, reason="" if score == 1 else "a wrong answer")
+
+
+def _options_of(spec: DomainSpec) -> Mapping[str, Any]:
+    spec.accept(_OPTIONS)
+    for key, value in spec.options.items():
+        if not isinstance(value, _OPTIONS[key]):
+            raise BadInput(f"game.options.{key} must be {'a list' if _OPTIONS[key] is list else 'text'}")
+    return {**_DEFAULTS, **spec.options}
+
+
+def _lost(trial: Trial, failure: Invalid) -> Outcome:
+    """A lost case is a fault, unless the benchmark has rejected the answer by raising Invalid itself."""
+    if isinstance(failure, CheckFailed) and failure.cause is Cause.TIMEOUT:
+        trial.fail(failure)  # the answer may still be on the way, and would be taken for the next case's
+    is_fault = trial.failure is not None or isinstance(failure, Raised | CheckFailed)
+    reason = storable(trial.tidy(str(failure.reason)))
+    return Outcome(0.0, reason=reason, fault=is_fault, cause=failure.cause)

@@ -6,6 +6,7 @@ from support import BARE, outcome
 
 import coevo
 from coevo.config.experiment import load
+from coevo.errors import Cause
 from coevo.game.spec import DomainSpec
 
 SHORT = BARE | {"game.rounds": 2, "game.episodes": 24, "game.selection_episodes": 24, "game.held_out_episodes": 60}
@@ -61,6 +62,27 @@ def test_crash_or_hang_loses_only_its_case(cases):
     outcomes = cases.score(skill, episodes, Play())
     assert [(o.payoff, o.fault) for o in outcomes] == [(0, True), (1, False), (0, True), (0, True), (1, False)]
     assert "ZeroDivisionError" in cases.describe(episodes[3][1], outcomes[3])
+    assert [o.cause for o in outcomes] == [Cause.TIMEOUT, *[Cause.OTHER] * 4]
+
+
+@pytest.mark.parametrize(
+    ("line", "fault", "cause"),
+    [
+        ("raise __import__('coevo').Invalid('`check` did not finish in time')", False, Cause.OTHER),
+        ("return 7", True, Cause.OTHER),
+        ("raise KeyError", True, Cause.OTHER),
+        ("__import__('time').sleep(60)", True, Cause.TIMEOUT),
+    ],
+)
+def test_lost_case_is_a_fault_unless_the_benchmark_rejects_the_answer(line, fault, cause, game, tmp_path, monkeypatch):
+    monkeypatch.setattr("coevo.environments.cases._domain.wall_limit", lambda seconds: seconds)
+    benchmark = tmp_path / "benchmark.py"
+    benchmark.write_text(f"def validate(case):\n    pass\n\ndef check(candidate, case, expected):\n    {line}\n")
+    given = {"limits.seconds": 0.5, "game.options.main": "main.py", "game.options.benchmark": benchmark}
+    cases = DomainSpec.of(load(game, given).settings, True).load()
+    [case] = cases.admit("def build(rng):\n    return 1\n", [0]).levels
+    [lost] = cases.score(cases.briefs["policy"].seed, [(0, case)], Play())
+    assert (lost.payoff, lost.fault, lost.cause) == (0, fault, cause)
 
 
 def test_method_that_needs_steps_is_refused(game, tmp_path):
