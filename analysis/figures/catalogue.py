@@ -6,7 +6,7 @@ from functools import lru_cache
 from coevo import Run
 
 from ..statistics.cross_play import PlayOptions
-from ..statistics.roles import TASK_ROLE
+from ..statistics.roles import TASK_ROLE, has_pictures
 from ..statistics.runs import is_game, is_learner, objectives_by_role, shared_objectives
 from ..statistics.spend import total_spent
 from ..statistics.text import file_name
@@ -50,7 +50,8 @@ def _search_charts(run: Run) -> NamedCharts:
         yield "payoff", payoff_chart(run)
         yield "game-value", game_value_chart(run)
         yield "forgetting", forgetting_chart([run], PlayOptions())
-        yield "curriculum", curriculum_chart(run)
+        if has_pictures(run):
+            yield "curriculum", curriculum_chart(run)
 
 
 def _common_charts(runs: Sequence[Run]) -> NamedCharts:

@@ -7,12 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from coevo import Run
+from coevo import BadInput, Run
 from coevo.records import Row
 
 from ..statistics.arrays import evenly
 from ..statistics.names import archive_labels, caption
-from ..statistics.rounds import mixture_success, new_environments
+from ..statistics.roles import Wording, has_pictures, wording
+from ..statistics.rounds import mixture_payoffs, new_columns
 from .chart import Chart
 from .drawing import inches
 
@@ -27,8 +28,11 @@ _COLUMN_WIDTH = 1.08
 
 
 def curriculum_chart(run: Run) -> Chart:
-    """A grid of the archived environments, each with the meta-policy's success before it joined and at the end."""
+    """A grid of the archived environments, each with the meta-policy's payoff before it joined and at the end."""
     rows = _rows(run)
+    words = wording(run)
+    if not has_pictures(run):
+        raise BadInput(f"the run in {run.path} has no pictures of its {words.columns}, so it has no curriculum to draw")
     shown = evenly(rows, _MOST_ENVIRONMENTS)
     down = math.ceil(len(shown) / _MOST_COLUMNS)
     across = math.ceil(len(shown) / down)
@@ -42,35 +46,38 @@ def curriculum_chart(run: Run) -> Chart:
         for index, (row, levels) in enumerate(zip(shown, pictures, strict=True)):
             left = _COLUMN_WIDTH * (index % across)
             top = row_height * (index // across) + _HEADING
-            ax.text(left + 0.5, top - 0.04, _heading(row), ha="center", va="bottom", size=font_size)
+            ax.text(left + 0.5, top - 0.04, _heading(row, words), ha="center", va="bottom", size=font_size)
             _draw_levels(ax, levels, left, top)
         ax.set(xlim=(-0.04, _COLUMN_WIDTH * across - 0.04), ylim=(row_height * down, 0))
         ax.set_axis_off()
 
-    title = "Curriculum: success before each joined → at the end"
+    title = f"Curriculum: {words.payoff} before each joined → at the end"
     return Chart(title, caption([run]), rows, draw, (max(6.0, 1.5 * across), 0.7 + 1.4 * row_height * down))
 
 
 def _rows(run: Run) -> list[Row]:
     game = run.game
+    words = wording(run)
     labels = archive_labels(run)
-    before = {row["environment"]: row["success"] for row in new_environments(run)}
+    before = {row["id"]: row["payoff"] for row in new_columns(run)}
     seeds_payoff = run.history[0]["payoff"][0][0]
-    at_the_end = mixture_success(game, run.mixtures()["meta"])
+    at_the_end = mixture_payoffs(game, run.mixtures()["meta"])
     return [
         {
             "environment": id,
             "label": labels[id],
-            "success before": before.get(id, seeds_payoff),
-            "success at the end": float(success),
+            f"{words.payoff} before": before.get(id, seeds_payoff),
+            f"{words.payoff} at the end": float(payoff),
             "one level only": id in game["same_level"],
         }
-        for id, success in zip(game["environments"], at_the_end, strict=True)
+        for id, payoff in zip(game["environments"], at_the_end, strict=True)
     ]
 
 
-def _heading(row: Row) -> str:
-    change = f"{row['label']}: {row['success before']:.2f} → {row['success at the end']:.2f}"
+def _heading(row: Row, words: Wording) -> str:
+    before = words.number(row[f"{words.payoff} before"])
+    at_the_end = words.number(row[f"{words.payoff} at the end"])
+    change = f"{row['label']}: {before} → {at_the_end}"
     remark = "one level only" if row["one level only"] else row["environment"]
     return f"{change}\n{remark}"
 

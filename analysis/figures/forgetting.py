@@ -12,8 +12,8 @@ from coevo.records import Row
 from ..statistics.cross_play import CrossPlay, PlayOptions, play_common_pool
 from ..statistics.estimates import iqm
 from ..statistics.names import caption, run_names
-from ..statistics.roles import payoff_range
-from ..statistics.rounds import last_moves, mixture_success
+from ..statistics.roles import wording
+from ..statistics.rounds import last_moves, mixture_payoffs
 from ..statistics.settings import by_setting
 from .chart import Chart
 from .drawing import column, legend_below, open_frame, padded, plain, whole_numbers
@@ -49,26 +49,29 @@ def forgetting_chart(runs: Sequence[Run], options: PlayOptions) -> Chart:
         rows += [row for line in lines.values() for row in line]
     if played:
         subtitle += f". {played.note}"
-    title = "Forgetting: worst case on " + ("a common pool" if played else "the environments met so far")
+    words = wording(runs[0])
+    opponents = "a common pool" if played else f"the {words.columns} met so far"
+    title = f"Forgetting: worst case {words.on} {opponents}"
+    label = words.payoff if played else f"worst {words.payoff}"
     across, down = _grid(len(groups))
     size = (max(6.0, 0.8 + 2.7 * across), 1.7 + 2.7 * down)
-    limits = padded(payoff_range(runs[0]))
-    return Chart(title, subtitle, rows, lambda ax: _draw(ax, lines, limits, with_mean=played is not None), size)
+    limits = padded(runs[0].payoff_range)
+    return Chart(title, subtitle, rows, lambda ax: _draw(ax, lines, label, limits, with_mean=played is not None), size)
 
 
 def _standing(run: Run, move: int, played: CrossPlay | None) -> Row:
-    """Each mixture's worst and mean success after a move."""
+    """Each mixture's worst and mean payoff after a move."""
     mixtures = run.mixtures(move)
     worst = {}
     means = {}
     for name in _MIXTURES:
         if played:
-            success = played.mixture_success(run, mixtures[name])
-            worst[name] = float(success[played.winnable].min())
+            payoffs = played.mixture_payoffs(run, mixtures[name])
+            worst[name] = float(payoffs[played.winnable].min())
         else:
-            success = mixture_success(run.history[move], mixtures[name])
-            worst[name] = float(success.min())
-        means[f"{name} mean"] = float(success.mean())
+            payoffs = mixture_payoffs(run.history[move], mixtures[name])
+            worst[name] = float(payoffs.min())
+        means[f"{name} mean"] = float(payoffs.mean())
     return worst | means
 
 
@@ -92,7 +95,7 @@ def _grid(panels: int) -> tuple[int, int]:
     return across, math.ceil(panels / across)
 
 
-def _draw(ax: Axes, lines: Mapping[str, list[Row]], limits: tuple[float, float], with_mean: bool) -> None:
+def _draw(ax: Axes, lines: Mapping[str, list[Row]], label: str, limits: tuple[float, float], with_mean: bool) -> None:
     across, down = _grid(len(lines))
     several = len(lines) > 1
     if several:
@@ -103,7 +106,7 @@ def _draw(ax: Axes, lines: Mapping[str, list[Row]], limits: tuple[float, float],
         leftmost = index % across == 0
         lowest = index + across >= len(lines)
         if leftmost:
-            panel.set_ylabel("success" if with_mean else "worst success")
+            panel.set_ylabel(label)
         if lowest:
             panel.set_xlabel("round")
         if several:

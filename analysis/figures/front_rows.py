@@ -8,7 +8,7 @@ was scored again on fresh seeds, it also has "size (min) fresh value", "... fres
 from collections.abc import Mapping
 
 from coevo import Run
-from coevo.records import Row
+from coevo.records import Interval, Row
 
 from ..statistics.pareto import contenders, front_of, knee
 from ..statistics.runs import Objectives
@@ -53,7 +53,7 @@ def front_rows(run: Run, role: str, objectives: Objectives) -> list[Row]:
     return rows
 
 
-def _fresh_cells(estimates: Mapping[str, Row], columns: Mapping[str, str]) -> Row:
+def _fresh_cells(estimates: Mapping[str, Interval], columns: Mapping[str, str]) -> Row:
     return {
         fresh_column(key, part): value
         for name, key in columns.items()

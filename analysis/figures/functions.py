@@ -31,7 +31,7 @@ def front(
     Args:
         runs: Runs, sweeps or folders of runs.
         ax: The axes to draw on, which are returned. By default they are new pyplot axes.
-        role: In a game, the side: "policy", the default, or "environment".
+        role: In a game, one of `run.sides`; by default the first.
         x: The objective that goes across, by default the second that varies.
         y: The objective that goes up, by default the first that varies.
     """
@@ -44,7 +44,7 @@ def scatter_matrix(*runs: RunSource, ax: Axes | None = None, role: str | None = 
     Args:
         runs: Runs, sweeps or folders of runs.
         ax: The axes to draw on, which are returned. By default they are new pyplot axes.
-        role: In a game, the side: "policy", the default, or "environment".
+        role: In a game, one of `run.sides`; by default the first.
     """
     return Fronts(gather(runs), role).matrix().on(ax)
 
@@ -55,7 +55,7 @@ def parallel_coordinates(*runs: RunSource, ax: Axes | None = None, role: str | N
     Args:
         runs: Runs, sweeps or folders of runs.
         ax: The axes to draw on, which are returned. By default they are new pyplot axes.
-        role: In a game, the side: "policy", the default, or "environment".
+        role: In a game, one of `run.sides`; by default the first.
     """
     return Fronts(gather(runs), role).parallel().on(ax)
 
@@ -73,7 +73,7 @@ def hypervolume(
         runs: Runs, sweeps or folders of runs.
         ax: The axes to draw on, which are returned. By default they are new pyplot axes.
         spend: What goes across: evaluations, calls, tokens or usd.
-        role: In a game, the side: "policy", the default, or "environment".
+        role: In a game, one of `run.sides`; by default the first.
         reference: For tasks, the reference point that all the runs share, by objective.
     """
     return hypervolume_chart(gather(runs), spend, role, reference).on(ax)
@@ -92,7 +92,7 @@ def fitness(
         runs: Runs, sweeps or folders of runs.
         ax: The axes to draw on, which are returned. By default they are new pyplot axes.
         spend: What goes across: evaluations, calls, tokens or usd.
-        role: In a game, the side: "policy", the default, or "environment".
+        role: In a game, one of `run.sides`; by default the first.
         objective: By default the first.
     """
     return fitness_chart(gather(runs), spend, role, objective).on(ax)
@@ -152,7 +152,7 @@ def curriculum(run: RunSource, *, ax: Axes | None = None) -> Axes:
 
 
 def held_out(*runs: RunSource, ax: Axes | None = None, objective: str | None = None) -> Axes:
-    """Draw a game's held-out success, or one objective on a task's held-out split, as bars with intervals.
+    """Draw a game's held-out payoff, or one objective on a task's held-out split, as bars with intervals.
 
     Args:
         runs: Runs, sweeps or folders of runs.
@@ -168,7 +168,7 @@ def lineage(run: RunSource, *, ax: Axes | None = None, role: str | None = None) 
     Args:
         run: A run, or its folder.
         ax: The axes to draw on, which are returned. By default they are new pyplot axes.
-        role: In a game, the side: "policy", the default, or "environment".
+        role: In a game, one of `run.sides`; by default the first.
     """
     return lineage_chart(coevo.open(run), role).on(ax)
 

@@ -15,7 +15,7 @@ from ..statistics.arrays import evenly
 from ..statistics.estimates import interval, iqm
 from ..statistics.names import caption, run_names
 from ..statistics.pareto import distinct
-from ..statistics.roles import TASK_SEED, payoff_range
+from ..statistics.roles import TASK_SEED, wording
 from ..statistics.runs import Objectives, choose_objective, is_game, shared_objectives
 from ..statistics.settings import by_setting
 from .chart import Chart
@@ -30,47 +30,52 @@ _FILLED_HEIGHT = 0.76
 
 
 def held_out_chart(runs: Sequence[Run], objective: str | None = None) -> Chart:
-    """A game's success on its held-out suite, or one objective of a task's front on its held-out split."""
+    """A game's payoff on its held-out suite, or one objective of a task's front on its held-out split."""
     objectives = shared_objectives(runs)
     if not is_game(runs[0]):
         name = choose_objective(objectives, objective)
         key = f"{name} ({objectives[name]})"
         rows = _task_rows(runs, objectives, name, key)
         return _bar_chart("Held-out split, with 95% intervals over evaluations", runs, rows, key)
+    words = wording(runs[0])
+    key = words.payoff
     if objective:
-        raise BadInput("a game's held-out result is success, so it takes no objective")
+        raise BadInput(f"a game's held-out result is {key}, so it takes no objective")
     if len(runs) > 1:
-        title = "Held-out success of the meta-policy: interquartile means"
-        return _bar_chart(title, runs, _rows_over_seeds(runs), "success")
-    return _bar_chart("Held-out success, with 95% intervals over episodes", runs, _game_rows(runs[0]), "success")
+        title = f"Held-out {key} of the {words.meta}: interquartile means"
+        return _bar_chart(title, runs, _rows_over_seeds(runs, key), key)
+    return _bar_chart(f"Held-out {key}, with 95% intervals over episodes", runs, _game_rows(runs[0], key), key)
 
 
 def _task_rows(runs: Sequence[Run], objectives: Objectives, name: str, key: str) -> list[Row]:
     """Evenly spaced programs of each front; also the seed programs and the baselines."""
-    rows = []
+    rows: list[Row] = []
     for run, run_name in run_names(runs).items():
         shown = evenly(distinct(run.front, objectives), max(1, _MOST_PROGRAMS // len(runs)))
         skipped = {program["id"] for program in run.front} - {program["id"] for program in shown} - {TASK_SEED}
         for result in run.held_out:
             estimate = result["objectives"].get(name)
             if estimate and result["program"] not in skipped:
-                place = {"group": result["program"], "bar": run_name}
+                place: Row = {"group": result["program"], "bar": run_name}
                 rows.append(place | {key: estimate["value"], "low": estimate["low"], "high": estimate["high"]})
     return rows
 
 
-def _game_rows(run: Run) -> list[Row]:
+def _game_rows(run: Run, key: str) -> list[Row]:
     return [
         {
             "group": result["environment"],
             "bar": result["policy"],
-            **{key: result[key] for key in ("success", "low", "high", "episodes")},
+            key: result["payoff"],
+            "low": result["low"],
+            "high": result["high"],
+            "episodes": result["episodes"],
         }
         for result in run.held_out
     ]
 
 
-def _rows_over_seeds(runs: Sequence[Run]) -> list[Row]:
+def _rows_over_seeds(runs: Sequence[Run], key: str) -> list[Row]:
     """A bar for each setting and environment, each followed by the dots of its runs."""
     names = run_names(runs)
     rows: list[Row] = []
@@ -79,27 +84,28 @@ def _rows_over_seeds(runs: Sequence[Run]) -> list[Row]:
         for run in group:
             for result in run.held_out:
                 if result["policy"] == "meta":
-                    by_environment.setdefault(result["environment"], {})[names[run]] = result["success"]
+                    by_environment.setdefault(result["environment"], {})[names[run]] = result["payoff"]
         for environment, by_run in by_environment.items():
             place: Row = {"group": environment, "bar": setting}
-            successes = list(by_run.values())
-            low, high = interval(successes)
-            rows.append(place | {"success": float(iqm(successes)), "low": low, "high": high})
-            rows += [place | {"run": name, "success": success} for name, success in by_run.items()]
+            payoffs = list(by_run.values())
+            low, high = interval(payoffs)
+            rows.append(place | {key: float(iqm(payoffs)), "low": low, "high": high})
+            rows += [place | {"run": name, key: payoff} for name, payoff in by_run.items()]
     return rows
 
 
 def _bar_chart(title: str, runs: Sequence[Run], rows: list[Row], key: str) -> Chart:
     groups = list(dict.fromkeys(row["group"] for row in rows))
     labels = list(dict.fromkeys(row["bar"] for row in rows))
+    lowest, highest = runs[0].payoff_range
+    base = lowest if is_game(runs[0]) and not lowest <= 0 < highest else 0  # where bars begin, which must be in view
 
     def draw(ax: Axes) -> None:
         for index in range(len(labels)):
-            _draw_bars(ax, rows, key, groups, labels, index)
+            _draw_bars(ax, rows, key, groups, labels, index, base)
         ax.set_yticks(range(len(groups)), [plain(group, 36) for group in groups], size="small")
         ax.set(xlabel=plain(key), ylim=(len(groups) - 0.5, -0.5))
         if is_game(runs[0]):
-            lowest, highest = payoff_range(runs[0])
             ax.set_xlim(lowest, highest + 0.02 * (highest - lowest))
         legend_below(ax, width_share=0.72)
 
@@ -110,7 +116,9 @@ def _bar_chart(title: str, runs: Sequence[Run], rows: list[Row], key: str) -> Ch
     return Chart(title, subtitle, rows, draw, (7.0, height))
 
 
-def _draw_bars(ax: Axes, rows: list[Row], key: str, groups: list[str], labels: list[str], index: int) -> None:
+def _draw_bars(
+    ax: Axes, rows: list[Row], key: str, groups: list[str], labels: list[str], index: int, base: float
+) -> None:
     """The bars and dots of the legend's entry `index`, one bar in each group."""
     bars = [row for row in rows if row["bar"] == labels[index] and "run" not in row]
     dots = [row for row in rows if row["bar"] == labels[index] and "run" in row]
@@ -119,8 +127,9 @@ def _draw_bars(ax: Axes, rows: list[Row], key: str, groups: list[str], labels: l
     heights = [groups.index(row["group"]) + offset for row in bars]
     ax.barh(
         heights,
-        values,
+        [value - base for value in values],
         _FILLED_HEIGHT / len(labels),
+        left=base,
         label=plain(labels[index]) if len(labels) > 1 else "",
         color=_FILLS[index % len(_FILLS)],
         hatch=_HATCHES[index % len(_HATCHES)],

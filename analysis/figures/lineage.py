@@ -17,6 +17,7 @@ from ..statistics.pareto import distinct
 from ..statistics.roles import TASK_ROLE, archive
 from ..statistics.runs import choose_role, is_game, shared_objectives
 from ..statistics.spend import UNITS, spent_by_program
+from ..statistics.text import plural
 from .chart import Chart
 from .drawing import MOST_VECTOR_POINTS, column, legend_below, plain, whole_numbers
 from .palette import BLACK, GREY, series_style
@@ -32,20 +33,20 @@ def lineage_chart(run: Run, role: str | None = None) -> Chart:
     role = choose_role([run], role)
     labels = _result_labels(run, role)
     related = set(ancestors(run, labels))
-    programs = {
-        program["id"]: program | {"evaluations": spent}
-        for program, spent in zip(run.programs, spent_by_program(run, "evaluations").tolist(), strict=True)
-        if program["id"] in related and program["role"] == role
-    }
+    programs = {p["id"]: p for p in run.programs if p["id"] in related and p["role"] == role}
+    spent = dict(zip((p["id"] for p in run.programs), spent_by_program(run, "evaluations").tolist(), strict=True))
     parents = {id: [parent for parent in program["parents"] if parent in programs] for id, program in programs.items()}
     lanes = _lanes(parents)
-    rows = [
+    rows: list[Row] = [
         {
             "id": id,
             "label": labels.get(id),
             "lane": lanes[id],
             "parents": " ".join(parents[id]),
-            **{key: program[key] for key in ("evaluations", "round", "generation", "operator")},
+            "evaluations": spent[id],
+            "round": program["round"],
+            "generation": program["generation"],
+            "operator": program["operator"],
         }
         for id, program in programs.items()
     ]
@@ -59,13 +60,9 @@ def lineage_chart(run: Run, role: str | None = None) -> Chart:
         whole_numbers(ax.xaxis)
         legend_below(ax, entries)
 
-    title = f"Lineage of the archived {_plural(role)}" if is_game(run) else "Lineage of the front"
+    title = f"Lineage of the archived {plural(role)}" if is_game(run) else "Lineage of the front"
     height = min(9, 2.6 + 0.17 * len(set(lanes.values())))
     return Chart(title, caption([run]), rows, draw, (7.0, height))
-
-
-def _plural(noun: str) -> str:
-    return f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
 
 
 def _result_labels(run: Run, role: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ from coevo import Run
 from coevo.records import Row
 
 from ..statistics.names import archive_labels, caption
-from ..statistics.roles import payoff_range, sides
+from ..statistics.roles import wording
 from .chart import Chart
 from .drawing import inches, open_frame
 from .palette import BLUE, DARK_BELOW, ORANGE, PAYOFF_COLOUR_MAP
@@ -32,7 +32,7 @@ def payoff_chart(run: Run) -> Chart:
     """A game's last payoff matrix and its equilibrium."""
     game = run.game
     down, across = run.payoff.shape
-    title = f"Payoff matrix: value {game['value']:.2f}, gap {game['gap']:.1g}"
+    title = f"Payoff matrix: value {wording(run).number(game['value'])}, gap {game['gap']:.1g}"
     size = (float(np.clip(0.42 * across, 3.4, 10.5)) + 2.6, float(np.clip(0.3 * down, 1.8, 8)) + 2)
     return Chart(title, caption([run]), _rows(run), lambda ax: _draw(ax, run), size)
 
@@ -40,16 +40,16 @@ def payoff_chart(run: Run) -> Chart:
 def _rows(run: Run) -> list[Row]:
     game = run.game
     labels = archive_labels(run)
-    row_side, column_side = sides(run)
+    words = wording(run)
     return [
         {
-            row_side: row_id,
-            column_side: column_id,
-            f"{row_side} label": labels[row_id],
-            f"{column_side} label": labels[column_id],
-            "success": game["payoff"][row][column],
-            f"{row_side} weight": game["policy_weights"][row],
-            f"{column_side} weight": game["environment_weights"][column],
+            words.row: row_id,
+            words.column: column_id,
+            f"{words.row} label": labels[row_id],
+            f"{words.column} label": labels[column_id],
+            words.payoff: game["payoff"][row][column],
+            f"{words.row} weight": game["policy_weights"][row],
+            f"{words.column} weight": game["environment_weights"][column],
         }
         for row, row_id in enumerate(game["policies"])
         for column, column_id in enumerate(game["environments"])
@@ -66,8 +66,8 @@ def _draw(ax: Axes, run: Run) -> None:
     labels = archive_labels(run)
     _set_ticks(ax.xaxis, [labels[id] for id in game["environments"]], room=width / _LABEL_WIDTH)
     _set_ticks(ax.yaxis, [labels[id] for id in game["policies"]], room=height * _LABELS_PER_INCH)
-    row_side, column_side = sides(run)
-    ax.set(xlabel=f"{column_side}, by the round it joined", ylabel=f"{row_side}, by the round it joined")
+    words = wording(run)
+    ax.set(xlabel=f"{words.column}, by the round it joined", ylabel=f"{words.row}, by the round it joined")
 
     right = ax.inset_axes((1 + _GAP / width, 0, _RIGHT_BARS / width, 1))
     _draw_weights(right, game["policy_weights"], BLUE, with_numbers, horizontal=True)
@@ -77,18 +77,19 @@ def _draw(ax: Axes, run: Run) -> None:
     top.set(xlim=ax.get_xlim(), ylim=(0, 1.4), yticks=[0, 1], xticks=[], ylabel="weight")
 
     scale = ax.inset_axes((1 + (0.3 + _RIGHT_BARS) / width, 0, 0.13 / width, 1))
-    ax.figure.colorbar(image, cax=scale, label="success rate")
+    ax.figure.colorbar(image, cax=scale, label=words.scale)
     ax.set_title(ax.get_title(), fontsize="medium", y=1 + (0.12 + _TOP_BARS) / height)  # above the bars
 
 
 def _draw_cells(ax: Axes, run: Run, with_numbers: bool) -> AxesImage:
-    lowest, highest = payoff_range(run)
+    lowest, highest = run.payoff_range
     matrix = run.payoff
+    words = wording(run)
     image = ax.imshow(matrix, vmin=lowest, vmax=highest, cmap=PAYOFF_COLOUR_MAP, aspect="auto", interpolation="nearest")
     if with_numbers:
         for (row, column), value in np.ndenumerate(matrix):
             colour = "white" if (value - lowest) / (highest - lowest) < DARK_BELOW else "black"
-            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, color=colour, in_layout=False)
+            ax.text(column, row, words.number(value), ha="center", va="center", size=8, color=colour, in_layout=False)
     return image
 
 

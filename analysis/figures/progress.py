@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from coevo import BadInput, Run
-from coevo.records import Row
+from coevo.records import Generation, Row
 
 from ..statistics.arrays import evenly, values_at
 from ..statistics.estimates import iqm
@@ -85,7 +85,7 @@ def _task_steps(run: Run, unit: str, curve: Curve) -> list[_Step]:
     return [_Step(amount, value if math.isfinite(value) else None) for amount, value in by_spend.items()]
 
 
-def _game_steps(run: Run, role: str, unit: str, value_of: Callable[[Row], float | None]) -> list[_Step]:
+def _game_steps(run: Run, role: str, unit: str, value_of: Callable[[Generation], float | None]) -> list[_Step]:
     """A step for each of one side's rows of `run.generations`. A round's generation 0 stands where its search began."""
     spent_by: dict[tuple[int, int], float] = {}  # round and generation
     before = 0.0

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Literal
 
 from coevo import Run
-from coevo.records import Row
+from coevo.records import ProgramResult, Row
 
 from ..statistics.ancestry import ancestors
 from ..statistics.growth import growth_of
-from ..statistics.roles import TASK_ROLE, archive, sides
+from ..statistics.roles import TASK_ROLE, archive
 from ..statistics.runs import cached_per_run, is_game, shared_objectives
 from ..statistics.spend import tokens_of
 
@@ -19,18 +20,18 @@ _COLUMNS = ("proposals", "valid", "advanced", "lineage", "result", "calls", "tok
 def results(run: Run) -> list[str]:
     """The ids of a task's front, or of a game's archives."""
     if is_game(run):
-        return [id for role in sides(run) for id in archive(run, role)]
+        return [id for role in run.sides for id in archive(run, role)]
     return [program["id"] for program in run.front]
 
 
-def proposals(run: Run) -> list[Row]:
+def proposals(run: Run) -> list[ProgramResult]:
     """The programs that search made, without those that it began with."""
     return [program for program in run.programs if program["generation"] > 0]
 
 
 def rejections(run: Run) -> list[Row]:
     """A row for each `role` and kind of `reason`, with its `count` and its first `example`; the commonest first."""
-    rejected: dict[tuple[str, str], list[str]] = defaultdict(list)
+    rejected: dict[tuple[str, str | None], list[str]] = defaultdict(list)
     for program in proposals(run):
         if not program["valid"]:
             rejected[program["role"], program["reason_kind"]].append(program["id"])
@@ -56,7 +57,7 @@ def by_model(run: Run) -> list[Row]:
     return _returns(run, {program["id"]: last_called.get(program["id"]) for program in proposals(run)}, payer="model")
 
 
-def _returns(run: Run, makers: Mapping[str, str | None], payer: str) -> list[Row]:
+def _returns(run: Run, makers: Mapping[str, str | None], payer: Literal["method", "model"]) -> list[Row]:
     """A row of `_COLUMNS` for each `name`.
 
     Args:

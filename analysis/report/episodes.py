@@ -3,11 +3,11 @@
 import base64
 
 from coevo import BadInput, Run, RunFailed
-from coevo.records import Row
+from coevo.records import Animation, GameResult, Row
 
 from ..statistics.arrays import evenly
 from ..statistics.pareto import distinct, front_of
-from ..statistics.roles import sides
+from ..statistics.roles import has_pictures, sides
 from .summaries import cell_key
 
 Pairing = tuple[str, str]  # the ids of the row's program and of the column's
@@ -38,7 +38,8 @@ def animated_episodes(run: Run, seconds: float, workers: int | None, sandbox: bo
             limit = "the page has room for"
         else:
             limit = f"were played in {seconds:g} s; --animate SECONDS allows more"
-        note = f"{len(episodes):,} of {len(pairings):,} episodes are animated, which is as many as {limit}."
+        shown = "animated" if gifs or has_pictures(run) else "shown"
+        note = f"{len(episodes):,} of {len(pairings):,} episodes are {shown}, which is as many as {limit}."
     return {"episodes": episodes, "gifs": gifs, "rivals": rivals, "note": note}
 
 
@@ -69,7 +70,7 @@ def _pairings(run: Run, rivals: dict[str, str]) -> list[Pairing]:
     return list(dict.fromkeys([*in_equilibrium[:_MOST_FIRST], *points, *in_equilibrium, *others]))
 
 
-def _cells(game: Row) -> tuple[list[Pairing], list[Pairing]]:
+def _cells(game: GameResult) -> tuple[list[Pairing], list[Pairing]]:
     """Those that both mixtures weigh, and the others with the meta-policy's rows first; each from the newest back."""
     in_equilibrium = []
     others = []
@@ -84,17 +85,17 @@ def _cells(game: Row) -> tuple[list[Pairing], list[Pairing]]:
     return [pairing for _, pairing in sorted(in_equilibrium)], [pairing for _, _, pairing in sorted(others)]
 
 
-def _as_many_as_fit(played: list[Row]) -> tuple[dict[str, Row], list[str]]:
+def _as_many_as_fit(played: list[Animation]) -> tuple[dict[str, Row], list[str]]:
     """The episodes by cell, and their animations in base64. Equal animations are kept once."""
     indices: dict[bytes, int] = {}
-    episodes = {}
+    episodes: dict[str, Row] = {}
     size = 0
     for episode in played:
-        gif = episode.pop("gif")
+        gif = episode["gif"]
         if gif and gif not in indices:
             size += len(gif) * 4 // 3  # as base64
             if size > _MOST_BYTES:
                 break
             indices[gif] = len(indices)
-        episodes[cell_key(episode["policy"], episode["environment"])] = episode | {"gif": indices.get(gif)}
+        episodes[cell_key(episode["policy"], episode["environment"])] = {**episode, "gif": indices.get(gif or b"")}
     return episodes, [base64.b64encode(gif).decode() for gif in indices]

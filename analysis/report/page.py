@@ -17,8 +17,8 @@ from ..figures import charts_of
 from ..figures.palette import DARK_BELOW, PAYOFF_COLOUR_MAP
 from ..statistics.ancestry import ancestors
 from ..statistics.arrays import evenly
-from ..statistics.names import caption
-from ..statistics.roles import payoff_range
+from ..statistics.names import caption, side_letters
+from ..statistics.roles import is_symmetric, wording
 from ..statistics.runs import is_game, is_learner
 from ..statistics.settings import flatten
 from ..statistics.text import visible
@@ -64,6 +64,9 @@ def _search_page(run: Run, episodes: Row) -> str:
         is_game=is_game(run),
         sides=fronts,
         game=game,
+        words=wording(run) if game else None,
+        letters=side_letters(run),
+        symmetric=is_symmetric(run),
         cell_colours=lambda payoff: _cell_colours(run, payoff),
         figures=figures,
         proposals=len(proposals),
@@ -112,7 +115,7 @@ def _texts(run: Run, fronts: Mapping[str, Row], examples: list[str], room: int) 
 
 def _cell_colours(run: Run, payoff: float) -> str:
     """The CSS for a cell of the payoff matrix."""
-    lowest, highest = payoff_range(run)
+    lowest, highest = run.payoff_range
     share = (payoff - lowest) / (highest - lowest)
     ink = "#fff" if share < DARK_BELOW else "#000"
     return f"background:{to_hex(colormaps[PAYOFF_COLOUR_MAP](share))};color:{ink}"

@@ -1,6 +1,7 @@
 """What the page's script and tables are given of a run's fronts, programs and game."""
 
 from collections import Counter
+from operator import itemgetter
 from typing import Any
 
 from coevo import Run
@@ -9,7 +10,7 @@ from coevo.records import Row
 from ..statistics.arrays import evenly
 from ..statistics.names import archive_labels
 from ..statistics.pareto import contenders, distinct, front_of, knee
-from ..statistics.roles import sides
+from ..statistics.roles import has_pictures, sides, wording
 from ..statistics.runs import objectives_by_role
 from ..statistics.spend import tokens_of
 
@@ -44,7 +45,7 @@ def front_summary(run: Run, role: str) -> Row:
         "points": len(points),
         "retested": sorted(retested),
         "listed": [
-            {key: program[key] for key in ("id", "objectives", "retest")}
+            {"id": program["id"], "objectives": program["objectives"], "retest": program["retest"]}
             for program in points
             if program["id"] in listed
         ],
@@ -62,22 +63,28 @@ def program_index(run: Run) -> list[list[Any]]:
     for program in run.programs:
         scores = program["objectives"]
         values = [scores.get(name) for name in run.objectives[program["role"]]] if scores else []
-        copied = [program[key] for key in _COPIED_COLUMNS]
+        copied = itemgetter(*_COPIED_COLUMNS)(program)
         rows.append([*copied, values, standing.get(program["id"], _UNMEASURED), tokens.get(program["id"])])
     return rows
 
 
 def game_summary(run: Run) -> Row:
-    """`run.game`, with the programs' short `names`, each cell's commonest `losses`, and its number of `episodes`."""
+    """`run.game`, with the programs' short `names`, each cell's commonest `losses`, and the words to describe it in."""
     losses: Row = {
         cell_key(cell["policy"], cell["environment"]): Counter(cell["losses"]).most_common(_MOST_LOSSES)
         for cell in run.cells
     }
-    return run.game | {
+    words = wording(run)
+    return {
+        **run.game,
         "names": archive_labels(run),
         "losses": losses,
         "episodes": run.settings["game"]["episodes"],
         "rowSide": sides(run).rows,
+        "levels": has_pictures(run),
+        "on": words.on,
+        "payoffName": words.payoff,
+        "decimals": words.decimals,
     }
 
 

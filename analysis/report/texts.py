@@ -55,7 +55,7 @@ class Texts:
     def _read_programs(self, ids: Sequence[str]) -> Mapping[str, Any]:
         chunk = {}
         for id in ids:
-            program = self._programs[id]
+            program: Mapping[str, Any] = self._programs[id]
             texts = {key: program[key] for key in ("source", "reason", "feedback", "log", "origin") if program[key]}
             texts |= {key: json.dumps(program[key], indent=1) for key in ("metrics", "notes") if program[key]}
             chunk[id] = _clipped(texts)
@@ -82,7 +82,7 @@ class Texts:
             self.chunks.append(chunk)
 
 
-def _clipped(texts: Mapping[str, str]) -> dict[str, str]:
+def _clipped(texts: Mapping[str, Any]) -> dict[str, str]:
     clipped = dict(texts)
     for key, text in texts.items():
         if len(text) > _LONGEST_TEXT:

@@ -127,6 +127,7 @@ def compare_settings(lineup: Lineup, reference: Mapping[str, float] | None, opti
     for name, description in metrics.descriptions.items():
         samples = {label: [scores[run][name] for run in group] for label, group in lineup.groups.items()}
         pairs += _pair_rows(name, description["direction"], samples)
+    first = lineup.runs[0]
     return {
         "caption": caption(lineup.runs),
         "spend": {"unit": lineup.unit, "amount": lineup.common_spend},
@@ -145,6 +146,8 @@ def compare_settings(lineup: Lineup, reference: Mapping[str, float] | None, opti
             for label, group in lineup.groups.items()
             for run in group
         ],
+        "sides": list(first.sides),
+        "payoff_range": list(first.payoff_range) if is_game(first) else None,
         "cross_play": metrics.cross_play,
         "notes": [*_cautions(lineup), *lineup.left_out, *_spend_notes(lineup), *metrics.notes],
     }

@@ -1,4 +1,7 @@
-"""The policies of several runs, played on one common pool of their environments."""
+"""The policies of several runs, played on one common pool of their environments.
+
+As in results, a game's rows are called policies here and its columns environments, whatever its sides' names are.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +13,7 @@ import coevo
 from coevo import BadInput, Run, RunFailed
 
 from .arrays import Array, evenly
-from .roles import payoff_range
+from .roles import wording
 from .rounds import support
 from .text import counted
 
@@ -43,21 +46,22 @@ class CrossPlay:
 
     Attributes:
         owners: The index of the run that gave the environment.
-        success: Each policy's, by its run and id.
-        winnable: Whether the environment counts in worst cases. One that no policy ever wins would make them all 0.
+        payoffs: Each policy's, by its run and id.
+        winnable: Whether the environment counts in worst cases. One that no policy ever wins would make them all
+            the lowest payoff.
         note: A sentence that tells the reader what the pool holds.
     """
 
     owners: NDArray[np.intp]
-    success: Mapping[tuple[Run, str], Array]
+    payoffs: Mapping[tuple[Run, str], Array]
     winnable: NDArray[np.bool_]
     note: str
 
-    def mixture_success(self, run: Run, weights: Mapping[str, float]) -> Array:
-        """The expected success on each environment of a mixture of that run's policies."""
+    def mixture_payoffs(self, run: Run, weights: Mapping[str, float]) -> Array:
+        """The expected payoff on each environment of a mixture of that run's policies."""
         expected = np.zeros(len(self.owners))
         for id, weight in support(weights).items():
-            expected += weight * self.success[run, id]
+            expected += weight * self.payoffs[run, id]
         return expected
 
 
@@ -75,6 +79,7 @@ def play_common_pool(moves: Mapping[Run, int], mixtures: Sequence[str], options:
     """
     if options.pool_size < 1:
         raise BadInput(f"the pool must hold at least 1 environment, not {options.pool_size}")
+    words = wording(next(iter(moves)))
     offers = {run: _offered(run, move) for run, move in moves.items()}
     sizes = {run: len(ids) for run, ids in offers.items()}
     room = options.pool_size // len(moves)
@@ -82,7 +87,7 @@ def play_common_pool(moves: Mapping[Run, int], mixtures: Sequence[str], options:
     environments = [(run, id) for run, ids in offers.items() for id in evenly(ids, share)]
     policies = [(run, id) for run, last in moves.items() for id in _weighted(run, last, mixtures)]
 
-    success = coevo.cross_play(
+    payoffs = coevo.cross_play(
         policies,
         environments,
         episodes=options.episodes,
@@ -90,26 +95,27 @@ def play_common_pool(moves: Mapping[Run, int], mixtures: Sequence[str], options:
         sandbox=options.sandbox,
         quiet=options.quiet,
     )
-    built = ~np.isnan(success[0])
+    built = ~np.isnan(payoffs[0])
     if not built.any():
-        raise RunFailed("none of the runs' environments passes its gates on fresh seeds")
-    success = success[:, built]
-    lowest, _ = payoff_range(next(iter(moves)))
-    winnable = success.max(axis=0) > lowest
+        raise RunFailed(f"none of the runs' {words.columns} passes its gates on fresh seeds")
+    payoffs = payoffs[:, built]
+    lowest, _ = next(iter(moves)).payoff_range
+    winnable = payoffs.max(axis=0) > lowest
     if not winnable.any():
         winnable[:] = True  # a worst case needs something to be taken over
 
-    note = (
-        f"The common pool is {counted(share, 'environment')} of each run, {counted(options.episodes, 'episode')} each"
-    )
+    note = f"The common pool is {counted(share, words.column)} of each run, {counted(options.episodes, 'episode')} each"
     if not built.all():
         note += f"; {np.count_nonzero(~built)} failed their gates on every fresh seed and are left out"
     if share < min(room, max(sizes.values())):
         note += f", since {min(sizes, key=sizes.__getitem__).path} has no more"
     if not winnable.all():
-        note += f"; worst cases leave out {np.count_nonzero(~winnable)} that no policy ever wins"
+        hopeless = (
+            f"that no {words.row} ever wins" if words.is_success else f"that hold every {words.row} to {lowest:g}"
+        )
+        note += f"; worst cases leave out {np.count_nonzero(~winnable)} {hopeless}"
     owners = np.repeat(np.arange(len(moves)), share)[built]
-    return CrossPlay(owners, dict(zip(policies, success, strict=True)), winnable, note + ".")
+    return CrossPlay(owners, dict(zip(policies, payoffs, strict=True)), winnable, note + ".")
 
 
 def _offered(run: Run, move: int) -> list[str]:

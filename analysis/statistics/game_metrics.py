@@ -10,11 +10,12 @@ from statistics import fmean
 import numpy as np
 
 from coevo import BadInput, Run
+from coevo.records import Evaluation
 
 from .arrays import Array, area
 from .cross_play import CrossPlay, PlayOptions, play_common_pool
 from .metrics import Metrics
-from .roles import payoff_range
+from .roles import wording
 from .rounds import forgotten, support
 from .spend import spent_by_move
 
@@ -45,19 +46,20 @@ def game_metrics(runs: Sequence[Run], unit: str, end: float, options: PlayOption
 
 
 def _add_held_out(metrics: Metrics, moves: Mapping[Run, int], options: PlayOptions) -> None:
-    suites = [_held_out_success(run, move, options) for run, move in moves.items()]
+    words = wording(next(iter(moves)))
+    suites = [_held_out_payoffs(run, move, options) for run, move in moves.items()]
     if all(suite and suite.keys() == suites[0].keys() for suite in suites):
-        metrics.add("held_out", "mean held-out success", [fmean(suite.values()) for suite in suites])
+        metrics.add("held_out", f"mean held-out {words.payoff}", [fmean(suite.values()) for suite in suites])
     else:
-        metrics.notes.append("Held-out success is left out: the runs have no held-out suite in common.")
+        metrics.notes.append(f"Held-out {words.payoff} is left out: the runs have no held-out suite in common.")
 
 
-def _held_out_success(run: Run, move: int, options: PlayOptions) -> dict[str, float]:
-    """The meta-policy's success on each held-out environment.
+def _held_out_payoffs(run: Run, move: int, options: PlayOptions) -> dict[str, float]:
+    """The meta-policy's payoff on each held-out environment.
 
     It is as the run reported it, unless the cut changed the meta-policy or the run has not got that far.
     """
-    rows = run.held_out
+    rows: Sequence[Evaluation] = run.held_out
     if rows:
         must_play = support(run.mixtures(move)["meta"]) != support(run.mixtures()["meta"])
     else:
@@ -71,7 +73,7 @@ def _held_out_success(run: Run, move: int, options: PlayOptions) -> dict[str, fl
         except BadInput:
             if rows:  # without any, the error only says that the game has no suite
                 raise
-    return {row["environment"]: row["success"] for row in rows if row["policy"] == "meta"}
+    return {row["environment"]: row["payoff"] for row in rows if row["policy"] == "meta"}
 
 
 def _add_cross_play(
@@ -85,25 +87,29 @@ def _add_cross_play(
         if not foreign.any():  # then it is held to its own environments
             foreign[:] = True
         # A row for each move, and a column for each environment of the pool.
-        success = np.array([played.mixture_success(run, run.mixtures(move)["meta"]) for move in range(last + 1)])
-        lowest, _ = payoff_range(run)
-        means.append(success[-1, foreign].mean())
-        worst_cases.append(min(success[-1, foreign & played.winnable], default=lowest))
-        areas.append(area(spent[run][: last + 1], success[:, foreign].mean(axis=1), end))
-    where = "the other runs' environments" if len(moves) > 1 else "its own environments"
-    metrics.add("cross_play", f"mean success on {where}", means)
-    metrics.add("worst_case", f"worst success on {where}", worst_cases)
-    metrics.add("auc", "area under cross-play success, over the spend", areas)
+        payoffs = np.array([played.mixture_payoffs(run, run.mixtures(move)["meta"]) for move in range(last + 1)])
+        lowest, _ = run.payoff_range
+        means.append(payoffs[-1, foreign].mean())
+        worst_cases.append(min(payoffs[-1, foreign & played.winnable], default=lowest))
+        areas.append(area(spent[run][: last + 1], payoffs[:, foreign].mean(axis=1), end))
+    words = wording(next(iter(moves)))
+    whose = "the other runs'" if len(moves) > 1 else "its own"
+    where = f"{words.on} {whose} {words.columns}"
+    metrics.add("cross_play", f"mean {words.payoff} {where}", means)
+    metrics.add("worst_case", f"worst {words.payoff} {where}", worst_cases)
+    metrics.add("auc", f"area under cross-play {words.payoff}, over the spend", areas)
 
 
 def _add_forgetting(metrics: Metrics, moves: Mapping[Run, int]) -> None:
-    for name, mixture, who in (("forgetting", "meta", "meta-policy"), ("newest_forgetting", "newest", "newest policy")):
-        meaning = f"how far the {who} ends below its best, on the run's own environments"
+    words = wording(next(iter(moves)))
+    newest = f"newest {words.row}"
+    for name, mixture, who in (("forgetting", "meta", words.meta), ("newest_forgetting", "newest", newest)):
+        meaning = f"how far the {who} ends below its best, {words.on} the run's own {words.columns}"
         metrics.add(name, meaning, [forgotten(run, mixture, move) for run, move in moves.items()], "min")
 
 
 def _by_owner(played: CrossPlay, run: Run, move: int, owners: int) -> list[float | None]:
-    """The meta-policy's mean success on each run's part of the pool; None where all of that failed its gates."""
-    success = played.mixture_success(run, run.mixtures(move)["meta"])
-    parts = [success[played.owners == owner].tolist() for owner in range(owners)]
+    """The meta-policy's mean payoff on each run's part of the pool; None where all of that failed its gates."""
+    payoffs = played.mixture_payoffs(run, run.mixtures(move)["meta"])
+    parts = [payoffs[played.owners == owner].tolist() for owner in range(owners)]
     return [fmean(part) if part else None for part in parts]

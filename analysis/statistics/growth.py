@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo import BadInput, Run
-from coevo.records import Row
+from coevo.records import ProgramResult
 from coevo.search import hypervolume
 
 from .arrays import Array
@@ -35,7 +35,7 @@ class Growth:
         beaten_by: For each, the index of the first of them to dominate it. Past the end if none did.
     """
 
-    programs: list[Row]
+    programs: list[ProgramResult]
     points: Array
     spent: Array
     beaten_by: Indices

@@ -1,6 +1,7 @@
 """What runs and their programs are called in figures, tables and the report."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 
 from coevo import Run
@@ -34,16 +35,27 @@ def _models(run: Run) -> str:
 def archive_labels(run: Run) -> dict[str, str]:
     """A short label for each archived program, by id.
 
-    P3 is the policy that joined the archive in round 3, E0 the seed environment, and W3 the witness of E3.
+    P3 is the policy that joined the archive in round 3, E0 the seed environment, and W3 the witness of E3. A second
+    policy of that round is P3.2.
     """
+    letters = side_letters(run)
     labels: dict[str, str] = {}
+    taken: Counter[str] = Counter()
     for game in run.history:
         for id in (*game["policies"], *game["environments"]):
             if id not in labels:
                 program = run.program(id)
-                letter = "W" if program["operator"] == "witness" else program["role"][0].upper()
-                labels[id] = f"{letter}{game['round']}"
+                letter = "W" if program["operator"] == "witness" else letters[program["role"]]
+                label = f"{letter}{game['round']}"
+                taken[label] += 1
+                labels[id] = label if taken[label] == 1 else f"{label}.{taken[label]}"
     return labels
+
+
+def side_letters(run: Run) -> dict[str, str]:
+    """Each side's initial; or R for the rows and C for the columns, if both have the same."""
+    initials = [side[0].upper() for side in run.sides]
+    return dict(zip(run.sides, initials if len(set(initials)) == len(initials) else "RC", strict=True))
 
 
 def run_names(runs: Sequence[Run]) -> dict[Run, str]:

@@ -1,15 +1,21 @@
-"""The names of a run's roles, and the range of a game's payoff. No other module spells them out."""
+"""A run's roles, and the words and numbers in which its game is described. No other module spells them out."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from coevo import Run
+from coevo.records import SUCCESS_RANGE
+
+from .text import plural
 
 TASK_ROLE = "program"  # a task has this one role
 TASK_SEED = f"{TASK_ROLE}-seed"  # the id of its seed program
 
 
 class Sides(NamedTuple):
-    """The roles of a game's two sides, by their place in the payoff matrix."""
+    """The roles of a game's two sides, by their place in the payoff matrix. A symmetric game's are the same."""
 
     rows: str
     columns: str
@@ -17,16 +23,84 @@ class Sides(NamedTuple):
 
 def sides(run: Run) -> Sides:
     """The roles of a game's programs. `run.game` has the rows under "policies" and the columns under "environments"."""
-    return Sides("policy", "environment")
+    return Sides(run.sides[0], run.sides[-1])
 
 
-def payoff_range(run: Run) -> tuple[float, float]:
-    """The lowest and the highest payoff that a game's rows can get."""
-    return 0.0, 1.0
+def is_symmetric(run: Run) -> bool:
+    """Whether a game's rows and columns are one archive."""
+    return len(run.sides) == 1
 
 
 def archive(run: Run, role: str) -> list[str]:
     """The ids of one side's archived programs, in the order that they joined. Empty before the first move."""
     if not run.history:
         return []
-    return list(run.game["policies" if role == sides(run).rows else "environments"])
+    return list(run.game["policies"] if role == sides(run).rows else run.game["environments"])
+
+
+def has_pictures(run: Run) -> bool:
+    """Whether a game's domain has stored pictures of its archived columns, as those with levels do."""
+    return any(run.pictures(id) for id in archive(run, sides(run).columns))
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What figures, tables and the report call the parts of a game.
+
+    Attributes:
+        row: One program of the rows, such as "policy".
+        column: One of the columns, such as "environment". In a symmetric game it is "opponent".
+        payoff: "success" if payoffs run from 0 to 1, and else "payoff". Rows of results have it under that key.
+        decimals: How many show a payoff to about a hundredth of its range.
+    """
+
+    row: str
+    column: str
+    payoff: str
+    decimals: int
+
+    @property
+    def rows(self) -> str:
+        return plural(self.row)
+
+    @property
+    def columns(self) -> str:
+        return plural(self.column)
+
+    @property
+    def meta(self) -> str:
+        """The rows' mixture."""
+        return "meta-policy" if self.row == "policy" else "meta-strategy"
+
+    @property
+    def on(self) -> str:
+        """What joins a row to a column: one plays on an environment, and against anything else."""
+        return "on" if self.column == "environment" else "against"
+
+    @property
+    def is_success(self) -> bool:
+        return self.payoff == "success"
+
+    @property
+    def scale(self) -> str:
+        """The label of an axis of payoffs."""
+        return "success rate" if self.is_success else f"{self.row}'s payoff"
+
+    def number(self, payoff: float) -> str:
+        return f"{payoff:z.{self.decimals}f}"
+
+
+def wording(run: Run) -> Wording:
+    """How a game's run is described."""
+    return wording_for(run.sides, run.payoff_range)
+
+
+def wording_for(names: Sequence[str], payoff_range: Sequence[float]) -> Wording:
+    """How a game with these `sides` and that range is described."""
+    lowest, highest = payoff_range
+    return Wording(
+        row=names[0],
+        column=names[1] if len(names) > 1 else "opponent",
+        payoff="success" if (lowest, highest) == SUCCESS_RANGE else "payoff",
+        decimals=max(0, 2 - math.floor(math.log10(highest - lowest))),
+    )

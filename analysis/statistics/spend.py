@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from coevo import BadInput, Run
-from coevo.records import Row
+from coevo.records import Call
 
 from .arrays import Array
 
@@ -18,9 +18,9 @@ UNITS = {  # each with its label on an axis
 }
 
 
-def tokens_of(call: Row) -> int:
+def tokens_of(call: Call) -> int:
     """The tokens of a row of `run.calls`: its prompt's and its reply's."""
-    return int(call["prompt_tokens"] + call["completion_tokens"])
+    return call["prompt_tokens"] + call["completion_tokens"]
 
 
 def spent_by_program(run: Run, unit: str) -> Array:

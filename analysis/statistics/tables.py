@@ -7,7 +7,9 @@ from statistics import fmean
 from coevo import BadInput
 from coevo.records import Row
 
+from .roles import Wording, wording_for
 from .table_formats import FORMATS, Table
+from .text import plural
 
 
 def tabulate(comparison: Row, format: str = "text") -> str:
@@ -49,7 +51,8 @@ def _tables(comparison: Row) -> Iterator[Table]:
     if comparison["pairs"]:
         yield _pairs_table(comparison["pairs"])
     if comparison["cross_play"] and len(runs) > 1:
-        yield _cross_play_table(comparison["cross_play"], [run["setting"] for run in runs])
+        words = wording_for(comparison["sides"], comparison["payoff_range"])
+        yield _cross_play_table(comparison["cross_play"], [run["setting"] for run in runs], words)
     yield _seeds_table(runs, specs)
 
 
@@ -70,17 +73,18 @@ def _pairs_table(pairs: Sequence[Row]) -> Table:
     return Table(title, ["metric", "first", "second", "probability", "p (Holm)", "verdict"], rows)
 
 
-def _cross_play_table(matrix: Sequence[Sequence[float | None]], setting_of_run: Sequence[str]) -> Table:
-    """The runs' matrix averaged by setting, without each run's success on its own environments."""
+def _cross_play_table(matrix: Sequence[Sequence[float | None]], setting_of_run: Sequence[str], words: Wording) -> Table:
+    """The runs' matrix averaged by setting, without each run's payoff against its own columns."""
     by_settings: dict[tuple[str, str], list[float]] = {}
-    for row, successes in enumerate(matrix):
-        for column, success in enumerate(successes):
-            if row != column and success is not None:
-                by_settings.setdefault((setting_of_run[row], setting_of_run[column]), []).append(success)
-    means = {pair: f"{fmean(values):.3f}" for pair, values in by_settings.items()}
+    for row, payoffs in enumerate(matrix):
+        for column, payoff in enumerate(payoffs):
+            if row != column and payoff is not None:
+                by_settings.setdefault((setting_of_run[row], setting_of_run[column]), []).append(payoff)
+    means = {pair: f"{fmean(values):z.{words.decimals + 1}f}" for pair, values in by_settings.items()}
     settings = list(dict.fromkeys(setting_of_run))
     rows = [[player, *(means.get((player, owner), "-") for owner in settings)] for player in settings]
-    return Table("Cross-play: meta-policies (rows) on other runs' environments (columns)", ["setting", *settings], rows)
+    title = f"Cross-play: {plural(words.meta)} (rows) {words.on} other runs' {words.columns} (columns)"
+    return Table(title, ["setting", *settings], rows)
 
 
 def _seeds_table(runs: Sequence[Row], specs: Mapping[str, str]) -> Table:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coevo import BadInput, Run
-from coevo.records import Row
+from coevo.records import ProgramResult, Retest
 
 from .arrays import Array, area
 from .growth import (
@@ -100,7 +100,7 @@ def _add_retest(
     metrics: Metrics,
     name: str,
     where: str,
-    retests: Mapping[Run, list[Row]],
+    retests: Mapping[Run, Sequence[Retest]],
     fronts: Mapping[Run, list[str]],
     quality: _Quality,
 ) -> None:
@@ -122,19 +122,20 @@ def _add_retest(
         metrics.notes.append(f"Scores {where} are left out: some run has no program that is valid there.")
 
 
-def _ever_invalid(retests: Sequence[Row]) -> set[str]:
+def _ever_invalid(retests: Sequence[Retest]) -> set[str]:
     return {row["program"] for row in retests if row["failures"]}
 
 
-def _retested_costs(run: Run, retests: Sequence[Row], front: list[str], objectives: Objectives) -> Array:
+def _retested_costs(run: Run, retests: Sequence[Retest], front: list[str], objectives: Objectives) -> Array:
     """Those of the front's programs that stayed valid; if none did, those of the seed program if that did."""
     invalid = _ever_invalid(retests)
     estimates = {row["program"]: row["objectives"] for row in retests if row["program"] not in invalid}
     ids = [id for id in front if id in estimates]
     if not ids and TASK_SEED in estimates:
         ids = [TASK_SEED]
-    programs = []
+    programs: list[ProgramResult] = []
     for id in ids:
         values = {name: estimate["value"] for name, estimate in estimates[id].items()}
-        programs.append({"objectives": run.program(id)["objectives"] | values})
+        program = run.program(id)
+        programs.append({**program, "objectives": program["objectives"] | values})
     return costs(programs, objectives)

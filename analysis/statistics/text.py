@@ -45,6 +45,13 @@ def _cell(value: object) -> object:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
+def plural(noun: str) -> str:
+    """As in "policies", "players" and "witnesses"."""
+    if re.search("[^aeiou]y$", noun):
+        return f"{noun[:-1]}ies"
+    return f"{noun}es" if noun.endswith(("s", "x", "ch", "sh")) else f"{noun}s"
+
+
 def counted(count: int, noun: str) -> str:
     """As in "1 run" and "1,200 runs"."""
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural(noun)}"

@@ -77,8 +77,10 @@ def _edited_files(run: Run, variant: Variant) -> list[str]:
 
 
 def _require_within_share(run: Run, variant: Variant, runs: int) -> None:
+    usage = run.usage
+    spent_in = {"calls": usage["calls"], "tokens": usage["tokens"], "usd": usage["usd"], "minutes": run.seconds / 60}
     for unit, share in variant.budget.items():
-        spent = run.seconds / 60 if unit == "minutes" else run.usage[unit]
+        spent = spent_in[unit]
         earlier_share = run.settings["budget"][unit] or math.inf
         if share < earlier_share and spent > share:
             raise BadInput(

@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 from support import BARE, GAME, ScriptedServer, varied
+from toy_games import SMALL_TOY, experiment
 
 import coevo
 from coevo.config.settings import TaskSettings
@@ -29,6 +30,14 @@ def played(tmp_path_factory):
         run = coevo.run("maze", folder, model="m", base_url=server.url, set=settings, quiet=True)
     assert len(set(run.payoff.ravel())) > 2
     return run
+
+
+@pytest.fixture(scope="session", params=["Hiding", "Outbidding"])
+def toy_game(request, tmp_path_factory):
+    """A game with real payoffs and no levels, with figures and a report: one of two sides, and a symmetric one."""
+    folder = tmp_path_factory.mktemp("toy")
+    settings = SMALL_TOY | dict.fromkeys(BARE, True)
+    return coevo.run(experiment(folder, request.param), folder / "run", set=settings, quiet=True)
 
 
 @pytest.fixture

@@ -193,3 +193,14 @@ def test_page_says_why_it_has_no_episodes(played, visit, tmp_path):
     page = visit(coevo.report(played, out=tmp_path, animate=0)[0])
     click(page, "[data-cell]", "success")
     assert "--animate SECONDS allows more" in page.locator("#detail").inner_text()
+
+
+def test_game_without_levels_is_reported_in_its_own_words(toy_game, visit):
+    page = visit(toy_game.path / "report.html")
+    row, column = toy_game.sides[0][0].upper(), toy_game.sides[-1][0].upper()
+    assert texts(page, "[data-cell]") == [f"{payoff:z.1f}" for payoff in toy_game.payoff.ravel()]
+    click(page, "[data-cell='0 0']", f"{row}0 against {column}0: payoff {toy_game.payoff[0, 0]:.1f}")
+    expect(page.locator("#detail figcaption")).to_contain_text(f"scored {toy_game.payoff[0, 0]:.1f}")
+    for words in ("success", "policy", "environment", "level", "steps", "pictures"):
+        assert words not in page.locator("body").inner_text().lower()
+    click(page, ".matrix [data-program]", toy_game.game["policies"][-1])

@@ -11,23 +11,28 @@ function textSection(title, text, { open = false, kind = "" } = {}) {
   return text && section(title, open, make("pre", { class: kind }, text));
 }
 
+const payoffText = (payoff) => payoff.toFixed(data.game.decimals).replace(/^-(?=[0.]+$)/, ""); // no "-0.0"
+
 function outcomeOf(episode) {
-  let verdict = `scored ${number(episode.payoff, 2)}`;
+  let verdict = `scored ${payoffText(episode.payoff)}`;
   if (episode.success === 1) verdict = "won";
   if (episode.success === 0) verdict = "lost";
   const reason = episode.reason ? `: ${episode.reason}` : "";
-  return `${verdict} after ${episode.steps} steps${reason}`;
+  const length = episode.steps > 0 || data.game.levels ? ` after ${episode.steps} steps` : ""; // not every domain counts steps
+  return `${verdict}${length}${reason}`;
 }
 
 function episodeView(policy, environment) {
   const episode = data.episodes[cellKey(policy, environment)];
   if (!episode) return remark("This episode is not in the page. ", data.note);
   const outcome = outcomeOf(episode);
+  const { levels } = data.game;
   const picture =
     episode.gif === null
-      ? remark("This environment draws no pictures.")
+      ? levels && remark("This environment draws no pictures.")
       : make("img", { class: "episode", alt: `An episode, ${outcome}`, src: `data:image/gif;base64,${data.gifs[episode.gif]}` });
-  const caption = make("figcaption", { class: "aside" }, link(policy), " on the first payoff level of ", link(environment), `: ${outcome}`);
+  const where = levels ? " on the first payoff level of " : ` in the first payoff episode ${data.game.on} `;
+  const caption = make("figcaption", { class: "aside" }, link(policy), where, link(environment), `: ${outcome}`);
   return make("figure", {}, picture, caption);
 }
 
@@ -110,14 +115,15 @@ async function cellPanel(row, column) {
   const policy = game.policies[row];
   const environment = game.environments[column];
   const losses = (game.losses[cellKey(policy, environment)] ?? []).map(([reason, count]) => `${count} (${reason})`);
+  const shortfall = game.payoffName === "success" ? "lost" : "missed the top payoff in";
+  const pairing = `${game.names[policy]} ${game.on} ${game.names[environment]}`;
   return [
-    make("h2", {}, `${game.names[policy]} on ${game.names[environment]}: success ${game.payoff[row][column].toFixed(2)}`),
-    losses.length > 0 && make("p", {}, `Of ${game.episodes} episodes it lost ${losses.join(", ")}.`),
+    make("h2", {}, `${pairing}: ${game.payoffName} ${payoffText(game.payoff[row][column])}`),
+    losses.length > 0 && make("p", {}, `Of ${game.episodes} episodes it ${shortfall} ${losses.join(", ")}.`),
     episodeView(policy, environment),
     make("h3", {}, policy),
     await programView(policy),
-    make("h3", {}, environment),
-    await programView(environment),
+    environment !== policy && [make("h3", {}, environment), await programView(environment)],
   ];
 }
 
