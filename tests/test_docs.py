@@ -162,7 +162,8 @@ def test_blotto_example_ends_in_a_mixture(tmp_path):
 @pytest.mark.slow
 def test_documented_plug_ins_meet_the_protocols_under_strict_mypy(tmp_path):
     sources = [
-        blocks("first-method.md", "python")[0] + "\ndef method(setup: MethodSetup) -> Method:\n    return Restless(setup)",
+        blocks("first-method.md", "python")[0]
+        + "\ndef method(setup: MethodSetup) -> Method:\n    return Restless(setup)",
         blocks("extending.md", "python")[2] + "\nselector: Selector = whole_front",
         blocks("domains.md", "python")[1] + "\ndef domain(spec: DomainSpec) -> Domain:\n    return Blotto(spec)",
     ]

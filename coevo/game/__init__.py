@@ -1,4 +1,4 @@
-"""Co-evolution: the search engine, used twice a round.
+"""Co-evolution: the search, run for each side in turn against the other's equilibrium mixture.
 
 `__init__.pyi` lists the public names, which load on first use.
 """

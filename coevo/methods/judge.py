@@ -20,7 +20,7 @@ from coevo.methods.verdicts import Verdict, checked_verdicts, mean_verdict, sket
 from coevo.protocols import BaseMethod, Brief, Context, MethodSetup, Order, Program
 from coevo.records import Row, Slot, stream
 from coevo.tasks import evenly
-from coevo.variation import program_in, spoken
+from coevo.variation import answer_in, program_in
 
 _BRIEF = Brief(rules="", seed="", entry="judge")
 _BALLOT = re.compile(r"(?i)\bbest\b\W{0,8}(?:judge\W{0,4})?(\d{1,4})\b")
@@ -142,7 +142,7 @@ class Judge(BaseMethod):
         prompts = {call: self._render("vote", field=[field[at] for at in listed]) for call, listed in ballots.items()}
         votes = Counter[int]()
         for call, reply in self.context.consult(self.name, prompts).items():
-            named = _BALLOT.findall(spoken(reply))
+            named = _BALLOT.findall(answer_in(reply))
             if named and 1 <= int(named[-1]) <= len(field):
                 votes[ballots[call][int(named[-1]) - 1]] += 1
         return [votes[at] for at in range(len(field))]

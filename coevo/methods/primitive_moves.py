@@ -9,7 +9,18 @@ from numpy.random import Generator
 from coevo.errors import Invalid
 from coevo.methods.primitive_library import Library
 from coevo.protocols import Ask, Brief, Operator, Program
-from coevo.variation import Dice, Grafts, Primitive, clash, completed, hold, names_in, use_of, used, without
+from coevo.variation import (
+    Dice,
+    Grafts,
+    Primitive,
+    called_primitives,
+    check_use,
+    clashes,
+    names_in,
+    use_of,
+    with_primitives,
+    without_primitives,
+)
 
 INSERT = "insert-primitive"
 REPLACE = "replace-primitive"
@@ -49,7 +60,7 @@ class Moves:
     def called_by(self, program: Program) -> list[Primitive]:
         """The known primitives that a program defines and calls."""
         with suppress(Invalid):
-            return used(program.source, self._library.known)
+            return called_primitives(program.source, self._library.known)
         return []
 
     def draw(self, parent: Program, population: Sequence[Program], rng: Generator) -> Move | None:
@@ -59,7 +70,7 @@ class Moves:
         library = self._library
         called = self.called_by(parent)
         taken = names_in(parent.source)
-        fresh = [p for p in library.members if p.name not in taken and not clash(parent.source, p)]
+        fresh = [p for p in library.members if p.name not in taken and not clashes(parent.source, p)]
         old = called[int(rng.integers(len(called)))] if called else None
         mates = [mate for mate in population if mate.valid] if called else []
         donors = {p: mate for mate in mates for p in self.called_by(mate) if p.name not in taken}
@@ -83,9 +94,11 @@ class Moves:
     def enforce(self, move: Move, source: str) -> str:
         """The child with its primitives' definitions. Raises Invalid unless it is what the move asks for."""
         inherited = [p for parent in move.parents for p in self.called_by(parent) if p != move.gone]
-        source = completed(without(source, [move.gone] if move.gone else []), [*move.wanted, *inherited])
+        source = with_primitives(
+            without_primitives(source, [move.gone] if move.gone else []), [*move.wanted, *inherited]
+        )
         refined = (move.subject, move.parents[0].source) if move.name == REFINE else None
-        hold(source, move.wanted, move.gone, refined)
+        check_use(source, move.wanted, move.gone, refined)
         return source
 
     def sparing(self, operator: Operator, parents: list[Program], rng: Generator, ask: Ask) -> str:
@@ -93,8 +106,8 @@ class Moves:
         called = [primitive for parent in parents for primitive in self.called_by(parent)]
         if not called:
             return operator(parents, rng, ask)
-        bare = [replace(parent, files={"": without(parent.source, called)}) for parent in parents]
-        return completed(operator(bare, rng, ask), called)
+        bare = [replace(parent, files={"": without_primitives(parent.source, called)}) for parent in parents]
+        return with_primitives(operator(bare, rng, ask), called)
 
     def blindly(
         self, move: Move, operators: Mapping[str, Operator], parents: list[Program], rng: Generator, ask: Ask
@@ -102,7 +115,7 @@ class Moves:
         """The move without a model. If no try is what it asks for, the last is left for `enforce` to reject."""
         dice = Dice(rng)
         child = parents[0].source
-        bare = without(child, self.called_by(parents[0]))
+        bare = without_primitives(child, self.called_by(parents[0]))
         for attempt in range(TRIES):
             with suppress(Invalid, RecursionError):
                 if move.name == REFINE:

@@ -16,7 +16,18 @@ from coevo.methods.primitive_moves import MOVES, TRIES, Move, Moves
 from coevo.protocols import Ask, BaseMethod, MethodSetup, Order, Program, Result
 from coevo.records import Row, Slot
 from coevo.search import best
-from coevo.variation import Dice, Grafts, Primitive, code_in, defined_in, home, names_in, primitives_in, used, without
+from coevo.variation import (
+    Dice,
+    Grafts,
+    Primitive,
+    called_primitives,
+    code_in,
+    defined_in,
+    insertion_point,
+    names_in,
+    primitives_in,
+    without_primitives,
+)
 
 _INVENTING = 4  # generations between inventions
 
@@ -33,7 +44,7 @@ class Primitives(BaseMethod):
         brief = setup.brief
         if not brief.python:
             raise BadInput(f"search.methods: primitives are Python functions, and the seed is {brief.file}")
-        if not home(brief.seed):
+        if not insertion_point(brief.seed):
             raise BadInput("search.methods: primitives need an EVOLVE-BLOCK in which a function can be defined")
         self._settings = setup.search.primitives
         self._offline = setup.settings.model.offline
@@ -108,7 +119,7 @@ class Primitives(BaseMethod):
     def _offers(self, leader: Program, slot: Slot, rng: Generator) -> Iterator[tuple[Primitive, str]]:
         """With their origins: the best program's functions; now and then a new one; then pieces of the best program."""
         functions = [p for p in primitives_in(leader.source, self._interface) if p.name not in self._seed_names]
-        for primitive in used(leader.source, {function.id: function for function in functions}):
+        for primitive in called_primitives(leader.source, {function.id: function for function in functions}):
             yield primitive, f"extracted from {leader.id}"
         if self._generations % _INVENTING == 0:
             for primitive in self._invent_blindly(rng) if self._offline else self._invent(leader, slot):
@@ -131,7 +142,7 @@ class Primitives(BaseMethod):
     def _pieces(self, source: str, rng: Generator) -> Iterator[Primitive]:
         """Parts of a program as functions. None calls the program's other functions, which another might lack."""
         brief = self.setup.brief
-        draft = Grafts(without(source, used(source, self._library.known)), Dice(rng), brief)
+        draft = Grafts(without_primitives(source, called_primitives(source, self._library.known)), Dice(rng), brief)
         avoid = names_in(source) - names_in(brief.seed) | {brief.entry}
         for _ in range(TRIES):
             if text := draft.lift(avoid):

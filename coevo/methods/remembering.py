@@ -18,7 +18,7 @@ from coevo.methods.memory.recalling import Recollection
 from coevo.protocols import BaseMethod, MethodSetup, Order, Result
 from coevo.records import FINAL, Row
 from coevo.search import costs
-from coevo.variation import changes, defined_in, prose_in
+from coevo.variation import defined_in, diff_of, prose_in
 
 _MOST_CARDS = 20  # from one run
 _LONGEST_CARD = 600  # characters
@@ -111,7 +111,7 @@ class Remembering(BaseMethod, ABC):
         """The model's accounts of the greatest successes."""
         context = self.context
         greatest = sorted(self._successes, key=self._merit, reverse=True)[: self.most_calls(self._proposals, 0)]
-        diffs = {result.child.id: changes(result.parent.source, result.child.source) for result in greatest}
+        diffs = {result.child.id: diff_of(result.parent.source, result.child.source) for result in greatest}
         prompts = {}
         for result in greatest:
             shown = {"parent": result.parent, "child": result.child, "diff": diffs[result.child.id]}

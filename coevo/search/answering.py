@@ -11,7 +11,7 @@ from coevo.errors import OutOfBudget
 from coevo.sandbox.workers import Pool
 from coevo.search.engine import Engine
 from coevo.tasks.asking import Wanted, attempt
-from coevo.variation.llm.replies import spoken
+from coevo.variation.llm.replies import answer_in
 
 EVALUATE = "evaluate"  # the name under which those calls are made
 T = TypeVar("T")
@@ -77,7 +77,7 @@ class _Answering:
         new = {key: prompt for key, prompt in prompts.items() if key not in self._replies}
         # Scores must compare through a run, so the temperature stays at its first value. A cut-off reply counts.
         for key, reply in self._engine.consult(EVALUATE, new, needed=False, progress=0).items():
-            self._replies[key] = spoken(reply.text).strip()
+            self._replies[key] = answer_in(reply.text).strip()
         for job, wanted in wants.items():
             if all(f"{job.id}+{key}" in self._replies for key in wanted):
                 job.try_again({key: self._replies[f"{job.id}+{key}"] for key in wanted})

@@ -15,7 +15,7 @@ from coevo.variation.llm.prompted import Examples, Prompted
 from coevo.variation.llm.templates import templates
 from coevo.variation.offline.blind import Blind
 from coevo.variation.offline.folders import editor
-from coevo.variation.offline.typed import Offline
+from coevo.variation.offline.typed import TypedEdits
 
 PARENTS = {"initialise": 0, "mutate": 1, "crossover": 2, "explore": 1}  # that each built-in operator takes
 STALL = 100  # a model's proposals in a row with nothing to measure, after which more are a waste of money
@@ -57,9 +57,9 @@ class Proposer:
         return found
 
 
-def without_model(brief: Brief) -> Offline | Blind:
+def without_model(brief: Brief) -> TypedEdits | Blind:
     """What does the built-in operators offline: typed edits where the brief has helpers, and else blind ones."""
-    return Offline(brief) if brief.helpers else editor(brief)
+    return TypedEdits(brief) if brief.helpers else editor(brief)
 
 
 def parent_count(name: str) -> int:
@@ -94,5 +94,5 @@ def check_operators(settings: Search) -> None:
         parent_count(name)
 
 
-def _built_in(maker: Offline | Blind | Prompted) -> dict[str, Operator]:
+def _built_in(maker: TypedEdits | Blind | Prompted) -> dict[str, Operator]:
     return {name: getattr(maker, name) for name in PARENTS}

@@ -1,24 +1,35 @@
 from .brief import defined_in, shape_of
-from .llm.replies import code_in, program_in, prose_in, spoken
-from .llm.templates import changes
+from .llm.replies import answer_in, code_in, program_in, prose_in
+from .llm.templates import diff_of
 from .offline.blind import Dice
 from .offline.folders import open_lines
 from .offline.grafts import Grafts, use_of
-from .primitives import Primitive, clash, completed, hold, home, names_in, primitives_in, used, without
+from .primitives import (
+    Primitive,
+    called_primitives,
+    check_use,
+    clashes,
+    insertion_point,
+    names_in,
+    primitives_in,
+    with_primitives,
+    without_primitives,
+)
 from .syntax import global_names, parse
 
 __all__ = [
     "Dice",
     "Grafts",
     "Primitive",
-    "changes",
-    "clash",
+    "answer_in",
+    "called_primitives",
+    "check_use",
+    "clashes",
     "code_in",
-    "completed",
     "defined_in",
+    "diff_of",
     "global_names",
-    "hold",
-    "home",
+    "insertion_point",
     "names_in",
     "open_lines",
     "parse",
@@ -26,8 +37,7 @@ __all__ = [
     "program_in",
     "prose_in",
     "shape_of",
-    "spoken",
     "use_of",
-    "used",
-    "without",
+    "with_primitives",
+    "without_primitives",
 ]

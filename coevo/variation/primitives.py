@@ -72,7 +72,7 @@ def _needs_of(function: str, bindings: list[Binding]) -> tuple[Binding, ...]:
     return tuple((name, text) for name, text in bindings if name in reached and name != function)
 
 
-def clash(source: str, primitive: Primitive) -> str | None:
+def clashes(source: str, primitive: Primitive) -> str | None:
     """Return a name that `primitive` needs and that means something else in the program `source`, if there is one."""
     for name, _ in primitive.needs:
         meaning = _meaning(name, _bindings(source))
@@ -87,7 +87,7 @@ def _meaning(name: str, bindings: Iterable[Binding]) -> set[str]:
     return {"import" if isinstance(node, ast.Import | ast.ImportFrom) else ast.dump(node) for node in statements}
 
 
-def used(source: str, known: Mapping[str, Primitive]) -> list[Primitive]:
+def called_primitives(source: str, known: Mapping[str, Primitive]) -> list[Primitive]:
     """Return the primitives that a program defines unchanged, and calls from outside any primitive.
 
     Args:
@@ -105,7 +105,7 @@ def names_in(source: str) -> set[str]:
     return {node.name for node in _functions(source).values()} | defined
 
 
-def without(source: str, primitives: Iterable[Primitive]) -> str:
+def without_primitives(source: str, primitives: Iterable[Primitive]) -> str:
     """Return the program `source` without the definitions of the `primitives`, and the blank lines after them."""
     lines = source.split("\n")
     functions = _functions(source)
@@ -119,7 +119,7 @@ def without(source: str, primitives: Iterable[Primitive]) -> str:
     return "\n".join(lines)
 
 
-def completed(source: str, offered: Iterable[Primitive]) -> str:
+def with_primitives(source: str, offered: Iterable[Primitive]) -> str:
     """Return a program that defines just those of the offered primitives that it calls.
 
     Args:
@@ -129,11 +129,11 @@ def completed(source: str, offered: Iterable[Primitive]) -> str:
     offered = list(offered)
     defined = [primitive for primitive in offered if primitive.id in _functions(source)]
     if idle := [primitive for primitive in defined if not _calls(source, primitive)]:
-        source = without(source, idle)
+        source = without_primitives(source, idle)
     definitions = _missing_definitions(source, offered)
     if not definitions:
         return source
-    place = home(source)
+    place = insertion_point(source)
     if place is None:
         return source
     lines = source.split("\n")
@@ -155,7 +155,7 @@ def _missing_definitions(source: str, offered: list[Primitive]) -> list[str]:
     return list(dict.fromkeys(texts))
 
 
-def home(source: str) -> ast.stmt | None:
+def insertion_point(source: str) -> ast.stmt | None:
     """Return the statement of the program `source` that primitives are put before, or None if there is no place.
 
     It is the outermost statement that may change, comes after the imports, and is no member of a class.
@@ -171,7 +171,7 @@ def home(source: str) -> ast.stmt | None:
     return None
 
 
-def hold(
+def check_use(
     source: str, wanted: Collection[Primitive], gone: Primitive | None, reworked: tuple[Primitive, str] | None
 ) -> None:
     """Check that a child uses primitives as its operator asked.
@@ -197,7 +197,7 @@ def hold(
 
 
 def _check_wanted(source: str, wanted: Collection[Primitive]) -> None:
-    present = used(source, {primitive.id: primitive for primitive in wanted})
+    present = called_primitives(source, {primitive.id: primitive for primitive in wanted})
     for primitive in wanted:
         if primitive in present:
             continue
@@ -205,7 +205,7 @@ def _check_wanted(source: str, wanted: Collection[Primitive]) -> None:
             raise Invalid(f"the primitive `{primitive.name}` is frozen, and its definition was changed", UNREADABLE)
         raise Invalid(f"the program must call the primitive `{primitive.name}`", UNREADABLE)
     for primitive in wanted:
-        if need := clash(source, primitive):
+        if need := clashes(source, primitive):
             raise Invalid(f"the primitive `{primitive.name}` is frozen, and so is `{need}`, which it needs", UNREADABLE)
 
 

@@ -7,7 +7,7 @@ from support import SMALL, fenced, point, versatile
 
 import coevo
 from coevo.methods.primitive_library import Library
-from coevo.variation.primitives import completed, hold, primitives_in, used, without
+from coevo.variation.primitives import called_primitives, check_use, primitives_in, with_primitives, without_primitives
 
 ON = {"search.methods": ["primitives"], "search.primitives.share": 1}
 HALF = "import math\nROOT = math.sqrt(0.5)\ndef half():\n    return ROOT * 0.99\n"
@@ -52,14 +52,14 @@ def test_primitive_outlives_the_program_that_it_came_from(on, run, server):
     ],
 )
 def test_child_is_held_to_its_operator(child, wanted, gone, reworked, reason):
-    parent = completed("def f():\n    return one()\n", [ONE])
-    arguments = (completed(f"def f():\n    {child}\n", wanted), wanted, gone, (ONE, parent) if reworked else None)
+    parent = with_primitives("def f():\n    return one()\n", [ONE])
+    arguments = (with_primitives(f"def f():\n    {child}\n", wanted), wanted, gone, (ONE, parent) if reworked else None)
     if reason:
         with pytest.raises(coevo.Invalid, match=reason):
-            hold(*arguments)
+            check_use(*arguments)
     else:
-        hold(*arguments)
-        assert used(arguments[0], {p.id: p for p in (ONE, TWO)}) == wanted
+        check_use(*arguments)
+        assert called_primitives(arguments[0], {p.id: p for p in (ONE, TWO)}) == wanted
 
 
 @pytest.mark.parametrize(
@@ -72,10 +72,10 @@ def test_child_is_held_to_its_operator(child, wanted, gone, reworked, reason):
 )
 def test_definition_goes_where_it_works_with_all_that_it_needs(source):
     [half] = primitives_in(HALF)
-    exec(whole := completed(source, [half]), space := {})
+    exec(whole := with_primitives(source, [half]), space := {})
     assert space["f"]() == pytest.approx(0.7, abs=1e-3)
     assert whole.partition("EVOLVE-BLOCK-START")[0].count("half") == 0 or "EVOLVE" not in source
-    assert "def half" not in without(whole, [half])
+    assert "def half" not in without_primitives(whole, [half])
 
 
 def test_repair_is_held_to_the_check_too(run, server, tmp_path):
@@ -127,8 +127,8 @@ def test_primitive_brings_all_that_it_needs_and_is_not_given_other_meanings():
         "LOW, HIGH = 0, 3\nTABLE = {}\nfor n in range(HIGH):\n    TABLE[n] = n * n\ndef top():\n    return TABLE[2]\n"
     )
     [top] = primitives_in(source)
-    exec(whole := completed("def f():\n    return top()\n", [top]), space := {})
-    hold(whole, [top], None, None)
+    exec(whole := with_primitives("def f():\n    return top()\n", [top]), space := {})
+    check_use(whole, [top], None, None)
     assert space["f"]() == 4
     with pytest.raises(coevo.Invalid, match="so is `HIGH`"):
-        hold(completed("HIGH = 1\ndef f():\n    return top()\n", [top]), [top], None, None)
+        check_use(with_primitives("HIGH = 1\ndef f():\n    return top()\n", [top]), [top], None, None)

@@ -3,11 +3,11 @@ import pytest
 from support import GAME, cli, factor, outcome, program
 
 import coevo
-from coevo.config.settings import Search
+from coevo.config.settings import ElitistTable, Search
 from coevo.methods.ratings import read_ratings
 from coevo.search.strategies.elitist import Elitist
 from coevo.search.strategies.fitness import Fitness, weights_of
-from coevo.variation.llm.templates import changes
+from coevo.variation.llm.templates import diff_of
 
 ELITIST = {"search.strategy": "elitist"}
 TIMED = {"accuracy": "max", "cpu_seconds": "min"}
@@ -29,8 +29,7 @@ def test_cost_counts_less_the_larger_it_is_whatever_its_sign():
 
 @pytest.mark.parametrize(("elite", "kept"), [(0, []), (0.2, [9, 8]), (0.5, [9, 8, 7, 6, 5])])
 def test_elite_survives_worse_children_and_the_culled_never_breed(elite, kept):
-    strategy, rng = Elitist({"x": "max"}, Search(population=10, elitist={"elite": elite}), ()), np.random.default_rng(0)
-    strategy._fitness = Fitness({"x": 1}, {"x": "max"}, {})
+    strategy, rng = Elitist({"x": "max"}, 10, ElitistTable(elite=elite), ()), np.random.default_rng(0)
     strategy.tell([program(at, x=at) for at in range(10)], rng)
     assert {parent.objectives["x"] for parent in strategy.ask(500, rng)} == {5, 6, 7, 8, 9}
     strategy.tell([program(30, reason="crash", violation=1), *(program(10 + at, x=-at) for at in range(10))], rng)
@@ -46,7 +45,7 @@ def test_mutation_rate_sets_how_much_changes(tmp_path):
         seed, *children = coevo.run(
             "speed-up", tmp_path / str(rate), set=settings | {"limits.seconds": 1}, quiet=True
         ).programs
-        sizes.append(np.mean([changes(seed["source"], child["source"]).count("\n+") for child in children]))
+        sizes.append(np.mean([diff_of(seed["source"], child["source"]).count("\n+") for child in children]))
     assert sizes[1] > 3 * sizes[0]
 
 

@@ -6,12 +6,12 @@ from coevo.environments.levels.episodes import Play
 from support import OPENER, ROOM, program
 
 from coevo.records import Brief
-from coevo.variation.offline.typed import Offline
+from coevo.variation.offline.typed import TypedEdits
 from coevo.variation.syntax import shape
 
 
 def lineage(brief, start, length, seed=0):
-    offline, rng, sources = Offline(brief), np.random.default_rng(seed), [start]
+    offline, rng, sources = TypedEdits(brief), np.random.default_rng(seed), [start]
     for step in range(length):
         parents = [program(0, sources[-1]), program(1, sources[step // 2])]
         operator = (offline.initialise, offline.crossover, *[offline.mutate] * 8)[step % 10]

@@ -82,7 +82,7 @@ def without_reasoning(reply: str, brief: Brief, base: str) -> str:
         begins_with_reasoning = reply.lstrip().startswith("<think>")
         return reply.partition("</think>")[2] if begins_with_reasoning else reply
     if brief.python:  # if it is cut at a tag that it has gained, it fails the syntax gate
-        return spoken(reply)
+        return answer_in(reply)
     return _without_leading_reasoning(reply)
 
 
@@ -107,7 +107,7 @@ def _without_leading_reasoning(reply: str) -> str:
     return reply[start:]
 
 
-def spoken(reply: str) -> str:
+def answer_in(reply: str) -> str:
     """Return `reply` without its reasoning: what follows the last </think>, up to any <think> that is left open."""
     after_reasoning = reply.replace("\r\n", "\n").rpartition("</think>")[2]
     return after_reasoning.partition("<think>")[0]
@@ -120,7 +120,7 @@ def prose_in(reply: str, longest: int) -> str:
         reply: What the model wrote.
         longest: The most characters to return. A longer text is cut, if possible at the end of a sentence.
     """
-    text = _TEXT_BLOCK.sub(r"\1", spoken(reply))
+    text = _TEXT_BLOCK.sub(r"\1", answer_in(reply))
     text = _CODE_BLOCK.sub("", text)
     text = re.sub(r"\n{3,}", "\n\n", text).strip()
     if len(text) > longest:
@@ -131,7 +131,7 @@ def prose_in(reply: str, longest: int) -> str:
 
 def code_in(reply: str) -> str:
     """Return the last code block of `reply` that defines a Python function, or else all but its reasoning."""
-    answer = spoken(reply)
+    answer = answer_in(reply)
     for block in reversed(blocks_in(answer.split("\n"))):
         if re.search(r"(?m)^def ", block.text):
             return _encodable(block.text)

@@ -30,7 +30,7 @@ def templates(folder: str | None) -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {"fenced": _fenced, "clipped": _clipped}
-    environment.globals["changes"] = changes
+    environment.globals["changes"] = diff_of
     if folder:
         _check_replacements(environment, folder)
     return environment
@@ -66,7 +66,7 @@ def render(environment: jinja2.Environment, name: str, **variables: object) -> s
         raise BadInput(f"search.prompts: {name}.md: {error}") from None
 
 
-def changes(parent: str, child: str) -> str:
+def diff_of(parent: str, child: str) -> str:
     """Return the unified diff from the source `parent` to the source `child`, without its two lines of file names."""
     diff = list(difflib.unified_diff(parent.split("\n"), child.split("\n"), n=2, lineterm=""))
     return "\n".join(diff[2:])

@@ -18,7 +18,7 @@ from coevo.variation.offline.grammar import Grammar, Writer
 from coevo.variation.syntax import entry_function, parse
 
 
-class Offline:
+class TypedEdits:
     """The four built-in operators, for programs that are given helpers. They never call `ask`.
 
     Args:
