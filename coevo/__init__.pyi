@@ -1,8 +1,9 @@
 from .commands.analysis import compare, plot, report, sweep
 from .commands.cross_play import cross_play
-from .commands.doctor import doctor, list
+from .commands.doctor import doctor
 from .commands.evaluate import evaluate
 from .commands.export import export
+from .commands.list import list
 from .commands.memory import memory
 from .commands.new import new
 from .commands.promote import promote

@@ -139,7 +139,7 @@ def fresh_cli(*arguments, **options):
 def cli(*arguments, cwd="."):
     """The command in a forked copy of this process, which saves the seconds that a new one spends on imports."""
     for module in (
-        "coevo.commands.cli.tables",
+        "coevo.commands.cli.run_summary",
         "coevo.commands.run",
         "coevo.search.strategies.nsga2",
         "scipy.optimize",

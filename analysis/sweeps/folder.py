@@ -1,6 +1,5 @@
 """A sweep's folder: its manifest, and the lock that keeps a second sweep out."""
 
-import fcntl
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -8,9 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from coevo import BadInput
+from filelock import lock_descriptor
 
-from ..statistics.output import say, writing
+from coevo import BadInput, RunFailed
+
+from ..statistics.output import writing
 from ..statistics.runs import MANIFEST, run_folders
 from .plan import Job
 
@@ -27,6 +28,7 @@ def claim(folder: Path, jobs: Sequence[Job]) -> Iterator[int]:
 
     Raises:
         BadInput: The folder holds something other than these jobs' runs, or another sweep is writing to it.
+        RunFailed: Its file system has no locks.
     """
     manifest = folder / MANIFEST
     if folder.exists() and not manifest.exists() and not _is_empty_folder(folder):
@@ -49,16 +51,14 @@ def _is_empty_folder(path: Path) -> bool:
 
 
 def _lock(file: TextIO, folder: Path) -> None:
-    """filelock does not serve here: it hides its descriptor, and unlocks on release even if a child still has it."""
+    """The lock is never released by name, which would take it from the runs too. It ends when all have closed it."""
     deadline = time.monotonic() + _PATIENCE
-    while True:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        except BlockingIOError:
+    try:
+        while not lock_descriptor(file.fileno(), blocking=False):
             if time.monotonic() > deadline:
-                raise BadInput(f"another sweep is writing to {folder}; wait for it to end, or stop it") from None
+                raise BadInput(f"another sweep is writing to {folder}; wait for it to end, or stop it")
             time.sleep(_RETRY_SECONDS)
-        except OSError as error:  # not every file system has locks
-            say(f"Warning: cannot lock {folder} ({error.strerror}), so start no other sweep there.", quiet=False)
-            return
+    except OSError as error:
+        raise RunFailed(
+            f"cannot lock {folder}: {error.strerror or error}; a sweep needs a file system that has locks (flock)"
+        ) from None

@@ -1,1 +1,1 @@
-"""Each command, as a function."""
+"""A file for each command, with the function that `coevo` exports under its name. `cli` is the command line."""

@@ -1,4 +1,4 @@
-"""Commands that `coevo.analysis` carries out, and documents. The engine knows them by name only."""
+"""The commands that `coevo.analysis` carries out and documents. The engine reaches them through entry points only."""
 
 from collections.abc import Callable
 from importlib.metadata import entry_points

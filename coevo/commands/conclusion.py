@@ -1,16 +1,17 @@
-"""What a run leaves beside its rows."""
+"""The last step of `run`, `resume` and `replay`: the files that a run leaves beside its store."""
 
 from coevo.commands import analysis
 from coevo.commands.export import save_artifacts
-from coevo.runs.preparation import Where
+from coevo.runs.preparation import WorkOptions
 from coevo.runs.run import Run
 
 
-def conclude(run: Run, where: Where) -> Run:
-    """Write a run's artifacts, figures and report, as its settings ask."""
+def conclude(run: Run, options: WorkOptions) -> Run:
+    """Write a run's artifacts, and its figures and report if its settings ask for them. Returns the run."""
+    output = run.stored.settings.output
     save_artifacts(run)
-    if run.stored.settings.output.figures:
+    if output.figures:
         analysis.plot(run, formats=["png"])
-    if run.stored.settings.output.report:
-        analysis.report(run, workers=where.workers, sandbox=where.sandbox)
+    if output.report:
+        analysis.report(run, workers=options.workers, sandbox=options.sandbox)
     return run

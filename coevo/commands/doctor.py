@@ -1,24 +1,22 @@
-"""`coevo list` and `coevo doctor`: what is installed, and whether it works here."""
+"""`coevo doctor`: whether this machine, and an experiment, can run."""
 
-import builtins
 import importlib.util
-import json
 import os
 import platform
+from collections.abc import Mapping
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from coevo.config import experiment as _experiment
 from coevo.config.arguments import PathLike
-from coevo.config.domains import domain_class, installed
-from coevo.config.settings import GameSettings, Limits, Model, StudySettings
+from coevo.config.experiment import load
+from coevo.config.settings import AnySettings, GameSettings, Limits, Model, StudySettings
 from coevo.errors import CoevoError
-from coevo.records import Row
+from coevo.records import Check
 from coevo.sandbox.client import Sandbox
 from coevo.sandbox.workers import Workers, worker_count
 
-Rows = builtins.list[Row]
-Checks = builtins.list[tuple[str, str, str]]
+_ESSENTIAL = ("files", "network")  # the protections without which a run needs --sandbox off
 _WITHOUT = {
     "files": "not confined; runs need --sandbox off",
     "network": "not confined; runs need --sandbox off (on Linux, install libseccomp2)",
@@ -28,81 +26,102 @@ _WITHOUT = {
 }
 
 
-def list() -> Rows:
-    """The shipped experiments and sweeps, each described by its file's first line; the records; and the domains."""
-    rows = [
-        {"kind": kind, "name": name, "description": path.read_text("utf-8").partition("\n")[0].lstrip("# ")}
-        for kind, paths in (("experiment", _experiment.shipped()), ("sweep", _experiment.shipped_sweeps()))
-        for name, path in paths.items()
-    ]
-    for name, path in _experiment.shipped_records().items():
-        rows.append({"kind": "record", "name": name, "description": json.loads(path.read_bytes())["about"]})
-    for name in sorted(installed()):
-        try:
-            description = (domain_class(name).__doc__ or "").strip().partition("\n")[0]
-        except CoevoError as error:  # one broken package must not hide the others
-            description = str(error)
-        rows.append({"kind": "domain", "name": name, "description": description})
-    return rows
+def doctor(experiment: PathLike | None = None) -> list[Check]:
+    """Check the sandbox and the models. No model is called.
 
+    Args:
+        experiment: As for `run`. If it is given, its settings, seeds and plug-ins are checked too.
 
-def doctor(experiment: PathLike | None = None) -> Rows:
-    """Rows of `check`, `status` (ok, note or problem) and `detail`. A bad experiment raises BadInput, as in `run`.
-
-    No model is called.
+    Raises:
+        BadInput: The experiment is wrong, as `run` would find it to be.
     """
-    checks = [
-        ("coevo", "ok", f"{version('coevo')} on Python {platform.python_version()}, {worker_count(None)} workers")
-    ]
-    sandbox = Sandbox(Limits().seconds, Limits().memory_mb)
-    protections = sandbox.protections()
-    sandbox.close()
-    for name, holds in protections.items():
-        severity = "problem" if name in ("files", "network") else "note"
-        works = "the standard library and installed packages" if name == "imports" else "confined"
-        checks.append((f"sandbox: {name}", "ok" if holds else severity, works if holds else _WITHOUT[name]))
-    local = all(map(importlib.util.find_spec, ("xllamacpp", "huggingface_hub")))
-    checks.append(("local models", "ok" if local else "note", "installed" if local else "need the extra `local`"))
-    given = [name for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL") if os.environ.get(name)]
-    unset = "OPENAI_API_KEY and OPENAI_BASE_URL are not set; offline, manual and local need neither"
-    checks.append(("model server", "ok" if given else "note", f"set: {', '.join(given)}" if given else unset))
+    limits = Limits()
+    with closing(Sandbox(limits.seconds, limits.memory_mb)) as sandbox:
+        protections = sandbox.protections()
+    checks = [_ok("coevo", f"{version('coevo')} on Python {platform.python_version()}, {worker_count(None)} workers")]
+    checks += [_protection(name, holds) for name, holds in protections.items()]
+    checks += [_local_models(), _model_server()]
     if experiment is not None:
-        checks += _try(experiment, protections["files"] and protections["network"], local)
-    return [{"check": check, "status": status, "detail": detail} for check, status, detail in checks]
+        checks += _experiment(experiment, protections)
+    return checks
 
 
-def _try(experiment: PathLike, confined: bool, has_local: bool) -> Checks:
-    from coevo.runs.plans import plan
+def _protection(name: str, holds: bool) -> Check:
+    check = f"sandbox: {name}"
+    if holds:
+        return _ok(check, "the standard library and installed packages" if name == "imports" else "confined")
+    if name in _ESSENTIAL:
+        return _problem(check, _WITHOUT[name])
+    return _note(check, _WITHOUT[name])
 
-    loaded = _experiment.load(experiment, {})
+
+def _has_local_extra() -> bool:
+    return all(importlib.util.find_spec(name) for name in ("xllamacpp", "huggingface_hub"))
+
+
+def _local_models() -> Check:
+    if _has_local_extra():
+        return _ok("local models", "installed")
+    return _note("local models", "need the extra `local`")
+
+
+def _model_server() -> Check:
+    given = [name for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL") if os.environ.get(name)]
+    if given:
+        return _ok("model server", f"set: {', '.join(given)}")
+    return _note(
+        "model server", "OPENAI_API_KEY and OPENAI_BASE_URL are not set; offline, manual and local need neither"
+    )
+
+
+def _experiment(experiment: PathLike, protections: Mapping[str, bool]) -> list[Check]:
+    from coevo.runs.plans import plan  # it imports the whole engine
+
+    loaded = load(experiment, {})
     settings = loaded.settings
-    if isinstance(settings, GameSettings):
-        checks = [("settings", "ok", f"domain {settings.game.domain}, method {settings.game.method}")]
-    elif isinstance(settings, StudySettings):
-        checks = [("settings", "ok", f"a {settings.kind}: {settings.describe()}")]
-    else:
-        checks = [("settings", "ok", f"a task with the objectives {', '.join(settings.task.objectives)}")]
-    checks += [("settings", "note", note) for note in loaded.notes]
-    if confined:
+    checks = [_ok("settings", _description(settings))]
+    checks += [_note("settings", note) for note in loaded.notes]
+    if all(protections[name] for name in _ESSENTIAL):
         with Workers(1) as workers:
-            notes = plan(settings, True, workers).notes
-        checks.append(("seeds and plug-ins", "ok", "the seeds pass the gates, and every plug-in loads"))
-        checks += [("evaluator", "note", note) for note in notes]
+            notes = plan(settings, confine=True, workers=workers).notes
+        checks.append(_ok("seeds and plug-ins", "the seeds pass the gates, and every plug-in loads"))
+        checks += [_note("evaluator", note) for note in notes]
     models = [model for model, _ in settings.model.members()] or [settings.model]
-    problems = [_problem(model, has_local) for model in models]
-    return checks + [("model", "problem" if p else "ok", p or m.name) for m, p in zip(models, problems, strict=True)]
+    return checks + [_model(model) for model in models]
 
 
-def _problem(model: Model, has_local: bool) -> str | None:
+def _description(settings: AnySettings) -> str:
+    if isinstance(settings, GameSettings):
+        return f"domain {settings.game.domain}, method {settings.game.method}"
+    if isinstance(settings, StudySettings):
+        return f"a {settings.kind}: {settings.describe()}"
+    return f"a task with the objectives {', '.join(settings.task.objectives)}"
+
+
+def _model(model: Model) -> Check:
     from coevo.models.ensemble import connect
 
     kind, _, file = model.name.partition(":")
-    if kind != "local":
-        try:
-            with connect(model, Path(), print):
-                return None
-        except CoevoError as error:
-            return str(error)
-    if not has_local:
-        return "local models need the extra `local`"
-    return f"the model file {file} does not exist" if file.endswith(".gguf") and not Path(file).is_file() else None
+    if kind == "local":  # connecting would download it and start it
+        if not _has_local_extra():
+            return _problem("model", "local models need the extra `local`")
+        if file.endswith(".gguf") and not Path(file).is_file():
+            return _problem("model", f"the model file {file} does not exist")
+        return _ok("model", model.name)
+    try:
+        with connect(model, Path(), print):
+            return _ok("model", model.name)
+    except CoevoError as error:
+        return _problem("model", str(error))
+
+
+def _ok(check: str, detail: str) -> Check:
+    return {"check": check, "status": "ok", "detail": detail}
+
+
+def _note(check: str, detail: str) -> Check:
+    return {"check": check, "status": "note", "detail": detail}
+
+
+def _problem(check: str, detail: str) -> Check:
+    return {"check": check, "status": "problem", "detail": detail}

@@ -7,17 +7,19 @@ from typing import Any
 
 from coevo.config import experiment
 from coevo.config.arguments import PathLike, confinement
-from coevo.config.domains import installed
+from coevo.config.domains import domain_class, installed
 from coevo.config.files import read_text
 from coevo.config.settings import GameSettings
 from coevo.errors import BadInput, Invalid
 from coevo.game.evaluation import Baseline
 from coevo.game.spec import DomainSpec
-from coevo.records import Evaluation
+from coevo.records import Evaluation, Role
 from coevo.runs import playing
 from coevo.runs.run import Run, open
 from coevo.sandbox.namespace import NO_FUNCTION
 from coevo.variation.brief import shape_of
+
+_DEFAULT_DOMAIN = "maze"
 
 
 def evaluate(
@@ -60,7 +62,7 @@ def evaluate(
     if isinstance(target, Run) or Path(target).is_dir():
         lineup = open(target).stored.lineup(domain, move, sandbox)
     else:
-        lineup = _guest(Path(target), os.fspath(domain or "maze"), confinement(sandbox))
+        lineup = _guest(Path(target), os.fspath(domain or _DEFAULT_DOMAIN), confinement(sandbox))
     rows = playing.evaluate(
         lineup,
         on=on,
@@ -77,6 +79,15 @@ def evaluate(
     if lineup.guest and lacks:
         raise BadInput(f"the policy {target} is invalid: {lacks}{function} at its top level")
     return rows
+
+
+def opponents_side(target: PathLike | Run, domain: PathLike | None) -> Role:
+    """What the domain calls the side that `evaluate` plays this target against."""
+    if isinstance(target, Run):
+        return target.sides[-1]
+    spec, _ = _domain(os.fspath(domain or _DEFAULT_DOMAIN), confine=True)
+    sides: Sequence[Role] = domain_class(spec.name).sides
+    return sides[-1]
 
 
 def _guest(path: Path, domain: str, confine: bool) -> playing.Lineup:

@@ -10,9 +10,9 @@ from coevo.config.settings import MEMORY_FILE
 from coevo.errors import BadInput
 from coevo.methods.memory.file import opened
 from coevo.methods.memory.words import Index, words
-from coevo.records import Row
+from coevo.records import Card, CardSource
 
-_ORIGIN = ("task", "role", "folder", "program", "parent", "gain", "change", "model", "date")
+_OF_TASK = "task IN (SELECT id FROM tasks WHERE name = ?)"  # several tasks, such as a game's sides, may share a name
 
 
 def memory(
@@ -23,53 +23,96 @@ def memory(
     forget: Sequence[int] = (),
     forget_task: str | None = None,
     limit: int | None = None,
-) -> list[Row]:
-    """The ideas and tactics in a memory, newest first or by their likeness to `search`; or those that it forgets."""
+) -> list[Card]:
+    """The ideas and tactics in a memory, newest first; or those that it forgets.
+
+    Args:
+        file: The memory. By default `runs/memory.sqlite`.
+        search: Give only the cards that share words with this text, the most alike first.
+        task: Give only those that the task of this name has been a source of.
+        forget: Delete the cards with these ids.
+        forget_task: Delete the cards that this task worded, and all that it added to the others and to the gate.
+        limit: Give at most this many.
+
+    Raises:
+        BadInput: There is no such memory, task or card, or forgetting is combined with a filter.
+    """
     path = Path(file or MEMORY_FILE)
     if not path.exists():
         raise BadInput(f'there is no memory at {path}; a run with search.methods = ["ideas"] makes one')
     if limit is not None and limit < 1:
         raise BadInput(f"limit must be 1 or more, not {limit}")
-    forget = [forget] if isinstance(forget, int) else forget
-    if (forgetting := bool(forget) or forget_task is not None) and (search, task, limit) != (None, None, None):
+    if isinstance(forget, int):
+        forget = [forget]
+    forgetting = bool(forget) or forget_task is not None
+    if forgetting and any(option is not None for option in (search, task, limit)):
         raise BadInput("forgetting takes ids or a task's name, and no filter; list first, then name the ids")
     with opened(path, write=forgetting) as db:
         if forgetting:
             return _forget(db, forget, forget_task)
-        ideas = db.execute("SELECT id, words FROM ideas ORDER BY id DESC").fetchall()
-        ids = [id for id, _ in ideas]
-        if search is not None:
-            cosines = Index([own for _, own in ideas]).cosines(words(search))
-            ids = [ids[at] for at in (-cosines).argsort(kind="stable") if cosines[at]]
-        if task is not None:
-            found = _of_task(db, task, "SELECT idea FROM sources")
-            ids = [id for id in ids if id in found]
-        return [_row(db, id) for id in ids[:limit]]
+        return [_card(db, id) for id in _find(db, search, task)[:limit]]
 
 
-def _of_task(db: sqlite3.Connection, name: str, query: str) -> set[int]:
-    if name not in (names := [own for (own,) in db.execute("SELECT DISTINCT name FROM tasks")]):
-        raise BadInput(f"the memory has no task {name!r}{suggestion(name, names)}")
-    return {id for (id,) in db.execute(f"{query} WHERE task IN (SELECT id FROM tasks WHERE name = ?)", (name,))}
+def _find(db: sqlite3.Connection, search: str | None, task: str | None) -> list[int]:
+    rows = db.execute("SELECT id, words FROM ideas ORDER BY id DESC").fetchall()
+    ids = [id for id, _ in rows]
+    if search is not None:
+        likeness = Index([card_words for _, card_words in rows]).cosines(words(search))
+        ids = [ids[at] for at in (-likeness).argsort(kind="stable") if likeness[at]]
+    if task is not None:
+        _require_task(db, task)
+        of_task = {id for (id,) in db.execute(f"SELECT idea FROM sources WHERE {_OF_TASK}", (task,))}
+        ids = [id for id in ids if id in of_task]
+    return ids
 
 
-def _forget(db: sqlite3.Connection, ids: Collection[int], task: str | None) -> list[Row]:
-    """A task takes along the ideas that it worded, and all that it added to the others and to the gate."""
-    if strays := [id for id in ids if (id,) not in db.execute("SELECT id FROM ideas WHERE id = ?", (str(id),))]:
-        raise BadInput(f"the memory has no idea {strays[0]!r}; nothing was forgotten")
-    doomed = sorted({*ids, *(() if task is None else _of_task(db, task, "SELECT id FROM ideas"))})
-    rows = [_row(db, id) for id in doomed]
-    db.executemany("DELETE FROM ideas WHERE id = ?", [(id,) for id in doomed])
-    for table in ("sources", "uses", "gates"):
-        db.execute(f"DELETE FROM {table} WHERE task IN (SELECT id FROM tasks WHERE name = ?)", (task,))
-    db.execute("DELETE FROM tasks WHERE name = ?", (task,))
-    return rows
+def _forget(db: sqlite3.Connection, ids: Collection[int], task: str | None) -> list[Card]:
+    for id in ids:
+        # It is passed as text, since SQLite takes no integer beyond 64 bits.
+        if (id,) not in db.execute("SELECT id FROM ideas WHERE id = ?", (str(id),)):
+            raise BadInput(f"the memory has no idea {id!r}; nothing was forgotten")
+    doomed = set(ids)
+    if task is not None:
+        _require_task(db, task)
+        doomed.update(id for (id,) in db.execute(f"SELECT id FROM ideas WHERE {_OF_TASK}", (task,)))
+    cards = [_card(db, id) for id in sorted(doomed)]
+    db.executemany("DELETE FROM ideas WHERE id = ?", [(card["id"],) for card in cards])
+    if task is not None:
+        for table in ("sources", "uses", "gates"):
+            db.execute(f"DELETE FROM {table} WHERE {_OF_TASK}", (task,))
+        db.execute("DELETE FROM tasks WHERE name = ?", (task,))
+    return cards
 
 
-def _row(db: sqlite3.Connection, id: int) -> Row:
+def _require_task(db: sqlite3.Connection, task: str) -> None:
+    names = [name for (name,) in db.execute("SELECT DISTINCT name FROM tasks")]
+    if task not in names:
+        raise BadInput(f"the memory has no task {task!r}{suggestion(task, names)}")
+
+
+def _card(db: sqlite3.Connection, id: int) -> Card:
     kind, text = db.execute("SELECT kind, text FROM ideas WHERE id = ?", (id,)).fetchone()
     uses, gain = db.execute("SELECT total(count), total(gain) FROM uses WHERE idea = ?", (id,)).fetchone()
-    query = f"SELECT name, {', '.join(_ORIGIN[1:])} FROM sources JOIN tasks ON task = id WHERE idea = ? ORDER BY date"
-    sources = [dict(zip(_ORIGIN, row, strict=True)) for row in db.execute(query, (id,))]
     credit = gain / uses if uses else None
-    return {"id": id, "kind": kind, "text": text, "uses": int(uses), "credit": credit, "sources": sources}
+    return {"id": id, "kind": kind, "text": text, "uses": int(uses), "credit": credit, "sources": _sources(db, id)}
+
+
+def _sources(db: sqlite3.Connection, id: int) -> list[CardSource]:
+    query = """
+        SELECT name, role, folder, program, parent, gain, change, model, date FROM sources JOIN tasks ON task = id
+        WHERE idea = ? ORDER BY date
+    """
+    return [
+        CardSource(
+            task=task,
+            role=role,
+            folder=folder,
+            program=program,
+            parent=parent,
+            gain=gain,
+            change=change,
+            model=model,
+            date=date,
+        )
+        for task, role, folder, program, parent, gain, change, model, date in db.execute(query, (id,))
+    ]

@@ -14,14 +14,22 @@ from coevo.records import Equilibrium
 
 
 def solve(payoff: PathLike | ArrayLike) -> Equilibrium:
-    """The leximin equilibrium of a CSV file or a matrix. Rows are policies and maximise; columns are environments."""
-    rows, columns = None, None
+    """The leximin equilibrium of a zero-sum game, given as a CSV file or a matrix.
+
+    Args:
+        payoff: The rows' payoffs, which the rows maximise and the columns minimise.
+
+    Raises:
+        BadInput: It is not a table of finite numbers, or is too large.
+    """
+    rows = None
+    columns = None
     if isinstance(payoff, str | os.PathLike):
         payoff, rows, columns = read_table(Path(payoff))
     try:
         matrix = np.array(payoff, np.float64)
     except (TypeError, ValueError):
-        matrix = np.zeros(0)
+        matrix = np.zeros(0)  # which is refused below
     if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
         raise BadInput("a payoff matrix must be a table of finite numbers, with rows of one length")
     check_size(*matrix.shape)

@@ -7,9 +7,9 @@ from pathlib import Path
 from coevo.config.arguments import PathLike
 from coevo.errors import BadInput
 from coevo.models import credentials
-from coevo.runs import record as records
-from coevo.runs import trust as _trust
+from coevo.runs.replay_record import load_record
 from coevo.runs.run import Run
+from coevo.runs.trust import forget, remember
 
 
 def trust(target: PathLike | Run, *, key: str | Sequence[str] = (), revoke: bool = False) -> str:
@@ -26,11 +26,11 @@ def trust(target: PathLike | Run, *, key: str | Sequence[str] = (), revoke: bool
         return _trust_server(name, variables or ["OPENAI_API_KEY"], revoke)
     if variables:
         raise BadInput(f"--key goes with a server's address, such as https://example.org, and not with {name}")
-    facts = Run(name).stored.facts if Path(name).is_dir() else records.load(Path(name))
+    facts = Run(name).stored.facts if Path(name).is_dir() else load_record(Path(name))
     if revoke:
-        _trust.forget(facts)
+        forget(facts)
         return f"{name} is no longer trusted."
-    _trust.remember(facts, surely=True)
+    remember(facts, surely=True)
     return f"{name} is trusted: its evaluator and plug-ins may run with all your rights."
 
 
@@ -42,4 +42,5 @@ def _trust_server(address: str, variables: list[str], revoke: bool) -> str:
             credentials.revoke(address, variable)
         else:
             credentials.approve(address, variable, surely=True)
-    return f"{credentials.origin(address)} may {'no longer ' * revoke}be sent {' and '.join(variables)}."
+    may = "may no longer" if revoke else "may"
+    return f"{credentials.origin(address)} {may} be sent {' and '.join(variables)}."

@@ -1,10 +1,6 @@
-"""What a run says and stores about itself as it begins."""
+"""What a run says about itself as it begins."""
 
 import math
-import platform
-from contextlib import suppress
-from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,68 +8,100 @@ from coevo.config.settings import AnySettings, GameSettings, StudySettings, Task
 from coevo.runs.plans import Plan
 from coevo.search.hooks import with_all_hooks
 
-_PACKAGES = (
-    "coevo numpy scipy pymoo moocore nashpy gymnasium minigrid highway-env mujoco openai pygments pycparser nono-py"
-)
+Searching = GameSettings | TaskSettings
 
 
-@cache
-def packages() -> dict[str, str]:
-    """The versions that a result may depend on."""
-    found = {"python": platform.python_version()}
-    for name in _PACKAGES.split():
-        with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found
+def announcement(name: str, settings: AnySettings, folder: Path | None, plan: Plan) -> str:
+    """A line that says what will be done, followed by any warnings and the plan's notes.
+
+    Args:
+        name: The experiment's.
+        settings: The experiment's.
+        folder: Where the run is written. A dry run has none.
+        plan: The experiment's.
+    """
+    if isinstance(settings, StudySettings):
+        headline = f"{name}: {settings.describe()} (no LLM)"
+    else:
+        clauses = [f"{name} {_size(settings, plan)} {_proposer(settings)}"]
+        clauses += filter(None, [_repairs(settings), _methods(settings, plan), _budget(settings)])
+        headline = ", ".join(clauses)
+    headline += f". Writing to {folder}" if folder else "."
+    return "\n".join([headline, *_warnings(settings, plan), *plan.notes])
 
 
-def extra_calls(settings: AnySettings, work: Plan) -> int:
-    """The most calls that the methods add."""
+def methods_calls(settings: AnySettings, plan: Plan) -> int:
+    """The most model calls that the plan's methods add to those of its proposals."""
     count = 0
-    for method, named in with_all_hooks(work.methods):
-        planned = [search.planned for role, search in settings.searches() if role == named.setup.role]
-        a_generation = 1 if named.setup.search.strategy == "memetic" else named.setup.search.offspring
-        count += method.most_calls(sum(planned), sum(math.ceil(proposals / a_generation) for proposals in planned))
+    for method, named in with_all_hooks(plan.methods):
+        proposals = [search.planned for role, search in settings.searches() if role == named.setup.role]
+        per_generation = 1 if named.setup.search.strategy == "memetic" else named.setup.search.offspring
+        generations = [math.ceil(planned / per_generation) for planned in proposals]
+        count += method.most_calls(sum(proposals), sum(generations))
     return count
 
 
-def announcement(name: str, settings: AnySettings, folder: Path | None, work: Plan) -> str:
-    if isinstance(settings, StudySettings):
-        text = f"{name}: {settings.describe()} (no LLM)"
-    else:
-        text = name + _search(settings, work)
-    text += f". Writing to {folder}" if folder else "."
-    if lacking := [name for name in ("files", "network", "processes", "memory") if not work.protections[name]]:
-        text += f"\nWarning: generated code is not confined in its use of {', '.join(lacking)}."
-    if not work.protections["imports"]:
-        text += "\nThis system has no Landlock, so programs can open no file, and import only preloaded modules."
-    if isinstance(settings, TaskSettings) and not settings.task.isolate:
-        text += "\nWith task.isolate = false the evaluator shares its process, so your machine is protected, "
-        text += "but a candidate could forge its own score."
-    return "\n".join([text, *work.notes])
-
-
-def _search(settings: GameSettings | TaskSettings, work: Plan) -> str:
+def _size(settings: Searching, plan: Plan) -> str:
+    proposals = _counted(plan.proposals, "proposal")
     if isinstance(settings, GameSettings):
-        text = f" ({settings.game.method}): {settings.game.rounds} round{'s' * (settings.game.rounds != 1)},"
-    else:
-        text = f" ({', '.join(f'{name} {way}' for name, way in settings.task.objectives.items())}):"
-    text += f" {work.proposals:,} proposal{'s' * (work.proposals != 1)}"
+        return f"({settings.game.method}): {_counted(settings.game.rounds, 'round')}, {proposals}"
+    objectives = ", ".join(f"{name} {direction}" for name, direction in settings.task.objectives.items())
+    return f"({objectives}): {proposals}"
+
+
+def _proposer(settings: Searching) -> str:
     if settings.model.offline:
-        text += " by offline search (no LLM)"
-    else:
-        repairs = max((search.repairs * (search.proposals is None) for _, search in settings.searches()), default=0)
-        text += " in manual mode" if settings.model.label() == "manual" else f" from {settings.model.label()}"
-        places = {urlsplit(model.base_url).hostname for model, _ in settings.model.members() if model.base_url}
-        text += f" at {', '.join(sorted(map(str, places)))}" if places else ""
-        text += f", each with up to {repairs} more to repair it" if repairs else ""
-    if names := dict.fromkeys(method.name for method in work.methods):
-        extra = 0 if settings.model.offline else extra_calls(settings, work)
-        text += f", with {', '.join(names)}" + f" (about {extra:,} further calls at most)" * bool(extra)
-    limits = {
-        unit: limit
-        for unit, limit in settings.budget
-        if limit is not None and (unit == "minutes" or not settings.model.offline)
-    }
-    text += f", within a budget of {', '.join(f'{limit:,} {unit}' for unit, limit in limits.items())}" if limits else ""
+        return "by offline search (no LLM)"
+    label = settings.model.label()
+    text = "in manual mode" if label == "manual" else f"from {label}"
+    hosts = {str(urlsplit(model.base_url).hostname) for model, _ in settings.model.members() if model.base_url}
+    if hosts:
+        text += f" at {', '.join(sorted(hosts))}"
     return text
+
+
+def _repairs(settings: Searching) -> str | None:
+    """Where `search.proposals` is set, it counts the repairs too."""
+    repairs = max((search.repairs for _, search in settings.searches() if search.proposals is None), default=0)
+    if settings.model.offline or not repairs:
+        return None
+    return f"each with up to {repairs} more to repair it"
+
+
+def _methods(settings: Searching, plan: Plan) -> str | None:
+    names = dict.fromkeys(method.name for method in plan.methods)
+    if not names:
+        return None
+    text = f"with {', '.join(names)}"
+    calls = 0 if settings.model.offline else methods_calls(settings, plan)
+    if calls:
+        text += f" (about {calls:,} further calls at most)"
+    return text
+
+
+def _budget(settings: Searching) -> str | None:
+    limits = []
+    for unit, limit in settings.budget:
+        applies = unit == "minutes" or not settings.model.offline
+        if applies and limit is not None:
+            limits.append(f"{limit:,} {unit}")
+    return f"within a budget of {', '.join(limits)}" if limits else None
+
+
+def _warnings(settings: AnySettings, plan: Plan) -> list[str]:
+    warnings = []
+    unconfined = [name for name in ("files", "network", "processes", "memory") if not plan.protections[name]]
+    if unconfined:
+        warnings.append(f"Warning: generated code is not confined in its use of {', '.join(unconfined)}.")
+    if not plan.protections["imports"]:
+        warnings.append("This system has no Landlock, so programs can open no file, and import only preloaded modules.")
+    if isinstance(settings, TaskSettings) and not settings.task.isolate:
+        warnings.append(
+            "With task.isolate = false the evaluator shares its process, so your machine is protected, "
+            "but a candidate could forge its own score."
+        )
+    return warnings
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,47 +1,33 @@
-"""A program with its scores and lineage, as an archive whose bytes depend on nothing else."""
+"""A capsule: a program with its scores and lineage, as an archive whose bytes depend on nothing else."""
 
 import hashlib
 import io
 import json
 import re
 import tarfile
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 from coevo.config.copies import is_plain
-from coevo.config.settings import side_tables
 from coevo.errors import BadInput
-from coevo.records import Row
+from coevo.records import ProgramResult, Row
+from coevo.runs.program_files import files_of
 from coevo.runs.run import Run
-from coevo.tasks.seeds import Seed
 
-FORMAT, VERSION = "coevo capsule", 1
-
-
-def seed_of(settings: Row) -> tuple[str | None, list[str]]:
-    """The path of the seed, or of a game's seed policy; and the patterns of its files that cannot change."""
-    if "game" in settings:
-        return side_tables(settings)[0]["seed"], settings["game"]["options"].get("fixed", [])
-    return settings.get("task", {}).get("seed"), settings.get("task", {}).get("fixed", [])
+FORMAT = "coevo capsule"
+VERSION = 1
 
 
-def contents(run: Run, id: str) -> dict[str, bytes]:
-    """A program's files; of a folder, also those that cannot change."""
-    files = {name: text.encode() for name, text in run.stored.programs[id].files.items()}
-    folder, slash, _ = next(iter(files), "").partition("/")
-    if slash:
-        path, patterns = seed_of(run.stored.runnable_settings.model_dump())
-        fixed = Seed.read(Path(path or ""), "the seed", patterns).fixed
-        files |= {f"{folder}/{name}": Path(original).read_bytes() for name, original in fixed.items()}
-    return files
+def capsule_of(run: Run, id: str) -> bytes:
+    """The capsule of the program `id`. It holds no date, owner or path of this machine.
 
-
-def packed(run: Run, id: str) -> bytes:
-    """A plain tar file, since compressors differ between versions. It holds no date, owner or path of this machine."""
-    if not (row := run.program(id))["valid"]:
-        raise BadInput(f"{id} is not valid: {row['reason']}")
-    files = {f"program/{name}": data for name, data in sorted(contents(run, id).items())}
-    models = {call["program"]: call["model"] for call in run.calls if not call["method"] and call["n"] >= 0}
+    Raises:
+        BadInput: The run has no such program, or it is not valid.
+    """
+    program = run.program(id)
+    if not program["valid"]:
+        raise BadInput(f"{id} is not valid: {program['reason']}")
+    files = {f"program/{name}": data for name, data in sorted(files_of(run.stored, id).items())}
     about = {
         "format": FORMAT,
         "version": VERSION,
@@ -49,50 +35,79 @@ def packed(run: Run, id: str) -> bytes:
         "program": id,
         "written_by": run.stored.settings.model.author,
         "files": {name: _sha256(data) for name, data in files.items()},
-        "scores": {"directions": run.objectives[row["role"]], "search": row["objectives"], **_retests(run, id)},
-        "lineage": [
-            {key: own[key] for key in ("id", "parents", "operator", "objectives")}
-            | {"model": models.get(own["id"]), "sha256": _sha256(own["source"].encode())}
-            for own in _ancestors(run, id)
-        ],
-        "settings": _placeless({key: value for key, value in run.settings.items() if key != "output"}),
+        "scores": {"directions": run.objectives[program["role"]], "search": program["objectives"], **_retests(run, id)},
+        "lineage": _lineage(run, id),
+        "settings": _without_places({key: value for key, value in run.settings.items() if key != "output"}),
         "experiment_files": {name: digest for name, digest in run.files.items() if is_plain(name)},
         "packages": run.stored.facts["packages"],
     }
     text = json.dumps(about, indent=1, sort_keys=True, allow_nan=False) + "\n"
-    with tarfile.open(fileobj=(whole := io.BytesIO()), mode="w", format=tarfile.PAX_FORMAT) as archive:
-        for name, data in {"capsule.json": text.encode(), **files}.items():
+    return _tar({"capsule.json": text.encode(), **files})
+
+
+def _tar(files: Mapping[str, bytes]) -> bytes:
+    """It is not compressed, since compressors differ between versions."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
+        for name, data in files.items():
             entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = len(data), 0o755 if data.startswith(b"#!") else 0o644
+            entry.size = len(data)
+            entry.mode = 0o755 if data.startswith(b"#!") else 0o644
             archive.addfile(entry, io.BytesIO(data))
-    return whole.getvalue()
+    return buffer.getvalue()
 
 
 def _retests(run: Run, id: str) -> Row:
-    """Its rows in the final tables, and the seed's to compare them with."""
+    """The program's rows in the final tables, and the seed's to compare them with."""
     if run.history:
-        labels = {"seed", *(name for name, weights in run.mixtures().items() if weights.get(id) == 1)}
-        return {"held_out": [row for row in run.held_out if row["policy"] in labels]}
-    tables = {"fresh": run.fresh, "held_out": run.held_out}
-    return {name: [row for row in rows if row["program"] in (id, "program-seed")] for name, rows in tables.items()}
+        it_alone = [name for name, weights in run.mixtures().items() if weights.get(id) == 1]
+        return {"held_out": [row for row in run.held_out if row["policy"] in ("seed", *it_alone)]}
+    wanted = (id, "program-seed")
+    return {
+        "fresh": [row for row in run.fresh if row["program"] in wanted],
+        "held_out": [row for row in run.held_out if row["program"] in wanted],
+    }
 
 
-def _ancestors(run: Run, id: str) -> list[Row]:
-    found, pending = set(), [id]
+def _lineage(run: Run, id: str) -> list[Row]:
+    authors = {call["program"]: call["model"] for call in run.calls if not call["method"] and call["n"] >= 0}
+    return [
+        {
+            "id": program["id"],
+            "parents": program["parents"],
+            "operator": program["operator"],
+            "objectives": program["objectives"],
+            "model": authors.get(program["id"]),
+            "sha256": _sha256(program["source"].encode()),
+        }
+        for program in _with_ancestors(run, id)
+    ]
+
+
+def _with_ancestors(run: Run, id: str) -> list[ProgramResult]:
+    found = set()
+    pending = [id]
     while pending:
-        if (own := pending.pop()) not in found:
-            found.add(own)
-            pending += run.program(own)["parents"]
-    return [row for row in run.programs if row["id"] in found]
+        current = pending.pop()
+        if current not in found:
+            found.add(current)
+            pending += run.program(current)["parents"]
+    return [program for program in run.programs if program["id"] in found]
 
 
-def _placeless(value: Any) -> Any:
+def _without_places(value: Any) -> Any:
+    """Settings without servers' addresses, and with only the last part of each absolute path."""
     if isinstance(value, dict):
-        kept = {key: item for key, item in value.items() if key not in ("base_url", "key_variable")}
-        return {_placeless(key): item if key == "description" else _placeless(item) for key, item in kept.items()}
+        return {
+            _without_places(key): item if key == "description" else _without_places(item)
+            for key, item in value.items()
+            if key not in ("base_url", "key_variable")
+        }
     if isinstance(value, list):
-        return list(map(_placeless, value))
-    return re.sub(r"^(local:)?/.*/", r"\1", value) if isinstance(value, str) else value
+        return [_without_places(item) for item in value]
+    if isinstance(value, str):
+        return re.sub(r"^(local:)?/.*/", r"\1", value)
+    return value
 
 
 def _sha256(data: bytes) -> str:

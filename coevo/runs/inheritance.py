@@ -1,44 +1,64 @@
 """`--from RUN`: an earlier run's front as starting programs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from coevo.config.arguments import PathLike
 from coevo.config.settings import AnySettings, GameSettings, StudySettings
 from coevo.errors import BadInput
-from coevo.records import INHERITED, Program, Row, Score, Slot
+from coevo.records import INHERITED, Origin, Program, Role, Row, Score, Slot
 from coevo.runs.run import Run, open
 
 
-def inherit(earlier: PathLike | Run, settings: AnySettings) -> tuple[list[Row], dict[str, Row]]:
-    """The programs, and by their new ids where each came from."""
+def inherit(earlier: PathLike | Run, settings: AnySettings) -> tuple[list[Row], dict[str, Origin]]:
+    """What a new run with these settings takes from an earlier one.
+
+    Returns:
+        The facts `inherited`, with each program's role and source; and `origins`, by the programs' new ids.
+
+    Raises:
+        BadInput: The earlier run is of another kind or has no front, or the new one has no population to add to.
+    """
     if isinstance(settings, StudySettings):
         raise BadInput(f"--from takes programs into a search, and a [{settings.kind}] has none")
     run = open(earlier)
-    theirs, ours = _kind(run.stored.settings), _kind(settings)
+    _require_fitting(run, settings)
+    inherited = []
+    origins = {}
+    for index, program in enumerate(run.front):
+        inherited.append({"role": program["role"], "source": program["source"]})
+        origins[_slot(program["role"], index).id] = Origin(
+            run=str(run.path.resolve()),
+            program=program["id"],
+            objectives=program["objectives"],
+            origin=program["origin"],
+        )
+    return inherited, origins
+
+
+def inherited_programs(inherited: Sequence[Row]) -> list[Program]:
+    """The fact `inherited`, as programs that are yet to be measured."""
+    return [
+        Program(_slot(row["role"], index), {"": row["source"]}, (), INHERITED, Score())
+        for index, row in enumerate(inherited)
+    ]
+
+
+def _slot(role: Role, index: int) -> Slot:
+    return Slot(round=1, role=role, generation=0, index=index)
+
+
+def _require_fitting(run: Run, settings: AnySettings) -> None:
+    theirs = _kind(run.stored.settings)
+    ours = _kind(settings)
     if theirs != ours:
         raise BadInput(f"--from: the run in {run.path} is {theirs}, and this experiment is {ours}")
-    if isinstance(settings, GameSettings) and any(
-        settings.game.side(role).parents != "population" for role in settings.game.sides
-    ):
-        raise BadInput('--from adds to a population, so both sides need parents = "population"')
+    if isinstance(settings, GameSettings):
+        for side in settings.game.sides:
+            if settings.game.side(side).parents != "population":
+                raise BadInput('--from adds to a population, so both sides need parents = "population"')
     if not run.front:
         raise BadInput(f"--from: the run in {run.path} has no front yet")
-    programs, origins = [], {}
-    for index, row in enumerate(run.front):
-        slot = Slot(1, row["role"], 0, index)
-        programs.append({"role": row["role"], "source": row["source"]})
-        origins[slot.id] = {
-            "run": str(run.path.resolve()),
-            "program": row["id"],
-            **{key: row[key] for key in ("objectives", "origin")},
-        }
-    return programs, origins
-
-
-def restore(rows: list[Row]) -> list[Program]:
-    return [
-        Program(Slot(1, row["role"], 0, at), {"": row["source"]}, (), INHERITED, Score()) for at, row in enumerate(rows)
-    ]
 
 
 def _kind(settings: AnySettings) -> str:

@@ -1,13 +1,11 @@
-"""The one writer of a run."""
+"""Writing a run's store. docs/run-format.md describes its tables."""
 
 import contextlib
-import fcntl
 import io
 import json
 import os
 import sqlite3
 import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
 from pathlib import Path
@@ -18,11 +16,12 @@ import psutil
 from numpy.typing import NDArray
 
 from coevo.errors import BadInput, RunFailed
-from coevo.records import GameResult, Program, Reply, Request, Row, Score
+from coevo.records import GameResult, Program, Reply, Request, Role, Row, Score
 from coevo.runs.format import APPLICATION_ID, FILE_NAME, VERSION, stored_cause, stored_metrics
+from coevo.runs.lock import lock_for_writing
 
 DRAFT = f"{FILE_NAME}.new"  # a folder that holds this was killed before its run began
-_NETWORKED = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "afs", "panfs", "9p", "fuse")
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "afs", "panfs", "9p", "fuse")
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {VERSION};
@@ -52,35 +51,33 @@ COMMIT;
 
 
 class Store:
-    """It holds the run's lock from the start, and writes once it is created or reopened. Any thread may call it."""
+    """The one writer of a run. It holds the run's lock until it is closed, and any thread may call it.
+
+    It can write within `creating`, and after that or `reopen`. A failure to write raises RunFailed. Each method is one
+    transaction, and replaces any rows with the same keys, since a resumed run stores some things again.
+
+    Args:
+        folder: The run's, which is made if need be.
+
+    Raises:
+        BadInput: The folder cannot be made, or another process is writing to it.
+        RunFailed: The folder cannot be locked.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._handle = os.open(folder, os.O_RDONLY)
-        except OSError as error:
-            raise BadInput(f"cannot write a run to {folder}: {error.strerror}") from None
-        self._lock, self._db = threading.Lock(), sqlite3.connect(":memory:", check_same_thread=False)
-        for patience in reversed(range(20)):  # a reader holds the lock for an instant
-            try:
-                fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)  # until this process ends, however it ends
-                return
-            except BlockingIOError:
-                time.sleep(0.05 * bool(patience))
-            except OSError:  # not every file system has locks
-                return
-        self.close()
-        raise BadInput(f"another process is writing to the run in {folder}; wait for it to end, or stop it")
+        self._folder_lock = lock_for_writing(folder)
+        self._thread_lock = threading.Lock()
+        self._db = sqlite3.connect(":memory:", check_same_thread=False)  # until a file is opened
 
     @contextlib.contextmanager
     def creating(self) -> Iterator[None]:
-        """What is written inside appears all at once, so that whatever exists can be resumed."""
+        """Begin a new run. What the block writes appears all at once, so that whatever exists can be resumed."""
         if (self.folder / FILE_NAME).exists():
             raise BadInput(f"{self.folder} already holds a run")
         for leftover in self.folder.glob(f"{DRAFT}*"):
             leftover.unlink()
-        self._open(DRAFT, "OFF")
+        self._open(DRAFT, journal_mode="OFF")
         with self._writing():
             self._db.executescript(_SCHEMA)
         yield
@@ -89,57 +86,59 @@ class Store:
         self.reopen()
 
     def reopen(self) -> None:
+        """Go on writing to the run that is in the folder."""
         # Write-ahead logging needs memory that is shared between all who open the file.
-        place = self.folder.resolve()
-        mounts = [mount for mount in psutil.disk_partitions(all=True) if place.is_relative_to(mount.mountpoint)]
-        kind = max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else ""
-        self._open(FILE_NAME, "DELETE" if kind.startswith(_NETWORKED) else "WAL")
+        self._open(FILE_NAME, journal_mode="DELETE" if _is_on_the_network(self.folder) else "WAL")
 
     def set(self, **facts: object) -> None:
+        """Store JSON data by key."""
         with self._writing():
             self._put("facts", [(key, _json(value)) for key, value in facts.items()])
 
     def add_programs(self, programs: Sequence[Program], round: int) -> None:
-        """Programs with their scores in `round`. One that is carried over only gains a score."""
-        rows = [(p.id, *vars(p.slot).values(), p.operator, _json(p.parents), _json(p.files)) for p in programs]
-        scores = [
-            (p.id, round, _json(s.objectives), _json(s.standing), s.feedback, s.reason, s.violation, _details(s))
-            for p in programs
-            for s in [p.score]
-        ]
+        """Store programs with their scores in `round`. One that is carried over only gains a score."""
+        program_rows = [_program_row(program) for program in programs]
+        score_rows = [_score_row(program.id, round, program.score) for program in programs]
         with self._writing():
-            self._put("programs", rows)
-            self._put("scores", scores)
+            self._put("programs", program_rows)
+            self._put("scores", score_rows)
 
     def add_call(self, request: Request, reply: Reply) -> None:
+        """Store a model call."""
         self._insert("calls", *request.key, request.prompt, request.temperature, *astuple(reply))
 
-    def add_generation(self, round: int, role: str, generation: int, notes: Row) -> None:
+    def add_generation(self, round: int, role: Role, generation: int, notes: Row) -> None:
+        """Store what a search has noted about one generation."""
         self._insert("generations", round, role, generation, _json(notes))
 
-    def add_cell(self, key: str, policy: str, environment: str, success: float, steps: int, losses: Row) -> None:
-        self._insert("cells", key, policy, environment, success, steps, _json(losses))
+    def add_cell(self, key: str, row: str, column: str, payoff: float, steps: int, losses: Row) -> None:
+        """Store the mean payoff between two programs, given by their ids, with the lost episodes by reason."""
+        self._insert("cells", key, row, column, payoff, steps, _json(losses))
 
-    def add_pictures(self, program: str, pictures: Iterable[NDArray[np.uint8]]) -> None:
-        np.savez_compressed(data := io.BytesIO(), *pictures)
-        self._insert("pictures", program, data.getvalue())
+    def add_pictures(self, id: str, pictures: Iterable[NDArray[np.uint8]]) -> None:
+        """Store a program's RGB pictures."""
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, *pictures)
+        self._insert("pictures", id, buffer.getvalue())
 
-    def add_equilibrium(self, step: int, game: GameResult) -> None:
-        self._insert("equilibria", step, _json(game))
+    def add_equilibrium(self, move: int, game: GameResult) -> None:
+        """Store the game after a move. Moves count from 0."""
+        self._insert("equilibria", move, _json(game))
 
     def close(self) -> None:
-        with self._lock:
+        """Close the file, and release the lock."""
+        with self._thread_lock:
             # At rest a run is one file, readable in a read-only folder. With a reader attached it stays in WAL mode.
             with contextlib.suppress(sqlite3.Error):
                 self._db.executescript("PRAGMA busy_timeout = 200; PRAGMA journal_mode = DELETE")
             self._db.close()
-            os.close(self._handle)
+            os.close(self._folder_lock)
 
-    def _open(self, name: str, journal: str) -> None:
+    def _open(self, name: str, journal_mode: str) -> None:
         try:
             self._db.close()
             self._db = sqlite3.connect(self.folder / name, timeout=60, check_same_thread=False)
-            self._db.executescript(f"PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL")
+            self._db.executescript(f"PRAGMA journal_mode = {journal_mode}; PRAGMA synchronous = NORMAL")
             self._db.execute("PRAGMA secure_delete = FAST")  # a replaced value may have held a key
         except sqlite3.Error as error:
             raise RunFailed(f"cannot write to the run: {error}") from error
@@ -150,18 +149,42 @@ class Store:
 
     def _put(self, table: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
-            self._db.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            placeholders = ", ".join("?" for _ in rows[0])
+            self._db.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({placeholders})", rows)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         try:
-            with self._lock, self._db:
+            with self._thread_lock, self._db:
                 yield
         except sqlite3.DatabaseError as error:
             raise RunFailed(f"cannot write to the run: {error}; is the disk full?") from error
 
 
+def _is_on_the_network(folder: Path) -> bool:
+    path = folder.resolve()
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
+    if not mounts:
+        return False
+    # Of several mounts at one point, the last hides the others.
+    innermost = max(reversed(mounts), key=lambda mount: len(mount.mountpoint))
+    return innermost.fstype.startswith(_NETWORK_FILE_SYSTEMS)
+
+
+def _program_row(program: Program) -> tuple[object, ...]:
+    slot = program.slot
+    place = (slot.round, slot.role, slot.generation, slot.index, slot.attempt)
+    return (program.id, *place, program.operator, _json(program.parents), _json(program.files))
+
+
+def _score_row(id: str, round: int, score: Score) -> tuple[object, ...]:
+    objectives = _json(score.objectives)
+    standing = _json(score.standing)
+    return (id, round, objectives, standing, score.feedback, score.reason, score.violation, _details(score))
+
+
 def _details(score: Score) -> str:
+    """The fields that have no column, as far as they are not empty."""
     details = {name: getattr(score, name) for name in ("final", "log", "features", "artifacts", "resources")}
     details["metrics"] = stored_metrics(score)
     return _json({name: value for name, value in details.items() if value} | stored_cause(score))

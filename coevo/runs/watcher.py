@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from coevo.config import copies as _copies
+from coevo.config import copies
 from coevo.errors import RunFailed
 from coevo.records import Row
 from coevo.sandbox import inputs
@@ -20,120 +20,162 @@ T = TypeVar("T")
 
 @dataclass
 class Seen:
-    """What the jobs have used so far."""
+    """What the jobs have used so far.
 
-    hashes: dict[Path, str] = field(default_factory=dict)  # of what they read, as it first was
-    outputs: set[Path] = field(default_factory=set)  # the evaluator's own, which may change
-    listings: dict[Path, list[str]] = field(default_factory=dict)  # the folders that they looked through
+    Attributes:
+        hashes: Of the files that they have read, as each first was.
+        outputs: The files that the evaluator has written, which may change.
+        listings: The names in each folder that they have listed.
+    """
+
+    hashes: dict[Path, str] = field(default_factory=dict)
+    outputs: set[Path] = field(default_factory=set)
+    listings: dict[Path, list[str]] = field(default_factory=dict)
+
+    def sizes(self) -> tuple[int, int, int]:
+        """Nothing is ever removed, so these tell whether anything has been added."""
+        return len(self.hashes), len(self.outputs), len(self.listings)
 
 
 @dataclass
 class _Held:
-    """A result that waits for the jobs that ran beside it: one of them may own up to the change."""
+    """A job's result that is not given out yet, since a job that ran beside it may turn out to have written a file.
 
-    future: "Future[Any]"
+    Attributes:
+        future: What the caller holds.
+        result: The job's.
+        changed: The files that it read, and that are not as they were.
+        waits_for: The jobs that were running when it ended.
+    """
+
+    future: Future[Any]
     result: object
-    suspects: list[Path]
-    others: set["Future[Any]"]
+    changed: list[Path]
+    waits_for: set[Future[Any]]
 
 
 class Watcher:
-    """A pool whose job fails if a file that it read has changed. Below `root` only the evaluator can change one."""
+    """A `Pool` whose job fails with RunFailed if a file that it read has changed, unless the evaluator wrote that.
+
+    Args:
+        pool: Does the jobs.
+        settings: The experiment's, which tell the folders and files to watch.
+        root: If the run works on its copies, the folder below which they are. Only the evaluator can change those.
+    """
 
     def __init__(self, pool: Pool, settings: Row, root: Path | None) -> None:
-        self.homes = _copies.homes(settings)
-        self._pool, self._root, self._granted = pool, root, _copies.granted(settings)
-        self._seen, self._stamps = Seen(), dict[Path, tuple[int, ...]]()
+        self._pool = pool
+        self._root = root
+        self._homes = copies.homes(settings)  # the folders of the user's code
+        self._granted = copies.granted(settings)  # the files that programs may read, which no worker sees them do
+        self._seen = Seen()
+        self._stamps: dict[Path, tuple[int, ...]] = {}  # each file's times and size when its hash last held
         self._report: Callable[[Seen], None] = lambda _: None
         self._running: set[Future[Any]] = set()
         self._held: list[_Held] = []
         self._lock = threading.RLock()
 
     def expect(self, hashes: Mapping[Path, str]) -> None:
+        """Hold these files to these hashes, whatever the jobs have seen so far."""
         with self._lock:
             for path, digest in hashes.items():
-                if self._seen.hashes.setdefault(path, digest) != digest:
-                    self._seen.hashes[path], self._stamps[path] = digest, ()
+                if self._seen.hashes.get(path, digest) != digest:
+                    self._stamps[path] = ()  # so that it is hashed again
+                self._seen.hashes[path] = digest
 
     def report_to(self, report: Callable[[Seen], None]) -> None:
-        """It is called now, and whenever there is more, before the job's result is given out."""
+        """Call `report` now, and whenever a job has used something new, before that job's result is given out."""
         with self._lock:
             self._report = report
             report(self._seen)
 
-    def submit(self, function: Callable[..., T], *arguments: object) -> "Future[T]":
-        if not (self.homes or self._granted):
+    def submit(self, function: Callable[..., T], *arguments: object) -> Future[T]:
+        """Start a job, and note the files that it uses."""
+        if not (self._homes or self._granted):
             return self._pool.submit(function, *arguments)
-        ours: Future[T] = Future()
+        checked: Future[T] = Future()
         with self._lock:
-            job = self._pool.submit(inputs.noting, self.homes, function, *arguments)
+            job = self._pool.submit(inputs.noting, self._homes, function, *arguments)
             self._running.add(job)
-        job.add_done_callback(partial(self._finish, ours))
-        return ours
+        job.add_done_callback(partial(self._finish, checked))
+        return checked
 
     def warm(self, function: Callable[..., object], *arguments: object) -> None:
+        """Have the workers get ready, as the pool does."""
         self._pool.warm(inputs.listening, function, *arguments)
 
-    def _finish(self, ours: "Future[T]", job: "Future[tuple[T, inputs.Use]]") -> None:
+    def _finish(self, checked: Future[T], job: Future[tuple[T, inputs.Use]]) -> None:
         with self._lock:
             self._running.discard(job)
             try:
                 result, use = job.result()
-                suspects = self._take_in(use)
-                self._held.append(_Held(ours, result, suspects, set(self._running) if suspects else set()))
+                changed = self._note(use)
+                waits_for = set(self._running) if changed else set()
+                self._held.append(_Held(checked, result, changed, waits_for))
             except BaseException as error:  # noqa: BLE001 (raised again where the result is taken)
-                ours.set_exception(error)
-            ready = [held for held in self._held if held.others.isdisjoint(self._running)]
-            self._held = [held for held in self._held if not held.others.isdisjoint(self._running)]
-            for held in ready:
-                if changed := [path for path in held.suspects if path not in self._seen.outputs]:
-                    held.future.set_exception(RunFailed(f"{changed[0]} has changed since the run began"))
-                else:
-                    held.future.set_result(held.result)
+                checked.set_exception(error)
+            self._give_out_results()
 
-    def _take_in(self, use: inputs.Use) -> list[Path]:
-        """Returns the files that are not as they were."""
+    def _give_out_results(self) -> None:
+        ready = [held for held in self._held if held.waits_for.isdisjoint(self._running)]
+        self._held = [held for held in self._held if not held.waits_for.isdisjoint(self._running)]
+        for held in ready:
+            edited = [path for path in held.changed if path not in self._seen.outputs]
+            if edited:
+                held.future.set_exception(RunFailed(f"{edited[0]} has changed since the run began"))
+            else:
+                held.future.set_result(held.result)
+
+    def _note(self, use: inputs.Use) -> list[Path]:
+        """Add what one job has used to what has been seen. Returns the files that it read and that have changed."""
         seen = self._seen
-        before = len(seen.hashes), len(seen.outputs), len(seen.listings)
-        seen.outputs.update(self._here(use.written, use))
-        seen.outputs.update(path for path in self._here(use.fresh, use) if path not in self._stamps)
-        read = [*self._here(use.read, use), *(path for path in self._granted if path in seen.hashes)]
-        suspects = [path for path in read if path not in seen.outputs and self._differs(path)]
-        for folder in set(self._here(use.listed, use)) - seen.listings.keys():
+        sizes_before = seen.sizes()
+        seen.outputs.update(self._local_paths(use.written, use))
+        seen.outputs.update(path for path in self._local_paths(use.fresh, use) if path not in self._stamps)
+        read = self._local_paths(use.read, use) + [path for path in self._granted if path in seen.hashes]
+        changed = [path for path in read if path not in seen.outputs and self._has_changed(path)]
+        for folder in set(self._local_paths(use.listed, use)) - seen.listings.keys():
             with suppress(OSError):
-                seen.listings[folder] = [path.name for path in _copies.companions(folder)][: _copies.MAX_FILES]
+                seen.listings[folder] = [path.name for path in copies.companions(folder)][: copies.MAX_FILES]
         if self._root:
-            seen.outputs.update(path for path in suspects if path.resolve().is_relative_to(self._root))
-        if before != (len(seen.hashes), len(seen.outputs), len(seen.listings)):
+            seen.outputs.update(path for path in changed if path.resolve().is_relative_to(self._root))
+        if seen.sizes() != sizes_before:
             self._report(seen)
-        return suspects if list(use.homes) == self.homes else []  # a cluster's worker has copies of its own
+        return changed if self._is_local(use) else []  # a cluster's worker has copies of its own
 
-    def _differs(self, path: Path) -> bool:
-        """Notes a file that is read for the first time."""
-        hashes = self._seen.hashes
+    def _has_changed(self, path: Path) -> bool:
+        """A file that is read for the first time has not, and its hash is noted."""
         try:
             status = path.stat()
         except OSError:
-            return path in hashes
+            return path in self._seen.hashes
         stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
         if self._stamps.get(path) == stamp:
             return False
-        listed = self._seen.listings.get(path.parent)
-        if listed is not None and path.name not in listed and path not in hashes and len(listed) < _copies.MAX_FILES:
+        if self._is_new_in_a_listed_folder(path):
             return True
-        now = _copies.hash_of(path)
-        if now and hashes.setdefault(path, now) != now:
+        digest = copies.hash_of(path)
+        if digest and self._seen.hashes.setdefault(path, digest) != digest:
             return True
         self._stamps[path] = stamp
         return False
 
-    def _here(self, paths: Iterable[str], use: inputs.Use) -> list[Path]:
+    def _is_new_in_a_listed_folder(self, path: Path) -> bool:
+        names = self._seen.listings.get(path.parent)
+        if names is None or len(names) >= copies.MAX_FILES:  # a listing that was cut short proves nothing
+            return False
+        return path.name not in names and path not in self._seen.hashes
+
+    def _is_local(self, use: inputs.Use) -> bool:
+        return list(use.homes) == self._homes
+
+    def _local_paths(self, paths: Iterable[str], use: inputs.Use) -> list[Path]:
         """A cluster's worker has the files in other folders, and what it reads outside them is not on our disk."""
-        if list(use.homes) == self.homes:
-            return list(map(Path, paths))
-        return [
-            ours / path.relative_to(theirs)
-            for path in map(Path, paths)
-            for theirs, ours in zip(use.homes, map(Path, self.homes), strict=True)
-            if path.is_relative_to(theirs)
-        ]
+        if self._is_local(use):
+            return [Path(path) for path in paths]
+        local = []
+        for path in map(Path, paths):
+            for theirs, ours in zip(use.homes, self._homes, strict=True):
+                if path.is_relative_to(theirs):
+                    local.append(Path(ours, path.relative_to(theirs)))
+        return local

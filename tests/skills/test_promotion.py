@@ -17,7 +17,7 @@ from support import BARE, cli, factor
 import coevo
 from coevo.config.experiment import shipped
 from coevo.records import Score
-from coevo.runs.contest import verdict
+from coevo.runs.verdict import verdict
 from coevo.tasks import versions
 
 MEMORISED = "```\n=== FILE: main.py ===\ndef scale(x):\n    return {1: 3, 2: 6, 3: 9, 4: 12}.get(x, x)\n```"
@@ -65,7 +65,7 @@ def scores(*rows):
 @pytest.mark.parametrize("weights", [{}, {"accuracy": 0.4, "time": 0.3}])
 def test_verdict(champion, better, weights):
     live = scores((0.5, 1), (0.7, 1), (0.6, 1))
-    assert verdict([live, champion], {"accuracy": "max", "time": "min"}, weights, ["time"])["better"] is better
+    assert verdict(live, champion, {"accuracy": "max", "time": "min"}, weights, ["time"]).better is better
 
 
 def test_promotion_keeps_all_else_and_is_undone_step_by_step(run, live):
@@ -116,7 +116,7 @@ def test_live_program_that_sometimes_fails_loses_to_its_equal():
     live = [*scores((0.5, 1), (0.7, 1)), Score(reason="crash")]
     for accuracy, better in ((0.7, True), (0.1, False)):
         champion = scores((accuracy - 0.2, 1), (accuracy, 1), (accuracy, 1))
-        assert verdict([live, champion], {"accuracy": "max"}, {}, ())["better"] is better
+        assert verdict(live, champion, {"accuracy": "max"}, {}, ()).better is better
 
 
 def killed_at(step, action):

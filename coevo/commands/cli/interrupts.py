@@ -10,6 +10,7 @@ _AGAIN_AFTER = 0.25  # seconds
 
 @contextmanager
 def insistent_interrupts() -> Iterator[None]:
+    """Within this block either signal raises KeyboardInterrupt, again and again until that is being handled."""
     signal.signal(signal.SIGTERM, _interrupt)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job goes on ignoring it
         signal.signal(signal.SIGINT, _interrupt)

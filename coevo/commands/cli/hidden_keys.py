@@ -1,10 +1,11 @@
-"""Any process can read another's command line, a confined command too, and a server's address may hold a key."""
+"""Hiding keys in our command line. Any process can read that, a confined one too, and an address may hold a key."""
 
 import contextlib
 import re
 from pathlib import Path
 
 _MAY_HOLD_A_KEY = re.compile(rb"[^\0]*(://|model\.extra|model\.ensemble|model=\s*\{)[^\0]*")
+_ARG_START = 45  # the place of `arg_start` among the fields after the name, in /proc/self/stat; see proc(5)
 
 
 def hide_keys() -> None:
@@ -13,7 +14,7 @@ def hide_keys() -> None:
         shown = Path("/proc/self/cmdline").read_bytes()
         hidden = _MAY_HOLD_A_KEY.sub(lambda argument: b"*" * len(argument[0]), shown)
         if hidden != shown:
-            start = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45])  # arg_start, in proc(5)
+            fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
             with Path("/proc/self/mem").open("r+b", buffering=0) as memory:
-                memory.seek(start)
+                memory.seek(int(fields[_ARG_START]))
                 memory.write(hidden)

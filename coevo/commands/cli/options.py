@@ -1,6 +1,5 @@
-"""What commands share: options, and the way that results are printed."""
+"""The options that several commands share, as decorators."""
 
-import json
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,7 +13,7 @@ sandbox = click.option(
     "--sandbox",
     type=click.Choice(["on", "off"]),
     default="on",
-    callback=lambda _, __, value: value == "on",
+    callback=lambda _context, _option, value: value == "on",
     help="off: run generated code with access to your files and the network.",
 )
 model = click.option(
@@ -24,18 +23,11 @@ base_url = click.option("--base-url", metavar="URL", help="An OpenAI-compatible 
 
 
 def overrides(help: str) -> Callable[[_Command], _Command]:
-    def parse(_: object, __: object, texts: tuple[str, ...]) -> dict[str, Any]:
+    """The option `--set`, with this help text. Its values arrive as a dict."""
+
+    def parse(_context: object, _option: object, texts: tuple[str, ...]) -> dict[str, Any]:
         from coevo.config.layers import parse_override
 
         return dict(map(parse_override, texts))
 
     return click.option("--set", multiple=True, metavar="KEY=VALUE", callback=parse, help=help)
-
-
-def emit(layout: str, result: Any, as_json: bool = False) -> None:
-    if as_json:
-        click.echo(json.dumps(result, allow_nan=False))
-    else:
-        from coevo.commands.cli import tables
-
-        getattr(tables, layout)(result)
