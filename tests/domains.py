@@ -9,7 +9,8 @@ from pathlib import Path
 from support import DOORS, OPENER
 
 import coevo
-from coevo.config.experiment import load, shipped
+from coevo.config.experiment import load
+from coevo.config.locating import shipped
 from coevo.game.spec import DomainSpec
 
 GUIDE = (Path(__file__).parents[1] / "docs/domains.md").read_text()

@@ -168,7 +168,8 @@ def test_documented_plug_ins_meet_the_protocols_under_strict_mypy(tmp_path):
         blocks("domains.md", "python")[1] + "\ndef domain(spec: DomainSpec) -> Domain:\n    return Blotto(spec)",
     ]
     for number, source in enumerate(sources):
-        (tmp_path / f"mine_{number}.py").write_text(f"from coevo.protocols import Domain, Method, Selector\n{source}\n")
+        imports = "from coevo.protocols import Domain, Method, Selector"
+        (tmp_path / f"mine_{number}.py").write_text(f"{imports}\n{source}\n")
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", *tmp_path.glob("*.py")]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

@@ -1,8 +1,9 @@
 import pytest
 
 from coevo import BadInput
-from coevo.config.experiment import load, revise
+from coevo.config.experiment import load
 from coevo.config.layers import parse_override
+from coevo.config.revising import revise
 
 
 def test_shipped_maze_asks_thousands_offline_and_about_a_hundred_of_a_model():

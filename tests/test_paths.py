@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from coevo.config import copies
-from coevo.config.experiment import load, revise, shipped, shipped_records
+from coevo.config.experiment import load
 from coevo.config.layers import nested
+from coevo.config.locating import shipped, shipped_records
 from coevo.config.plugins import file_of, is_plugin
+from coevo.config.revising import revise
 from coevo.config.settings import from_storage
 
 # In these values, @ stands where a relative path starts.

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from coevo import Run
+from coevo.config import with_defaults
 from coevo.records import Row
 
 # Settings that say how a model is reached or what is written, and not what a run does.
@@ -92,7 +93,7 @@ def by_setting(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 def _facts(run: Run) -> dict[str, str]:
     """Its settings, and whatever else may tell it from another run."""
-    return dict(flatten(run.settings)) | {
+    return dict(flatten(with_defaults(run.settings))) | {
         "from": "a run" if any(program["origin"] for program in run.programs) else "the seed",
         "files": _files_hash(run),
         "experiment": run.experiment,

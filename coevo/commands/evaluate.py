@@ -9,6 +9,7 @@ from coevo.config import experiment
 from coevo.config.arguments import PathLike, confinement
 from coevo.config.domains import domain_class, installed
 from coevo.config.files import read_text
+from coevo.config.locating import shipped
 from coevo.config.settings import GameSettings
 from coevo.errors import BadInput, Invalid
 from coevo.game.evaluation import Baseline
@@ -103,7 +104,7 @@ def _guest(path: Path, domain: str, confine: bool) -> playing.Lineup:
 
 def _domain(name: str, confine: bool) -> tuple[DomainSpec, list[str] | None]:
     """A domain as it comes, or as an experiment sets it up; and the held-out suite, if that names one."""
-    if name in installed() or not (Path(name).exists() or name in experiment.shipped()):
+    if name in installed() or not (Path(name).exists() or name in shipped()):
         return DomainSpec(name, confine=confine), None
     settings = experiment.load(name, {}).settings
     if not isinstance(settings, GameSettings):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from coevo.config.domains import domain_class, installed
-from coevo.config.experiment import shipped, shipped_records, shipped_sweeps
+from coevo.config.locating import shipped, shipped_records, shipped_sweeps
 from coevo.errors import CoevoError
 from coevo.records import Listing
 

@@ -4,9 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
-from coevo.config import experiment
 from coevo.config.arguments import PathLike
 from coevo.config.copies import companions, is_run
+from coevo.config.locating import FILE_NAME, locate, shipped
 from coevo.errors import BadInput
 
 _DEFAULT = "starter"
@@ -26,10 +26,10 @@ def new(folder: PathLike, *, from_: PathLike | None = None) -> list[Path]:
         BadInput: There is no such experiment, or the folder is not empty or cannot be made.
     """
     if from_ is None:
-        path = experiment.shipped()[_DEFAULT]
+        path = shipped()[_DEFAULT]
         peer = None
     else:
-        path, peer = experiment.locate(os.fspath(from_))
+        path, peer = locate(os.fspath(from_))
     source = path if path.is_dir() else path.parent
     target = Path(folder)
     if target.exists() and not _is_empty_folder(target):
@@ -44,8 +44,8 @@ def new(folder: PathLike, *, from_: PathLike | None = None) -> list[Path]:
 
     try:
         shutil.copytree(source, target, ignore=left_out, copy_function=shutil.copyfile, dirs_exist_ok=True)
-        if path.suffix == ".toml" and path.name != experiment.FILE_NAME:
-            (target / path.name).replace(target / experiment.FILE_NAME)
+        if path.suffix == ".toml" and path.name != FILE_NAME:
+            (target / path.name).replace(target / FILE_NAME)
     except OSError as error:
         raise BadInput(f"cannot make {target}: {error.strerror or error}") from None
     return sorted(file for file in target.rglob("*") if file.is_file())

@@ -5,9 +5,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from coevo.config import experiment
 from coevo.config.arguments import PathLike, confinement, overrides
 from coevo.config.layers import nested
+from coevo.config.revising import revise
 from coevo.config.settings import GameSettings, TaskSettings
 from coevo.errors import BadInput
 from coevo.models.credentials import approve_named
@@ -196,7 +196,7 @@ def _described(changes: _Changes, live: Seed, is_folder: bool) -> dict[str, File
 
 
 def _judge(run: Run, contest: Contest, given: Row, display: Display) -> Verdict:
-    settings = experiment.revise(run.stored.runnable_settings, given)
+    settings = revise(run.stored.runnable_settings, given)
     approve_named(settings.model, nested(given))
     if isinstance(settings, GameSettings):
         objective = "success" if run.payoff_range == SUCCESS_RANGE else "payoff"

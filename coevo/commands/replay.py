@@ -9,9 +9,9 @@ from pathlib import Path
 from coevo.commands.conclusion import conclude
 from coevo.config import copies
 from coevo.config.arguments import PathLike
-from coevo.config.experiment import shipped_records
 from coevo.config.files import suggestion
 from coevo.config.layers import merge
+from coevo.config.locating import shipped_records
 from coevo.config.settings import AnySettings, from_storage
 from coevo.errors import BadInput, RunFailed, Unrepairable
 from coevo.models.ensemble import Seat

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from coevo.commands.conclusion import conclude
-from coevo.config import copies, experiment, secrets
+from coevo.config import copies, secrets
 from coevo.config.arguments import PathLike, overrides
 from coevo.config.layers import nested
+from coevo.config.revising import revise
 from coevo.config.settings import AnySettings, TaskSettings
 from coevo.errors import BadInput
 from coevo.models.credentials import approve_named
@@ -70,7 +71,7 @@ def resume(
         if earlier.stored.facts.get("replay_of"):
             raise BadInput(f"the run in {folder} is a replay; resume the run that it replays")
         given = overrides(set, {"model.base_url": base_url})
-        revised = experiment.revise(earlier.stored.unsealed_settings, given)
+        revised = revise(earlier.stored.unsealed_settings, given)
         if earlier.status == "finished" and revised == earlier.stored.unsealed_settings:
             return conclude(earlier, options)
         require_unsealed(revised, folder)

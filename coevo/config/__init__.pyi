@@ -1,6 +1,6 @@
 from .files import read_text, suggestion
 from .plugins import blame, explain, file_of, is_plugin, label, module_of, require, resolve
-from .settings import ElitistTable, Name, Search, Settings, Side, Table
+from .settings import ElitistTable, Name, Search, Settings, Side, Table, with_defaults
 
 __all__ = [
     "ElitistTable",
@@ -19,4 +19,5 @@ __all__ = [
     "require",
     "resolve",
     "suggestion",
+    "with_defaults",
 ]

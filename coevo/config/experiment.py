@@ -11,27 +11,14 @@ from coevo.config.completing import complete
 from coevo.config.documents import parse_toml
 from coevo.config.files import read_text
 from coevo.config.layers import Layer, merge, nested
-from coevo.config.locating import FILE_NAME, locate, shipped, shipped_records, shipped_sweeps
+from coevo.config.locating import FILE_NAME, locate
 from coevo.config.notes import on_idle_settings, on_shadowed_overrides
 from coevo.config.overriding import override
 from coevo.config.peer import Peer
-from coevo.config.revising import revise
 from coevo.config.schema import anchor
 from coevo.config.settings import MEMORY_FILE, AnySettings, GameSettings
 from coevo.config.validation import validate
 from coevo.errors import BadInput
-
-__all__ = [
-    "FILE_NAME",
-    "Experiment",
-    "limits",
-    "load",
-    "locate",
-    "revise",
-    "shipped",
-    "shipped_records",
-    "shipped_sweeps",
-]
 
 
 @dataclass(frozen=True)

@@ -569,3 +569,8 @@ def from_storage(stored: dict[str, Any]) -> AnySettings:
     if "task" in stored and stored["task"].get("format", "coevo") != "coevo":
         stored = stored | {"task": {"isolate": False} | stored["task"]}
     return kind_of(stored).model_validate(stored)
+
+
+def with_defaults(stored: Row) -> Row:
+    """A run's settings with every key that exists today, so that they compare with those of a later release's runs."""
+    return from_storage(stored).model_dump()

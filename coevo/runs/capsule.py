@@ -61,7 +61,8 @@ def _retests(run: Run, id: str) -> Row:
     """The program's rows in the final tables, and the seed's to compare them with."""
     if run.history:
         it_alone = [name for name, weights in run.mixtures().items() if weights.get(id) == 1]
-        return {"held_out": [row for row in run.held_out if row["policy"] in ("seed", *it_alone)]}
+        rows = run.stored.facts["held_out"]  # as they were stored, so that a run's capsule keeps its hash
+        return {"held_out": [row for row in rows if row["policy"] in ("seed", *it_alone)]}
     wanted = (id, "program-seed")
     return {
         "fresh": [row for row in run.fresh if row["program"] in wanted],

@@ -169,7 +169,7 @@ def _cause_of(rejection: Invalid) -> Cause:
 def _blame(error: BaseException) -> CoevoError:
     """What an exception of the evaluator's becomes: the end of the run, a rejection, or a doubtful rejection."""
     if faults.is_of_the_machine(error):
-        return faults.stop(_describe(error))
+        return faults.machine_fault(_describe(error))
     reason = f"the evaluator raised {_describe(error)}"
     if isinstance(error, faults.BAD_ANSWER_ERRORS):
         return Invalid(reason, CRASHED)

@@ -34,7 +34,7 @@ class Doubtful(Invalid):
     """The evaluator failed in a way that any candidate might meet."""
 
 
-def stop(cause: str) -> RunFailed:
+def machine_fault(cause: str) -> RunFailed:
     """The error that stops a run for a fault of the machine, which the text `cause` describes."""
     return RunFailed(f"the evaluator failed, through no fault of the candidate: {cause.strip()[:_MAX_CAUSE]}")
 

@@ -180,7 +180,7 @@ def _evaluate_fairly(
     with unanswered():  # an evaluator that asks the model gets as far as its first prompt
         control = _evaluate(spec, spec.brief.seed, seed, split, candidate_seed)
         if control.doubtful:
-            raise faults.stop(f"{control.score.reason} (the seed fails too)")
+            raise faults.machine_fault(f"{control.score.reason} (the seed fails too)")
     return _evaluate(spec, source, seed, split, candidate_seed, listener)
 
 

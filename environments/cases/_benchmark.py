@@ -14,7 +14,7 @@ import numpy as np
 from coevo.config import blame, module_of
 from coevo.errors import BadInput, Cause, Invalid
 from coevo.records import CRASHED, stream
-from coevo.tasks import Overdue, alarm, is_of_the_machine, stop
+from coevo.tasks import Overdue, alarm, is_of_the_machine, machine_fault
 
 _LONGEST = 100_000  # characters of a case
 _DRAWS = 100  # of a held-out case that may be refused before the refusal is passed on
@@ -122,5 +122,5 @@ def _guarded(name: str, call: Callable[[], Any], seconds: float, rejection: type
         raise
     except Exception as error:  # noqa: BLE001 (a generated program may hand it anything)
         if is_of_the_machine(error):
-            raise stop(f"`{name}` raised {error}") from None
+            raise machine_fault(f"`{name}` raised {error}") from None
         raise rejection(f"`{name}` raised {type(error).__name__}: {error}"[:500]) from None

@@ -5,7 +5,7 @@ import pytest
 from support import cli
 
 import coevo
-from coevo.config.experiment import shipped_records
+from coevo.config.locating import shipped_records
 
 
 @pytest.mark.parametrize("name", shipped_records())

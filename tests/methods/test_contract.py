@@ -10,7 +10,7 @@ import pytest
 from support import GAME, cli, outcome, versatile
 
 import coevo
-from coevo.config.experiment import shipped_sweeps
+from coevo.config.locating import shipped_sweeps
 from coevo.methods import METHODS
 
 SMALL_JUDGE = {"search.judge": {"generations": 2, "offspring": 2, "votes": 2}}

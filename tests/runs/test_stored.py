@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from coevo.analysis.statistics.settings import by_setting
 from support import DISC, POINT, run_task, varied, versatile
 
 import coevo
@@ -78,6 +79,20 @@ def test_keys_that_were_hidden_in_a_stored_score_become_fields():
     score = score_from({"reason": "not deterministic", "violation": 1.0, "metrics": {"searched_with": earlier}})
     assert (score.metrics, score.searched_with) == ({}, Score({"payoff": 1.0}, {"payoff": 1.0}))
     assert score_from({"reason": score.reason, "violation": 1.0, "metrics": stored_metrics(score)}) == score
+
+
+def test_run_that_lacks_newer_settings_is_of_one_setting_with_a_new_run(small_run, tmp_path):
+    earlier = shutil.copytree(small_run.path, tmp_path / "earlier")
+    settings = json.loads(json.dumps(small_run.settings)) | {"seed": 1}
+    del settings["game"]["sides"], settings["game"]["responses"], settings["game"]["environment"]["margin"]
+    with closing(sqlite3.connect(earlier / "run.sqlite")) as db, db:
+        db.execute("UPDATE facts SET value = ? WHERE key = 'settings'", (json.dumps(settings),))
+    assert list(by_setting([small_run, coevo.open(earlier)])) == ["maze"]
+
+
+def test_capsule_of_a_stored_game_keeps_its_hash(tmp_path):
+    [capsule] = coevo.export(STORED / "v1/game", capsule=True, out=tmp_path)
+    assert capsule.stem == "897881ff0e5ffdb53a32d145ce3622aa33e404a248c9122545e187a6bd321253"
 
 
 def test_stored_memory_is_listed_searched_and_used(tmp_path, server):

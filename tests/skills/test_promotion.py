@@ -15,7 +15,7 @@ import pytest
 from support import BARE, cli, factor
 
 import coevo
-from coevo.config.experiment import shipped
+from coevo.config.locating import shipped
 from coevo.records import Score
 from coevo.runs.verdict import verdict
 from coevo.tasks import versions

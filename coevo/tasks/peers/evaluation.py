@@ -99,7 +99,7 @@ class PeerEvaluator:
         if Note.FAILED in notes and self._task.isolate and not raised:
             failure = notes[Note.FAILED][0]
             if faults.names_machine_fault(failure):
-                raise faults.stop(failure)
+                raise faults.machine_fault(failure)
         raise _without_result(finished, notes)
 
     def _rehearse(self, sandbox: Sandbox) -> None:
