@@ -11,7 +11,7 @@ from typing import Any
 
 import coevo
 from coevo import BadInput
-from coevo.records import Row
+from coevo.records import DryRun, Row
 
 from ..statistics.names import model_names
 from ..statistics.runs import DATABASE
@@ -34,7 +34,7 @@ class Variant:
 
     label: str
     overrides: Row
-    preview: Row
+    preview: DryRun
 
     @property
     def settings(self) -> Row:
