@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 import coevo
 from coevo import BadInput, Run
-from coevo.records import Row
+from coevo.records import Comparison
 
 from ..statistics.comparison import compare_settings, line_up
 from ..statistics.cross_play import EPISODES, POOL_SIZE, PlayOptions
@@ -195,7 +195,7 @@ def arms(run: RunSource, *, ax: Axes | None = None, measure: str = "pass@1") -> 
     return arms_chart(coevo.open(run), measure).on(ax)
 
 
-def seeds(comparison: Row | RunSource, *, ax: Axes | None = None, metric: str | None = None) -> Axes:
+def seeds(comparison: Comparison | RunSource, *, ax: Axes | None = None, metric: str | None = None) -> Axes:
     """Draw each seed's score, and each setting's interquartile mean with its interval.
 
     Args:

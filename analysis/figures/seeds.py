@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from coevo import BadInput
-from coevo.records import Row
+from coevo.records import Comparison
 
 from ..statistics.tables import comparison_caption
 from ..statistics.text import counted
@@ -13,7 +13,7 @@ from .drawing import column, draw_seeds, error_bars, legend_below, plain
 from .palette import BLACK
 
 
-def seeds_chart(comparison: Row, metric: str | None = None) -> Chart:
+def seeds_chart(comparison: Comparison, metric: str | None = None) -> Chart:
     """A line for each setting.
 
     Args:

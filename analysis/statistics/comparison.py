@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from coevo import BadInput, Run
-from coevo.records import Row
+from coevo.records import Comparison, PairTest, SettingSummary
 
 from .cross_play import PlayOptions
 from .estimates import SEEDS_FOR_A_VERDICT, SEEDS_FOR_COVERAGE, holm, improvement, interval, iqm, p_value
@@ -108,7 +108,7 @@ def _usable(group: Sequence[Run], names: Mapping[Run, str], any_proposed: bool) 
     return list(kept.values()), notes
 
 
-def compare_settings(lineup: Lineup, reference: Mapping[str, float] | None, options: PlayOptions) -> Row:
+def compare_settings(lineup: Lineup, reference: Mapping[str, float] | None, options: PlayOptions) -> Comparison:
     """Measure the runs at their common spend, summarise each setting, and test each pair of settings.
 
     Args:
@@ -123,7 +123,7 @@ def compare_settings(lineup: Lineup, reference: Mapping[str, float] | None, opti
     scores = {
         run: {name: values[index] for name, values in metrics.values.items()} for index, run in enumerate(lineup.runs)
     }
-    pairs: list[Row] = []
+    pairs: list[PairTest] = []
     for name, description in metrics.descriptions.items():
         samples = {label: [scores[run][name] for run in group] for label, group in lineup.groups.items()}
         pairs += _pair_rows(name, description["direction"], samples)
@@ -161,7 +161,7 @@ def _measure(lineup: Lineup, reference: Mapping[str, float] | None, options: Pla
     return game_metrics(lineup.runs, lineup.unit, lineup.common_spend, options)
 
 
-def _setting_row(label: str, scores: Sequence[Mapping[str, float]]) -> Row:
+def _setting_row(label: str, scores: Sequence[Mapping[str, float]]) -> SettingSummary:
     summaries = {}
     for name in scores[0]:
         values = [score[name] for score in scores]
@@ -175,7 +175,7 @@ def _setting_row(label: str, scores: Sequence[Mapping[str, float]]) -> Row:
     }
 
 
-def _pair_rows(metric: str, direction: str, samples: Mapping[str, list[float]]) -> Iterator[Row]:
+def _pair_rows(metric: str, direction: str, samples: Mapping[str, list[float]]) -> Iterator[PairTest]:
     sign = 1 if direction == "max" else -1
     gains = {label: [sign * value for value in values] for label, values in samples.items()}
     pairs = list(combinations(gains, 2))

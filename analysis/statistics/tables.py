@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 from coevo import BadInput
-from coevo.records import Row
+from coevo.records import SUCCESS_RANGE, ComparedRun, Comparison, PairTest, SettingSummary
 
 from .roles import Wording, wording_for
 from .table_formats import FORMATS, Table
 from .text import plural
 
 
-def tabulate(comparison: Row, format: str = "text") -> str:
+def tabulate(comparison: Comparison, format: str = "text") -> str:
     """Lay out a comparison as tables.
 
     Args:
@@ -27,13 +28,13 @@ def tabulate(comparison: Row, format: str = "text") -> str:
     return FORMATS[format](list(_introduction(comparison)), list(_tables(comparison)), comparison["notes"])
 
 
-def comparison_caption(comparison: Row) -> str:
+def comparison_caption(comparison: Comparison) -> str:
     """Which runs a comparison is of, and at what spend."""
     spend = comparison["spend"]
     return f"{comparison['caption']}, at {spend['amount']:,.10g} {spend['unit']}"
 
 
-def _introduction(comparison: Row) -> Iterator[str]:
+def _introduction(comparison: Comparison) -> Iterator[str]:
     opening = f"{comparison_caption(comparison)}."
     if comparison["reference"]:
         point = ", ".join(f"{name} {value:.6g}" for name, value in comparison["reference"].items())
@@ -44,19 +45,19 @@ def _introduction(comparison: Row) -> Iterator[str]:
         yield f"{name}: {metric['meaning']}{remark}."
 
 
-def _tables(comparison: Row) -> Iterator[Table]:
+def _tables(comparison: Comparison) -> Iterator[Table]:
     runs = comparison["runs"]
     specs = {name: _format_spec([run["metrics"][name] for run in runs]) for name in comparison["metrics"]}
     yield _settings_table(comparison["settings"], specs)
     if comparison["pairs"]:
         yield _pairs_table(comparison["pairs"])
     if comparison["cross_play"] and len(runs) > 1:
-        words = wording_for(comparison["sides"], comparison["payoff_range"])
+        words = wording_for(comparison["sides"], comparison["payoff_range"] or SUCCESS_RANGE)
         yield _cross_play_table(comparison["cross_play"], [run["setting"] for run in runs], words)
     yield _seeds_table(runs, specs)
 
 
-def _settings_table(settings: Sequence[Row], specs: Mapping[str, str]) -> Table:
+def _settings_table(settings: Sequence[SettingSummary], specs: Mapping[str, str]) -> Table:
     rows = []
     for setting in settings:
         cells = [_with_interval(summary["iqm"], summary, specs[name]) for name, summary in setting["metrics"].items()]
@@ -64,7 +65,7 @@ def _settings_table(settings: Sequence[Row], specs: Mapping[str, str]) -> Table:
     return Table("Interquartile mean over seeds, with its 95% interval", ["setting", "seeds", *specs], rows)
 
 
-def _pairs_table(pairs: Sequence[Row]) -> Table:
+def _pairs_table(pairs: Sequence[PairTest]) -> Table:
     rows = []
     for pair in pairs:
         probability = _with_interval(pair["probability_of_improvement"], pair, ".2f")
@@ -87,7 +88,7 @@ def _cross_play_table(matrix: Sequence[Sequence[float | None]], setting_of_run: 
     return Table(title, ["setting", *settings], rows)
 
 
-def _seeds_table(runs: Sequence[Row], specs: Mapping[str, str]) -> Table:
+def _seeds_table(runs: Sequence[ComparedRun], specs: Mapping[str, str]) -> Table:
     rows = []
     for run in runs:
         cells = [format(run["metrics"][name], spec) for name, spec in specs.items()]
@@ -95,7 +96,7 @@ def _seeds_table(runs: Sequence[Row], specs: Mapping[str, str]) -> Table:
     return Table("Each seed", ["setting", "seed", *specs], rows)
 
 
-def _with_interval(value: float, bounds: Row, spec: str) -> str:
+def _with_interval(value: float, bounds: Mapping[str, Any], spec: str) -> str:
     if bounds["low"] is None:
         return f"{value:{spec}}"
     return f"{value:{spec}} [{bounds['low']:{spec}}, {bounds['high']:{spec}}]"

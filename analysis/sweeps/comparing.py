@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from coevo.records import Row
+from coevo.records import Comparison
 
 from ..statistics.comparison import compare_settings, line_up
 from ..statistics.cross_play import EPISODES, POOL_SIZE, PlayOptions
@@ -24,7 +24,7 @@ def compare(
     workers: int | None = None,
     sandbox: bool = True,
     quiet: bool = False,
-) -> Row:
+) -> Comparison:
     """Compare runs by setting, over seeds, at the spend that all of them have reached.
 
     Games are cross-played on a common pool of their environments.
@@ -57,7 +57,7 @@ def compare(
     return comparison
 
 
-def _write_tables(comparison: Row, folder: Path) -> None:
+def _write_tables(comparison: Comparison, folder: Path) -> None:
     texts = {
         "comparison.md": tabulate(comparison, "markdown"),
         "comparison.tex": tabulate(comparison, "latex"),
@@ -68,7 +68,7 @@ def _write_tables(comparison: Row, folder: Path) -> None:
             (folder / name).write_text(text + "\n", encoding="utf-8")
 
 
-def _write_figures(comparison: Row, folder: Path) -> None:
+def _write_figures(comparison: Comparison, folder: Path) -> None:
     from ..figures import save  # matplotlib takes long to import, and only `out` needs it
     from ..figures.seeds import seeds_chart
 

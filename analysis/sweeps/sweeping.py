@@ -7,7 +7,7 @@ from typing import Any
 
 import coevo
 from coevo import BadInput, RunFailed
-from coevo.records import Row
+from coevo.records import SweptRun
 
 from ..statistics.output import say
 from ..statistics.text import counted
@@ -35,7 +35,7 @@ def sweep(
     sandbox: bool = True,
     set: Mapping[str, Any] | None = None,
     quiet: bool = False,
-) -> list[Row]:
+) -> list[SweptRun]:
     """Run several seeds of every combination of some settings. The same call again goes on where it stopped.
 
     The experiment's budget is the whole sweep's, and is split equally.
@@ -136,7 +136,7 @@ def _notes(variants: Sequence[Variant]) -> Iterator[str]:
     yield from dict.fromkeys(note for variant in variants for note in variant.preview["notes"])
 
 
-def _row(job: Job) -> Row:
+def _row(job: Job) -> SweptRun:
     run = coevo.open(job.path)
     return {
         "setting": job.variant.label or run.experiment,
@@ -144,5 +144,7 @@ def _row(job: Job) -> Row:
         "path": str(job.path),
         "status": run.status,
         "reason": run.reason,
-        **{unit: run.usage[unit] for unit in ("calls", "tokens", "usd")},
+        "calls": run.usage["calls"],
+        "tokens": run.usage["tokens"],
+        "usd": run.usage["usd"],
     }

@@ -5,12 +5,12 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from coevo.records import Row
+from coevo.records import Comparison, SweptRun
 
 plot: Callable[..., list[Path]]
 report: Callable[..., list[Path]]
-sweep: Callable[..., list[Row]]
-compare: Callable[..., Row]
+sweep: Callable[..., list[SweptRun]]
+compare: Callable[..., Comparison]
 tabulate: Callable[..., str]
 
 

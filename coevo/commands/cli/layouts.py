@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from coevo.commands.cli.terminal import print_bold, print_line, print_table
 
 if TYPE_CHECKING:  # the module imports numpy
-    from coevo.records import Card, DryRun, Equilibrium, Evaluation, Interval, Promotion, Row
+    from coevo.records import Card, DryRun, Equilibrium, Evaluation, Interval, Promotion, SweptRun
 
 _CELL_WIDTH = len("0.50 0.40-0.60")  # of a success rate with its interval
 _CARD_WIDTH = 100
@@ -52,11 +52,11 @@ def print_evaluation(results: Sequence[Evaluation], side: str) -> None:
         print_line(f"Animation: {path}")
 
 
-def print_sweep(runs: Sequence[Row]) -> None:
+def print_sweep(runs: Sequence[SweptRun]) -> None:
     """Print a row for each run, with the kinds of spend that any has had."""
-    spends = [key for key in ("calls", "tokens", "usd") if any(run[key] for run in runs)]
+    spends = [key for key in ("calls", "tokens", "usd") if any(run.get(key) for run in runs)]
     keys = ["setting", "seed", "status", *spends, "path"]
-    print_table(keys, ([run[key] for key in keys] for run in runs))
+    print_table(keys, ([run.get(key) for key in keys] for run in runs))
 
 
 def print_cards(cards: Sequence[Card]) -> None:
