@@ -19,6 +19,10 @@ class RunFailed(CoevoError, RuntimeError):
     """Something that a run depends on broke. The command line exits with 1."""
 
 
+class PluginFailed(RunFailed):
+    """A plug-in of the user's raised an exception."""
+
+
 class OutOfBudget(CoevoError):
     """A slot cannot go ahead. It stays empty, for a resumed run to fill."""
 

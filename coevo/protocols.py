@@ -308,8 +308,7 @@ class BaseMethod:
         return 0
 
     def begin(self, context: Context) -> None:
-        """A search begins. An override must call this one, which sets `self.context`."""
-        self.context = context
+        """A search begins. From now on, `self.context` is that search."""
 
     def assess(self, programs: list[Program]) -> None:
         """These valid programs have been measured, and selection is yet to see them. It may rescore them."""

@@ -192,8 +192,24 @@ class Program:
         """Its scores by name. An invalid program has none."""
         return self.score.objectives
 
-    def rescored(self, **changes: Any) -> "Program":
-        """A copy in which these fields of its score are replaced."""
+    def rescored(
+        self,
+        *,
+        guide: float | None = None,
+        standing: Mapping[str, float] | None = None,
+        objectives: Mapping[str, float] | None = None,
+        features: Mapping[str, float] | None = None,
+        feedback: str | None = None,
+    ) -> "Program":
+        """A copy in which the given fields of its `Score` are replaced."""
+        given = {
+            "guide": guide,
+            "standing": standing,
+            "objectives": objectives,
+            "features": features,
+            "feedback": feedback,
+        }
+        changes: Row = {name: value for name, value in given.items() if value is not None}
         return replace(self, score=replace(self.score, **changes))
 
 

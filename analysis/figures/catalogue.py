@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from coevo import Run
+from coevo.records import TASK_ROLE
 
 from ..statistics.cross_play import PlayOptions
-from ..statistics.roles import TASK_ROLE, has_pictures
+from ..statistics.roles import has_pictures
 from ..statistics.runs import is_game, is_learner, objectives_by_role, shared_objectives
 from ..statistics.spend import total_spent
 from ..statistics.text import file_name

@@ -12,7 +12,7 @@ from coevo.records import Row
 from ..statistics.cross_play import CrossPlay, PlayOptions, play_common_pool
 from ..statistics.estimates import iqm
 from ..statistics.names import caption, run_names
-from ..statistics.roles import wording
+from ..statistics.roles import shown_range, wording
 from ..statistics.rounds import last_moves, mixture_payoffs
 from ..statistics.settings import by_setting
 from .chart import Chart
@@ -55,7 +55,8 @@ def forgetting_chart(runs: Sequence[Run], options: PlayOptions) -> Chart:
     label = words.payoff if played else f"worst {words.payoff}"
     across, down = _grid(len(groups))
     size = (max(6.0, 0.8 + 2.7 * across), 1.7 + 2.7 * down)
-    limits = padded(runs[0].payoff_range)
+    shown = [row[key] for row in rows for name in _MIXTURES for key in (name, f"{name} mean") if key in row]
+    limits = padded(shown_range(runs[0], shown))
     return Chart(title, subtitle, rows, lambda ax: _draw(ax, lines, label, limits, with_mean=played is not None), size)
 
 

@@ -6,7 +6,7 @@ from coevo import Run
 from coevo.records import Row
 
 from ..statistics.names import caption
-from ..statistics.roles import sides, wording
+from ..statistics.roles import shown_range, sides, wording
 from ..statistics.rounds import last_moves, new_columns
 from .chart import Chart
 from .drawing import column, legend_below, padded, whole_numbers
@@ -32,7 +32,11 @@ def game_value_chart(run: Run) -> Chart:
         ax.bar(list(joined), regrets, 0.6, color=ORANGE, label=label)
         ax.plot(column(rows, "round"), column(rows, "value"), "o-", color=BLUE, label="game value after the round")
         ax.axhline(0, color=BLACK, linewidth=0.6)
-        ax.set(xlabel="round", ylabel=words.scale, ylim=padded(run.payoff_range, including=ends_of_bars))
+        ax.set(
+            xlabel="round",
+            ylabel=words.scale,
+            ylim=padded(shown_range(run, [*run.payoff.flat, 0]), including=ends_of_bars),
+        )
         whole_numbers(ax.xaxis)
         legend_below(ax)
 

@@ -8,16 +8,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from coevo import Run
-from coevo.records import Row
+from coevo.records import TASK_ROLE, Row
 
 from ..statistics.ancestry import ancestors
 from ..statistics.arrays import evenly
 from ..statistics.names import archive_labels, caption
 from ..statistics.pareto import distinct
-from ..statistics.roles import TASK_ROLE, archive
+from ..statistics.roles import archive, several
 from ..statistics.runs import choose_role, is_game, shared_objectives
 from ..statistics.spend import UNITS, spent_by_program
-from ..statistics.text import plural
 from .chart import Chart
 from .drawing import MOST_VECTOR_POINTS, column, legend_below, plain, whole_numbers
 from .palette import BLACK, GREY, series_style
@@ -60,7 +59,7 @@ def lineage_chart(run: Run, role: str | None = None) -> Chart:
         whole_numbers(ax.xaxis)
         legend_below(ax, entries)
 
-    title = f"Lineage of the archived {plural(role)}" if is_game(run) else "Lineage of the front"
+    title = f"Lineage of the archived {several(role)}" if is_game(run) else "Lineage of the front"
     height = min(9, 2.6 + 0.17 * len(set(lanes.values())))
     return Chart(title, caption([run]), rows, draw, (7.0, height))
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from coevo import Run
 from coevo.records import Row
 
 from ..statistics.names import archive_labels, caption
-from ..statistics.roles import wording
+from ..statistics.roles import shown_range, wording
 from .chart import Chart
 from .drawing import inches, open_frame
 from .palette import BLUE, DARK_BELOW, ORANGE, PAYOFF_COLOUR_MAP
@@ -78,11 +79,14 @@ def _draw(ax: Axes, run: Run) -> None:
 
     scale = ax.inset_axes((1 + (0.3 + _RIGHT_BARS) / width, 0, 0.13 / width, 1))
     ax.figure.colorbar(image, cax=scale, label=words.scale)
+    # The insets move as the axes shrink, so a single pass of the layout can leave the colour bar's label cut.
+    if isinstance(ax.figure, Figure) and (layout := ax.figure.get_layout_engine()):
+        layout.execute(ax.figure)
     ax.set_title(ax.get_title(), fontsize="medium", y=1 + (0.12 + _TOP_BARS) / height)  # above the bars
 
 
 def _draw_cells(ax: Axes, run: Run, with_numbers: bool) -> AxesImage:
-    lowest, highest = run.payoff_range
+    lowest, highest = shown_range(run, run.payoff.flat)
     matrix = run.payoff
     words = wording(run)
     image = ax.imshow(matrix, vmin=lowest, vmax=highest, cmap=PAYOFF_COLOUR_MAP, aspect="auto", interpolation="nearest")

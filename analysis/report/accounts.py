@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Literal
 
 from coevo import Run
-from coevo.records import ProgramResult, Row
+from coevo.records import TASK_ROLE, ProgramResult, Row
 
 from ..statistics.ancestry import ancestors
 from ..statistics.growth import growth_of
-from ..statistics.roles import TASK_ROLE, archive
+from ..statistics.roles import archive
 from ..statistics.runs import cached_per_run, is_game, shared_objectives
 from ..statistics.spend import tokens_of
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 
 import jinja2
@@ -18,7 +19,7 @@ from ..figures.palette import DARK_BELOW, PAYOFF_COLOUR_MAP
 from ..statistics.ancestry import ancestors
 from ..statistics.arrays import evenly
 from ..statistics.names import caption, side_letters
-from ..statistics.roles import is_symmetric, wording
+from ..statistics.roles import is_symmetric, shown_range, wording
 from ..statistics.runs import is_game, is_learner
 from ..statistics.settings import flatten
 from ..statistics.text import visible
@@ -67,7 +68,7 @@ def _search_page(run: Run, episodes: Row) -> str:
         words=wording(run) if game else None,
         letters=side_letters(run),
         symmetric=is_symmetric(run),
-        cell_colours=lambda payoff: _cell_colours(run, payoff),
+        cell_colours=partial(_cell_colours, shown_range(run, run.payoff.flat if run.history else ())),
         figures=figures,
         proposals=len(proposals),
         valid=sum(program["valid"] for program in proposals),
@@ -113,9 +114,9 @@ def _texts(run: Run, fronts: Mapping[str, Row], examples: list[str], room: int) 
     return texts
 
 
-def _cell_colours(run: Run, payoff: float) -> str:
+def _cell_colours(scale: tuple[float, float], payoff: float) -> str:
     """The CSS for a cell of the payoff matrix."""
-    lowest, highest = run.payoff_range
+    lowest, highest = scale
     share = (payoff - lowest) / (highest - lowest)
     ink = "#fff" if share < DARK_BELOW else "#000"
     return f"background:{to_hex(colormaps[PAYOFF_COLOUR_MAP](share))};color:{ink}"

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo import BadInput, Run
-from coevo.records import ProgramResult
+from coevo.records import TASK_ROLE, ProgramResult
 from coevo.search import hypervolume
 
 from .arrays import Array
 from .pareto import costs, signs
-from .roles import TASK_ROLE
 from .runs import Objectives, cached_per_run, objectives_by_role
 from .spend import spent_by_program
 

@@ -1,16 +1,15 @@
 """A run's roles, and the words and numbers in which its game is described. No other module spells them out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from coevo import Run
-from coevo.records import SUCCESS_RANGE
+from coevo.records import SUCCESS_RANGE, TASK_ROLE
 
 from .text import plural
 
-TASK_ROLE = "program"  # a task has this one role
 TASK_SEED = f"{TASK_ROLE}-seed"  # the id of its seed program
 
 
@@ -61,11 +60,11 @@ class Wording:
 
     @property
     def rows(self) -> str:
-        return plural(self.row)
+        return several(self.row)
 
     @property
     def columns(self) -> str:
-        return plural(self.column)
+        return several(self.column)
 
     @property
     def meta(self) -> str:
@@ -88,6 +87,22 @@ class Wording:
 
     def number(self, payoff: float) -> str:
         return f"{payoff:z.{self.decimals}f}"
+
+
+def several(role: str) -> str:
+    """The programs of a role, in words. A domain's own name for a side need not be a noun."""
+    return plural(role) if role in ("policy", "environment", "opponent", TASK_ROLE) else f"{role} programs"
+
+
+def shown_range(run: Run, payoffs: Iterable[float]) -> tuple[float, float]:
+    """The ends of an axis or a colour scale: 0 and 1 for success, and else those of the payoffs that it shows.
+
+    Mean payoffs often fill only a sliver of the range that one episode can have.
+    """
+    known = [payoff for payoff in payoffs if math.isfinite(payoff)]
+    if run.payoff_range == SUCCESS_RANGE or len(set(known)) < 2:
+        return run.payoff_range
+    return min(known), max(known)
 
 
 def wording(run: Run) -> Wording:

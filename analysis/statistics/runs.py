@@ -12,9 +12,9 @@ from weakref import WeakKeyDictionary
 
 import coevo
 from coevo import BadInput, Run
-from coevo.records import Ending
+from coevo.records import TASK_ROLE, Ending
 
-from .roles import TASK_ROLE, sides
+from .roles import sides
 
 RunSource = str | os.PathLike[str] | Run  # a run, its folder, or a folder of runs
 Objectives = Mapping[str, str]  # "max" or "min", by name

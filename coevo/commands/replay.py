@@ -9,6 +9,7 @@ from pathlib import Path
 from coevo.commands.conclusion import conclude
 from coevo.config import copies
 from coevo.config.arguments import PathLike
+from coevo.config.copies import plug_ins
 from coevo.config.files import suggestion
 from coevo.config.layers import merge
 from coevo.config.locating import shipped_records
@@ -28,6 +29,10 @@ from coevo.runs.replay_journal import ReplayJournal
 from coevo.runs.replay_record import copies_in, final_results, load_record, reporting_damage
 from coevo.runs.run import Run
 from coevo.runs.store import Store
+
+_OF_PLUG_INS = (
+    "A plug-in must draw its randomness from `rng`, and pass all else that may differ through `journal.once`."
+)
 
 
 def replay(
@@ -82,7 +87,12 @@ def replay(
         display.say("\n".join([f"Replaying {path}, with no model calls. Writing to {folder}", *notes]))
         seats = [Seat(member_settings, member, model) for member_settings, member in settings.model.members()]
         engine = start_engine(settings, journal, seats, display, plan.proposals)
-        execute(plan, inherited, engine, verify=partial(_verify, journal, expected))
+        try:
+            execute(plan, inherited, engine, verify=partial(_verify, journal, expected))
+        except RunFailed as difference:
+            if plug_ins(record["settings"]):
+                difference.add_note(_OF_PLUG_INS)
+            raise
         display.say(_success_message(journal))
     return conclude(Run(folder), options)
 

@@ -7,7 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from coevo.config.plugins import blame, label, resolve
-from coevo.config.settings import Game
+from coevo.config.settings import SIDE_NAME, Game
 from coevo.errors import BadInput, CoevoError
 from coevo.records import TASK_ROLE, Role, Row
 
@@ -77,6 +77,6 @@ def _described_by(description: Any) -> Any:
 
 def _can_name_a_side(name: object) -> bool:
     """It will stand in programs' ids, in file names, and as a table under [game]."""
-    if not (isinstance(name, str) and re.fullmatch("[a-z][a-z_]{0,30}", name)):
+    if not (isinstance(name, str) and re.fullmatch(SIDE_NAME, name)):
         return False
     return name != TASK_ROLE and name not in Game.model_fields

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from coevo.config.files import read_text, suggestion
-from coevo.errors import BadInput, CoevoError, RunFailed
+from coevo.errors import BadInput, CoevoError, PluginFailed
 from coevo.records import digest
 
 
@@ -99,14 +99,14 @@ def blame(name: str) -> Iterator[None]:
         name: That of the built-in or the plug-in that the block calls.
 
     Raises:
-        RunFailed: In place of a plug-in's exception, unless that is a CoevoError.
+        PluginFailed: In place of a plug-in's exception, unless that is a CoevoError.
     """
     try:
         yield
     except Exception as error:
         if isinstance(error, CoevoError) or not is_plugin(name):
             raise
-        raise RunFailed(f"{label(name)} raised {explain(error, name.rpartition(':')[0])}") from error
+        raise PluginFailed(f"{label(name)} raised {explain(error, name.rpartition(':')[0])}") from error
 
 
 @cache

@@ -28,6 +28,8 @@ Window = Annotated[int, Field(ge=256, le=2**24)]  # tokens
 
 BUILT_IN: Directions = {"size": "min", "cpu_seconds": "min", "diversity": "max"}  # of any task or side
 PAYOFF_OBJECTIVES = ("payoff", "mean_payoff")  # of a side that is measured against the other's archive
+SIDE_NAME = r"^[a-z][a-z_]{0,30}$"  # it stands in programs' ids and in file names
+SideName = Annotated[str, Field(pattern=SIDE_NAME)]
 USUAL_SIDES = ("policy", "environment")  # which a stored game has if it names none
 _STUDIES = "coevo.studies"
 MEMORY_FILE = "runs/memory.sqlite"
@@ -188,7 +190,7 @@ class Game(Table):
     __pydantic_extra__: dict[str, Side] = Field(init=False)
 
     domain: Annotated[Name, PathUse.PLUG_IN]
-    sides: list[Name] = list(USUAL_SIDES)
+    sides: Annotated[list[SideName], Field(min_length=1, max_length=2)] = list(USUAL_SIDES)
     options: Annotated[dict[str, JsonValue], PathUse.OPTIONS] = {}
     held_out: Annotated[list[Name] | None, BeforeValidator(_listed), PathUse.SUITE] = None
     method: Literal["coevo", "covolve", "random-levels"] = "coevo"

@@ -112,5 +112,6 @@ def _step_through(domain: Domain, agent: Baseline, column: Any, seed: int, refer
 
 def _row(label: str, opponent: str, outcomes: Sequence[Outcome], distinct: int, domain: Domain) -> Evaluation:
     count = len(outcomes) if distinct > 1 else 1  # one instance, however often, is one observation
-    payoff = payoff_interval(fmean(outcome.payoff for outcome in outcomes), count, domain.payoff_range)
+    payoffs = [outcome.payoff for outcome in outcomes]
+    payoff = payoff_interval(fmean(payoffs), count, domain.payoff_range, payoffs)
     return evaluation_row(label, opponent, outcomes, payoff, distinct, domain.payoff_range)

@@ -8,8 +8,8 @@ from typing import Any
 from coevo.errors import BadInput, Invalid
 from coevo.game.capabilities import Batches, Match
 from coevo.protocols import Domain
-from coevo.records import CRASHED, Instances, Interval, Outcome, Role
-from coevo.search.intervals import wilson_interval
+from coevo.records import CRASHED, SUCCESS_RANGE, Instances, Interval, Outcome, Role
+from coevo.search.intervals import student_interval, wilson_interval
 
 
 def match(player: Any, seeds: Sequence[int]) -> Match:
@@ -55,9 +55,23 @@ def mirrored(payoff: Any, payoff_range: tuple[float, float]) -> Any:
     return sum(payoff_range) - payoff
 
 
-def payoff_interval(mean: float, count: int, payoff_range: tuple[float, float]) -> Interval:
-    """Wilson's interval around the mean of `count` payoffs. It errs on the wide side unless all are wins or losses."""
+def payoff_interval(
+    mean: float, count: int, payoff_range: tuple[float, float], payoffs: Sequence[float] = ()
+) -> Interval:
+    """The 95% interval of a mean payoff: Wilson's for success rates and for wins and losses, and else Student's.
+
+    Args:
+        mean: The estimate.
+        count: The independent episodes behind it.
+        payoff_range: The domain's.
+        payoffs: Those episodes' own. Without them the interval is Wilson's, which errs on the wide side.
+    """
     lowest, highest = payoff_range
+    if count > 1 and tuple(payoff_range) != SUCCESS_RANGE and any(lowest < payoff < highest for payoff in payoffs):
+        student = student_interval(payoffs)
+        if student["low"] is not None and student["high"] is not None:
+            half = (student["high"] - student["low"]) / 2
+            return {"value": mean, "low": max(lowest, mean - half), "high": min(highest, mean + half)}
     span = highest - lowest
     share = min(1.0, max(0.0, (mean - lowest) / span))  # rounding may have taken it past an end
     low, high = wilson_interval(share, count)

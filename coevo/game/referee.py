@@ -76,11 +76,14 @@ class MixtureReferee:
 
     def estimate(self, domain: Domain, source: str) -> Mapping[str, Interval]:
         """A seed counts as one observation however many opponents share it, which errs on the wide side."""
-        objectives = self.measure(domain, source, new=False).objectives
-        matches = [opponent.match for opponent in self.opponents]
-        count = len(matches[0].seeds) if distinct_episodes(*matches) > 1 else 1
-        names = ("payoff", "mean_payoff")
-        return {name: payoff_interval(objectives[name], count, domain.payoff_range) for name in names}
+        played = self.play(domain, source, strict=False)
+        means = self._means([fmean(outcome.payoff for outcome in outcomes) for outcomes in played])
+        by_seed = [self._means([outcome.payoff for outcome in outcomes]) for outcomes in zip(*played, strict=True)]
+        count = len(by_seed) if distinct_episodes(*(opponent.match for opponent in self.opponents)) > 1 else 1
+        return {
+            name: payoff_interval(mean, count, domain.payoff_range, [seed[name] for seed in by_seed])
+            for name, mean in means.items()
+        }
 
     def play(self, domain: Any, source: str, strict: bool) -> list[list[Outcome]]:
         """The outcomes against each opponent, as this side sees them. With `strict` a hang may raise Invalid."""

@@ -155,6 +155,10 @@ def _load(spec: DomainSpec) -> Domain:
     with blame(spec.name):
         domain: Domain = kind(spec)
     require(domain, ("payoff_range", "briefs", "prepare", "play"), "game.domain", spec.name)
+    if hasattr(domain, "held_out") or hasattr(domain, "outside"):  # half a suite would be ignored in silence
+        require(domain, ("held_out", "outside"), "game.domain", spec.name)
+    if spec.sides and list(spec.sides) != list(domain.sides):
+        raise BadInput(f"the game has the sides {' and '.join(spec.sides)}, which are not those of {label(spec.name)}")
     match domain.payoff_range:
         case [int() | float() as lowest, int() | float() as highest] if 0 < highest - lowest < math.inf:
             pass

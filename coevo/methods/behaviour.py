@@ -14,7 +14,6 @@ class Behaviour(BaseMethod):
     needs_model = False
 
     def begin(self, context: Context) -> None:
-        super().begin(context)
         self._features: dict[str, dict[str, float]] = {}  # by program; a game's states change with the round
 
     def assess(self, programs: list[Program]) -> None:

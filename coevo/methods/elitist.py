@@ -22,7 +22,6 @@ class ElitistGuide(BaseMethod):
     needs_model = False
 
     def begin(self, context: Context) -> None:
-        super().begin(context)
         assert isinstance(context.strategy, Elitist)
         self._strategy = context.strategy
         self._file = Path(self.setup.search.elitist.ratings or context.folder / FILE_NAME)

@@ -51,7 +51,6 @@ class Judge(BaseMethod):
         return self._sizes.generations * (self._sizes.offspring + self._sizes.votes)
 
     def begin(self, context: Context) -> None:
-        super().begin(context)
         self._waiting: list[Program] = []  # measured before there was a judge
         self._verdicts: dict[str, Verdict] = {}
 

@@ -25,7 +25,6 @@ class MemeticCycle(BaseMethod):
     operators = (CLIMB, LEAP, CROSS)
 
     def begin(self, context: Context) -> None:
-        super().begin(context)
         self._winners: dict[str, Program] = {}  # of each branch in this cycle so far
         self._rejected: list[Result] = []  # the steps of this climb that did not help
         self._branches: list[str] = []  # of this generation's slots, whatever other methods make of their orders

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from coevo.config.plugins import blame
 from coevo.config.settings import Settings
-from coevo.errors import RunFailed
+from coevo.errors import BadInput, PluginFailed, RunFailed
 from coevo.models.budget import Purse
 from coevo.models.calls import Calls
 from coevo.models.ensemble import Seat
@@ -16,6 +16,8 @@ from coevo.runs.plans import Plan
 from coevo.runs.progress import Display
 from coevo.search.engine import Engine
 from coevo.search.hooks import with_all_hooks
+
+_AFTER_A_CHANGE = "A resume uses the run's own copy of your files. If you mend one, start a new run, with --from {}"
 
 
 def start_engine(
@@ -59,6 +61,8 @@ def execute(
         raise
     except Exception as error:
         reason = str(error)
+        if isinstance(error, PluginFailed | BadInput) and not engine.journal.closed:
+            error.add_note(_AFTER_A_CHANGE.format(shlex.quote(str(engine.journal.folder))))
         raise
     finally:
         try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from coevo.errors import Cause, RunFailed
@@ -65,7 +66,8 @@ class ReplayJournal(StoreJournal):
             self._check(where, program, recorded, then)
             # Going on with the recorded numbers keeps a last digit, or a timing, from changing who is selected.
             taken = ("objectives", "standing", "reason", "violation", "features", "cause")
-            program = program.rescored(**{name: getattr(recorded, name) for name in taken})
+            score = replace(program.score, **{name: getattr(recorded, name) for name in taken})
+            program = replace(program, score=score)
         return super().add_measured(program, round)
 
     def compare(self, where: str, now: Any, then: Any) -> None:

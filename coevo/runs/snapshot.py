@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +96,7 @@ def read(folder: Path) -> Snapshot:
         scores = _scores(db)
         scored_in = {id: round for round in scores for id in scores[round]}
         programs = _programs(db, {id: scores[round][id] for id, round in scored_in.items()})
+        programs.sort(key=partial(_turn, facts))
         calls = _calls(db)
         _book_strays(calls, programs)
         generations = {
@@ -197,6 +198,14 @@ def _programs(db: sqlite3.Connection, latest_scores: dict[str, Score]) -> list[P
     if not all(map(_has_plain_names, programs)):
         raise ValueError("a program's id or file has a name that leads out of its folder")
     return programs
+
+
+def _turn(facts: Row, program: Program) -> tuple[int, bool]:
+    """Within a round of a game, the rows move last."""
+    match facts.get("settings"):
+        case {"game": {"sides": [rows, *_]}}:
+            return program.slot.round, program.role == rows
+    return program.slot.round, False  # the usual sides are in that order by their names
 
 
 def _has_plain_names(program: Program) -> bool:

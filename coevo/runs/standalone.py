@@ -31,7 +31,10 @@ def standalone(run: Run) -> str:
     spec = run.stored.domain_spec(sandbox=True)
     domain = spec.load()
     if not isinstance(domain, Exports):
-        raise BadInput(f"the domain {label(spec.name)} has no meta-policy as one file; export the run to a folder")
+        raise BadInput(
+            f"the domain {label(spec.name)} has no meta-policy as one file, since it lacks the capability `Exports`; "
+            "export the run to a folder"
+        )
     about = {
         "experiment": run.experiment,
         "seed": run.settings["seed"],

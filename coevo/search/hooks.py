@@ -53,6 +53,7 @@ class Hooks:
         self._found = found
         self._engine = engine
         for method, named in with_all_hooks(methods):
+            method.context = context
             with blame(named.origin):
                 method.begin(context)
 

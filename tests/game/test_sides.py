@@ -1,11 +1,17 @@
 """The game on domains that name their own sides, and whose payoff is no success rate."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
+from scipy.stats import binomtest, ttest_1samp
 from support import cli, fenced, outcome
 from toy_games import SMALL_TOY, choosing, experiment
 
 import coevo
+from coevo.game import payoff_interval
 
 
 def play(folder, domain, settings=None, **options):
@@ -34,7 +40,7 @@ def test_two_sides_are_played_by_their_own_names_and_payoffs(tmp_path, server):
     # Each side sees a higher payoff as better: at 9 against a seeker at 2, the hider gets 2.
     assert run.generations[1]["best"]["payoff"] == 2
     assert "seeker-seed (weight 1.00)" in server.requests[0]["prompt"]
-    assert "from -5 for a sure loss to 5" in server.requests[0]["prompt"]
+    assert "from -5 at worst to 5 at best" in server.requests[0]["prompt"]
     assert not any("success" in cell for cell in run.cells)
 
 
@@ -46,7 +52,7 @@ def test_symmetric_game_has_one_archive_plays_both_seats_and_fills_half_the_matr
     assert (len(run.cells), run.game["value"], run.game["policy_weights"]) == (6, 0, [0, 0, 0, 1])
     meta = {row["environment"]: row for row in run.held_out if row["policy"] == "meta"}
     assert (meta["timid"]["payoff"], meta["exact"]["payoff"], "success" in meta["timid"]) == (6, 0, False)
-    assert -8 <= meta["exact"]["low"] < 0 < meta["exact"]["high"] <= 8
+    assert meta["exact"]["low"] == meta["exact"]["high"] == 0
 
 
 @pytest.mark.parametrize(("domain", "rounds"), [("Hiding", 1), ("Outbidding", 2)])
@@ -116,6 +122,7 @@ def test_setting_that_does_not_fit_the_domain_is_named(settings, message, tmp_pa
         ("sides = ('rounds', 'b')", "one or two names"),
         ("sides = ('../a',)", "one or two names"),
         ("sides = ('a', 'a')", "for a symmetric game give it once"),
+        ("held_out = ('one',)", "lacks outside"),
         ("payoff_range = (1, 1)", "two finite numbers"),
         ("payoff_range = (0, float('inf'))", "two finite numbers"),
         ("payoff_range = (-1, 1)", r"gave 4.0, outside payoff_range = \(-1, 1\)"),
@@ -132,3 +139,31 @@ def test_fault_in_a_domain_is_named_before_the_run_begins(change, message, tmp_p
     with pytest.raises((coevo.BadInput, coevo.RunFailed), match=message):
         coevo.run(file, tmp_path / "run", set=SMALL_TOY, quiet=True)
     assert not (tmp_path / "run").exists()
+
+
+def test_programs_are_listed_in_the_order_of_the_turns_whatever_the_sides_are_called(tmp_path):
+    file = experiment(tmp_path, "Renamed")
+    with (tmp_path / "toy_games.py").open("a") as source:
+        source.write("\n\nclass Renamed(Hiding):\n    sides = ('a', 'z')\n")
+    run = coevo.run(file, tmp_path / "run", set=SMALL_TOY | {"game.rounds": 1}, quiet=True)
+    assert [program["role"] for program in run.programs] == ["z", "a", *"z" * 6, *"a" * 6]
+
+
+@pytest.mark.parametrize("sides", [["../../x", "hider"], [], ["a", "b", "c"]])
+def test_stored_sides_cannot_name_a_place(sides, tmp_path):
+    run = play(tmp_path, "Hiding", {"game.rounds": 0})
+    settings = run.settings | {"game": run.settings["game"] | {"sides": sides}}
+    with closing(sqlite3.connect(run.path / "run.sqlite")) as db, db:
+        db.execute("UPDATE facts SET value = ? WHERE key = 'settings'", (json.dumps(settings),))
+    with pytest.raises(coevo.BadInput, match="cannot read the settings"):
+        coevo.open(run.path)
+
+
+def test_interval_follows_the_kind_of_payoff():
+    margins, wins = [0.5, -1.0, 2.0, 0.25], [5, 5, -5, 5]
+    interval = payoff_interval(np.mean(margins), 4, (-5, 5), margins)
+    assert (interval["low"], interval["high"]) == pytest.approx(ttest_1samp(margins, 0).confidence_interval())
+    interval, wilson = payoff_interval(2.5, 4, (-5, 5), wins), binomtest(3, 4).proportion_ci(method="wilson")
+    assert (interval["low"], interval["high"]) == pytest.approx((10 * wilson.low - 5, 10 * wilson.high - 5))
+    assert payoff_interval(4, 2, (-5, 5), [3, 5])["high"] == 5
+    assert payoff_interval(1, 1, (-5, 5), [1, 1])["low"] < -2

@@ -156,8 +156,28 @@ def test_plain_method_may_have_names_that_are_hooks_of_the_base_class(run, promp
 def test_fault_in_a_hook_is_blamed_on_its_line(run, tmp_path):
     source = "from coevo.protocols import BaseMethod\nclass Mine(BaseMethod):\n    def review(self, results): {}[1]\n"
     (tmp_path / "mine.py").write_text(source)
-    with pytest.raises(coevo.RunFailed, match=r"mine.py:Mine raised KeyError: 1 \(line 3\)"):
+    with pytest.raises(coevo.RunFailed, match=r"mine.py:Mine raised KeyError: 1 \(line 3\)") as failure:
         run({"search.methods": [f"{tmp_path}/mine.py:Mine"]})
+    assert "start a new run, with --from" in failure.value.__notes__[0]
+
+
+@pytest.mark.parametrize("through_the_journal", [True, False])
+def test_what_may_differ_replays_only_through_the_journal(through_the_journal, run, tmp_path):
+    token = "self.context.journal.once('token', secrets.token_hex)" if through_the_journal else "secrets.token_hex()"
+    (tmp_path / "mine.py").write_text(
+        "import dataclasses, secrets\n"
+        "from coevo.protocols import BaseMethod\n"
+        "class Mine(BaseMethod):\n"
+        f"    def begin(self, context): self.mark = '# ' + {token}\n"
+        "    def plan(self, orders, rng):\n"
+        "        return [dataclasses.replace(order, finish=lambda source: source + self.mark) for order in orders]\n"
+    )
+    original = run({"search.methods": [f"{tmp_path}/mine.py:Mine"], "search.generations": 1})
+    if through_the_journal:
+        assert coevo.replay(original, tmp_path / "again", quiet=True).programs == original.programs
+    else:
+        with pytest.raises(coevo.RunFailed, match=r"through `journal\.once`"):
+            coevo.replay(original, tmp_path / "again", quiet=True)
 
 
 @pytest.mark.slow

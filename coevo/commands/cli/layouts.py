@@ -39,7 +39,7 @@ def print_equilibrium(game: Equilibrium) -> None:
 def print_evaluation(results: Sequence[Evaluation], side: str) -> None:
     """Print a row for each opponent and a column for each policy. `side` is the domain's name for the opponents."""
     measure = "Success" if "success" in results[0] else "Mean payoff"
-    print_line(f"{measure} and its 95% Wilson interval; episodes each: {results[0]['episodes']}")
+    print_line(f"{measure} and its 95% interval; episodes each: {results[0]['episodes']}")
     _print_payoffs(results, side)
     constant = [row["environment"] for row in results if row["levels"] == 1 and row["episodes"] > 1]
     for name in dict.fromkeys(constant):
@@ -121,10 +121,12 @@ def _print_weights(side: str, names: Sequence[str], weights: Sequence[float]) ->
 
 def _print_payoffs(results: Sequence[Evaluation], side: str) -> None:
     """In a terminal that is too narrow for the table, each opponent's name gets a line of its own."""
-    to = "-" if "success" in results[0] else " to "  # a payoff may be negative
+    bounds = "{:.2f}-{:.2f}" if "success" in results[0] else "({:z.2f} to {:z.2f})"  # a payoff may be negative
     cells: dict[str, list[str]] = {}
     for row in results:
-        cells.setdefault(row["environment"], []).append(f"{row['payoff']:.2f} {row['low']:.2f}{to}{row['high']:.2f}")
+        cells.setdefault(row["environment"], []).append(
+            f"{row['payoff']:z.2f} {bounds.format(row['low'], row['high'])}"
+        )
     policies = [row["policy"] for row in results if row["environment"] == results[0]["environment"]]
     width = max(map(len, cells)) + (_CELL_WIDTH + 2) * len(policies)
     if sys.stdout.isatty() and shutil.get_terminal_size().columns < width:

@@ -105,7 +105,7 @@ def _print_game(run: Run) -> None:
 def _print_mixture(run: Run) -> None:
     game = run.game
     measure = "success" if run.payoff_range == SUCCESS_RANGE else "payoffs"
-    value = f"Game value {game['value']:.3g}, gap {game['gap']:.2g}"
+    value = f"Game value {round(game['value'], 9):z.3g}, gap {game['gap']:.2g}"  # without the solver's rounding error
     print_line(f"\n{value}. The meta-policy, with {measure} on the archive:")
     rows = []
     distinct_payoffs = set()
