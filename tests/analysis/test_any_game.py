@@ -37,14 +37,16 @@ def test_run_ends_with_figures_and_a_report_in_the_words_of_its_game(toy_game):
     assert [float(row["payoff"]) for row in rows_of(folder / "payoff.csv")] == toy_game.payoff.ravel().tolist()
 
 
-def test_axes_and_colours_span_the_payoff_range(toy_game):
+def test_axes_and_colours_fit_the_payoffs_that_they_show(toy_game):
     lowest, highest = toy_game.payoff_range
     matrix = drawn(analysis.payoff, toy_game)
-    assert matrix.images[0].get_clim() == (lowest, highest)
+    assert matrix.images[0].get_clim() == (toy_game.payoff.min(), toy_game.payoff.max())
     assert matrix.get_ylabel().startswith(toy_game.sides[0])
     for function in (analysis.game_value, analysis.forgetting):
-        bottom, top = drawn(function, toy_game).get_ylim()
-        assert bottom < lowest < highest < top
+        axes = drawn(function, toy_game)
+        bottom, top = axes.get_ylim()
+        assert all(bottom < value < top for line in axes.lines for value in line.get_ydata())
+        assert top - bottom < highest - lowest
     if toy_game.held_out:
         bars = drawn(analysis.held_out, toy_game)
         assert (bars.get_xlabel(), bars.get_xlim()[0]) == ("payoff", lowest)
@@ -71,7 +73,7 @@ def test_several_responses_of_a_round_are_told_apart_and_the_greatest_regret_is_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("domain", "columns"), [("Hiding", "hiders"), ("Outbidding", "opponents")])
+@pytest.mark.parametrize(("domain", "columns"), [("Hiding", "hider programs"), ("Outbidding", "opponents")])
 def test_sweep_is_compared_and_overlaid(domain, columns, tmp_path):
     sweep = tmp_path / "sweep"
     settings = {key: value for key, value in SMALL_TOY.items() if key != "search.offspring"} | {"game.rounds": 2}
