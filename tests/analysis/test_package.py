@@ -1,12 +1,12 @@
 import ast
+import importlib
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-import coevo
-from coevo import analysis, search
+from coevo import analysis
 
 MODULES = sorted(Path(analysis.__file__).parent.rglob("*.py"))
 LAYERS = {"statistics": 0, "figures": 1, "report": 2, "sweeps": 2}
@@ -22,11 +22,10 @@ def python(code):
 
 
 def test_analysis_uses_only_the_public_api():
-    exported = {"coevo": coevo.__all__, "coevo.search": search.__all__}
     for path in MODULES:
         for node in nodes(path, ast.ImportFrom):
             if not node.level and node.module.startswith("coevo") and node.module != "coevo.records":
-                assert {alias.name for alias in node.names} <= set(exported[node.module]), path
+                assert {alias.name for alias in node.names} <= set(importlib.import_module(node.module).__all__), path
         for node in nodes(path, ast.Attribute):
             if node.attr.startswith("_") and not node.attr.endswith("__"):
                 assert ast.unparse(node.value) == "self", f"{path.name}: {ast.unparse(node)}"
