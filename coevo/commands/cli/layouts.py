@@ -38,8 +38,8 @@ def print_equilibrium(game: Equilibrium) -> None:
 
 def print_evaluation(results: Sequence[Evaluation], side: str) -> None:
     """Print a row for each opponent and a column for each policy. `side` is the domain's name for the opponents."""
-    measure = "Success" if "success" in results[0] else "Mean payoff"
-    print_line(f"{measure} and its 95% interval; episodes each: {results[0]['episodes']}")
+    measure = "Success and its 95% Wilson" if "success" in results[0] else "Mean payoff and its 95%"
+    print_line(f"{measure} interval; episodes each: {results[0]['episodes']}")
     _print_payoffs(results, side)
     constant = [row["environment"] for row in results if row["levels"] == 1 and row["episodes"] > 1]
     for name in dict.fromkeys(constant):
