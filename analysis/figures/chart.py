@@ -12,9 +12,9 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from coevo.config import writing
 from coevo.records import Row
 
-from ..statistics.output import writing
 from ..statistics.text import as_csv
 from .drawing import inches, open_frame, plain
 
@@ -88,7 +88,7 @@ def save(chart: Chart, stem: Path, formats: Sequence[str] = FORMATS) -> list[Pat
     """
     files = {Path(f"{stem}.{format}"): chart.png if format == "png" else chart.encode(format) for format in formats}
     files[Path(f"{stem}.csv")] = as_csv(chart.rows).encode()
-    with writing():
+    with writing("the output"):
         stem.parent.mkdir(parents=True, exist_ok=True)
         for path, contents in files.items():
             path.write_bytes(contents)

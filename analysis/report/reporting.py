@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from coevo import BadInput
+from coevo.config import writing
 
 from ..statistics.names import run_names
-from ..statistics.output import writing
 from ..statistics.runs import RunSource, gather
 from ..statistics.text import file_name
 
@@ -59,7 +59,7 @@ def report(
 def _replace(path: Path, page: str) -> None:
     """Through a draft, so that a reader never finds half a page."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with writing():
+    with writing("the output"):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -5,11 +5,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from coevo.config import writing
 from coevo.records import Comparison
 
 from ..statistics.comparison import compare_settings, line_up
 from ..statistics.cross_play import EPISODES, POOL_SIZE, PlayOptions
-from ..statistics.output import writing
 from ..statistics.runs import RunSource
 from ..statistics.tables import tabulate
 
@@ -48,7 +48,7 @@ def compare(
     """
     lineup = line_up(folders, spend)
     if out is not None:
-        with writing():  # before the games are played, which may take long
+        with writing("the output"):  # before the games are played, which may take long
             Path(out).mkdir(parents=True, exist_ok=True)
     comparison = compare_settings(lineup, reference, PlayOptions(pool, episodes, workers, sandbox, quiet))
     if out is not None:
@@ -63,7 +63,7 @@ def _write_tables(comparison: Comparison, folder: Path) -> None:
         "comparison.tex": tabulate(comparison, "latex"),
         "comparison.json": json.dumps(comparison, indent=1, allow_nan=False),
     }
-    with writing():
+    with writing("the output"):
         for name, text in texts.items():
             (folder / name).write_text(text + "\n", encoding="utf-8")
 

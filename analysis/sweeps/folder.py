@@ -10,8 +10,8 @@ from typing import TextIO
 from filelock import lock_descriptor
 
 from coevo import BadInput, RunFailed
+from coevo.config import writing
 
-from ..statistics.output import writing
 from ..statistics.runs import MANIFEST, run_folders
 from .plan import Job
 
@@ -35,7 +35,7 @@ def claim(folder: Path, jobs: Sequence[Job]) -> Iterator[int]:
         raise BadInput(f"{folder} already exists and is not a sweep or an empty folder; choose another --out")
     if strays := set(run_folders(folder)) - {job.path for job in jobs}:
         raise BadInput(f"{min(strays)} is not part of this sweep; repeat the first command, or choose another --out")
-    with writing():
+    with writing("the output"):
         folder.mkdir(parents=True, exist_ok=True)
         file = manifest.open("a", encoding="utf-8")  # nothing may be erased before the lock is held
     with file:

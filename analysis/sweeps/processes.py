@@ -12,8 +12,9 @@ from typing import TypeAlias
 
 import coevo
 from coevo import BadInput
+from coevo.config import writing
 
-from ..statistics.output import say, writing
+from ..statistics.output import say
 from .definition import Definition
 from .plan import Job, as_toml
 from .resuming import may_change
@@ -47,7 +48,7 @@ class Launcher:
         variables = dict(os.environ)
         if self.definition.file_names_a_server:
             variables[_FROM_A_FILE] = "1"
-        with writing():
+        with writing("the output"):
             job.path.parent.mkdir(exist_ok=True)
             with job.log.open("ab") as log:
                 return subprocess.Popen(

@@ -1,4 +1,4 @@
-from .files import read_text, suggestion
+from .files import read_text, suggestion, writing
 from .plugins import blame, explain, file_of, is_plugin, label, module_of, require, resolve
 from .settings import ElitistTable, Name, Search, Settings, Side, Table, with_defaults
 
@@ -20,4 +20,5 @@ __all__ = [
     "resolve",
     "suggestion",
     "with_defaults",
+    "writing",
 ]
