@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Literal, NotRequired, TypedDict, cast
+from statistics import fmean
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -119,6 +120,7 @@ class Score:
         log: The end of what the program printed, and its traceback.
         metrics: What else the evaluator returned. It never reaches a prompt.
         features: The objective `diversity` is a distance between these.
+        payoffs: In a game, its mean payoff against each opponent that it met, by id.
         artifacts: Files to export with the program, as texts by name.
         resources: `cpu_seconds` and `memory_mb`.
         cause: The kind of rejection.
@@ -135,6 +137,7 @@ class Score:
     log: str = ""
     metrics: Mapping[str, Any] = field(default_factory=dict)
     features: Mapping[str, float] = field(default_factory=dict)
+    payoffs: Mapping[str, float] = field(default_factory=dict)
     artifacts: Mapping[str, str] = field(default_factory=dict)
     resources: Mapping[str, float] = field(default_factory=dict)
     cause: Cause = Cause.OTHER
@@ -320,6 +323,15 @@ class Outcome:
     cause: Cause = Cause.OTHER
 
 
+class PlayedCell(NamedTuple):
+    """The episodes between a row and a column, with their ids and the key under which a run stores them."""
+
+    key: str
+    row: str
+    column: str
+    outcomes: Sequence[Outcome]
+
+
 class Instances(dict[int, Hashable]):
     """What a generator has built for each seed, such as its levels. A domain's `prepare` may return one.
 
@@ -368,6 +380,8 @@ class Position:
         solution: What the solver has made of them.
         constant: The archived generators that build the same instance for every seed.
         champion: The best single row. Runs with `game.scoring = 1` have none.
+        balanced: The row with the best mean plus worst payoff, if the game has that policy.
+        exploitability: If the domain can work it out: each policy's by its name, and each new row's by its id.
     """
 
     round: int
@@ -378,6 +392,8 @@ class Position:
     solution: Solution
     constant: Sequence[str] = ()
     champion: str | None = None
+    balanced: str | None = None
+    exploitability: Mapping[str, float] = field(default_factory=dict)
 
     def as_result(self) -> "GameResult":
         """As it is stored and shown."""
@@ -385,15 +401,27 @@ class Position:
         result = cast(GameResult, move | self.solution.as_result(self.rows, self.columns))
         if self.champion:
             result["champion"] = self.champion
+        if self.balanced:
+            result["balanced"] = self.balanced
+        if self.exploitability:
+            result["exploitability"] = dict(self.exploitability)
         return result
 
     @classmethod
     def of(cls, game: "GameResult") -> "Position":
         """The position that a result shows."""
         solution = Solution(game["value"], game["gap"], game["policy_weights"], game["environment_weights"])
-        labels = game["policies"], game["environments"]
         return cls(
-            game["round"], game["role"], *labels, game["payoff"], solution, game["same_level"], game.get("champion")
+            round=game["round"],
+            side=game["role"],
+            rows=game["policies"],
+            columns=game["environments"],
+            payoff=game["payoff"],
+            solution=solution,
+            constant=game["same_level"],
+            champion=game.get("champion"),
+            balanced=game.get("balanced"),
+            exploitability=game.get("exploitability", {}),
         )
 
 
@@ -428,6 +456,8 @@ class GameResult(Equilibrium):
     payoff: list[list[float]]
     same_level: list[str]
     champion: NotRequired[str]
+    balanced: NotRequired[str]
+    exploitability: NotRequired[dict[str, float]]  # of each policy by its name, and of this move's new rows by id
 
 
 class Evaluation(TypedDict):
@@ -445,6 +475,38 @@ class Evaluation(TypedDict):
     faults: int
     first_fault: str | None
     gif: NotRequired[str]
+
+
+class Summary(TypedDict):
+    """A policy over all the environments of an evaluation. A domain may add further figures."""
+
+    policy: str
+    mean: float
+    worst: float
+    exploitability: NotRequired[float]
+    population_return: NotRequired[float]
+    aggregate: NotRequired[float]
+
+
+class Evaluations(list[Evaluation]):
+    """What `coevo.evaluate` gives: a list with a row for each policy and environment.
+
+    Attributes:
+        summary: A row for each policy.
+    """
+
+    summary: list[Summary]
+
+
+def summary_of(rows: Sequence[Evaluation], figures: Mapping[str, Mapping[str, float]]) -> list[Summary]:
+    """Each policy's mean and worst payoff over the environments, with the domain's `figures` for it."""
+    payoffs: dict[str, list[float]] = {}
+    for row in rows:
+        payoffs.setdefault(row["policy"], []).append(row["payoff"])
+    return [
+        cast(Summary, {"policy": policy, "mean": fmean(values), "worst": min(values), **figures.get(policy, {})})
+        for policy, values in payoffs.items()
+    ]
 
 
 def evaluation_row(
@@ -508,6 +570,7 @@ class Cell(TypedDict):
     success: NotRequired[float]  # the payoff again, where that runs from 0 to 1
     steps: int
     losses: dict[str, int]  # episodes, by their reason
+    episodes: NotRequired[int]  # if it has fewer than `game.episodes`
 
 
 class Origin(TypedDict):
@@ -638,6 +701,7 @@ class RunResult(TypedDict):
     objectives: dict[Role, Directions]
     fresh: list[Retest]
     held_out: list[HeldOut]
+    summary: list[Summary]
     generations: list[Generation]
     learned: dict[Role, Row]
     programs: list[ProgramResult]

@@ -14,7 +14,7 @@ from coevo.config.settings import GameSettings
 from coevo.errors import BadInput, Invalid
 from coevo.game.evaluation import Baseline
 from coevo.game.spec import DomainSpec
-from coevo.records import Evaluation, Role
+from coevo.records import Evaluations, Role
 from coevo.runs import playing
 from coevo.runs.run import Run, open
 from coevo.sandbox.namespace import NO_FUNCTION
@@ -38,8 +38,8 @@ def evaluate(
     sandbox: bool = True,
     set: Mapping[str, Any] | None = None,
     quiet: bool = False,
-) -> list[Evaluation]:
-    """The mean payoff of a run's five policies, or of a policy file, on each environment.
+) -> Evaluations:
+    """The mean payoff of a run's policies, or of a policy file, on each environment; and as `summary`, over them all.
 
     Args:
         target: A game's run, or a policy file.

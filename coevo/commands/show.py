@@ -30,6 +30,7 @@ def show(run: PathLike | Run) -> RunResult:
         "objectives": run.objectives,
         "fresh": run.fresh,
         "held_out": run.held_out,
+        "summary": run.summary,
         "generations": run.generations,
         "learned": run.learned,
         "programs": run.programs,

@@ -79,6 +79,8 @@ def _without_sides(layer: Layer) -> Layer:
 def _check_side(name: str, side: Side, defaults: Layer) -> None:
     """A side has the objectives and the thresholds that its domain's defaults name."""
     offered = [*defaults.get("objectives", PAYOFF_OBJECTIVES), *BUILT_IN]
+    if "payoff" in offered:
+        offered += PAYOFF_OBJECTIVES
     for objective in side.objectives:
         if objective not in offered:
             choices = ", ".join(dict.fromkeys(offered))

@@ -1,7 +1,6 @@
 """Finding a game's domain by its name, and what the settings need to know of it."""
 
 import re
-from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
@@ -55,8 +54,8 @@ def sides_of(name: str) -> list[Role]:
     return list(sides)
 
 
-def defaults_of(name: str) -> Mapping[Role, Row]:
-    """By side, the settings that the domain called `name` has in place of the usual defaults."""
+def defaults_of(name: str) -> Row:
+    """The settings under [game] that the domain called `name` has in place of the usual defaults."""
     with blame(name):
         return dict(getattr(domain_class(name), "defaults", {}))
 

@@ -27,10 +27,11 @@ Megabytes = Annotated[int, Field(ge=32, le=2**24)]
 Window = Annotated[int, Field(ge=256, le=2**24)]  # tokens
 
 BUILT_IN: Directions = {"size": "min", "cpu_seconds": "min", "diversity": "max"}  # of any task or side
-PAYOFF_OBJECTIVES = ("payoff", "mean_payoff")  # of a side that is measured against the other's archive
+PAYOFF_OBJECTIVES = ("payoff", "mean_payoff", "worst_payoff")  # of a side that plays the other's archive
 SIDE_NAME = r"^[a-z][a-z_]{0,30}$"  # it stands in programs' ids and in file names
 SideName = Annotated[str, Field(pattern=SIDE_NAME)]
 USUAL_SIDES = ("policy", "environment")  # which a stored game has if it names none
+_GAME_BEFORE = {"scoring": 1, "responses": 1, "mixture_sample": 1_000_000}  # how games ran before these settings
 _STUDIES = "coevo.studies"
 MEMORY_FILE = "runs/memory.sqlite"
 _LOCAL_WINDOW = 8192  # tokens
@@ -176,8 +177,8 @@ class Side(Table):
     opponent: Literal["mixture", "newest", "uniform"] = "mixture"
     parents: Literal["population", "newest", "best", "seed"] = "population"
     search: Search = Search()
-    objectives: Annotated[list[Name], Field(min_length=1)] = [*PAYOFF_OBJECTIVES, "size"]
-    archive: Annotated[Name, PathUse.PLUG_IN] = "best"
+    objectives: Annotated[list[Name], Field(min_length=1)] = ["payoff", "mean_payoff", "size"]
+    archive: Annotated[Name, PathUse.PLUG_IN] = "diverse"
     margin: Weight | None = None
     min_failure: Share | None = None
     min_novelty: Weight | None = None
@@ -195,9 +196,11 @@ class Game(Table):
     held_out: Annotated[list[Name] | None, BeforeValidator(_listed), PathUse.SUITE] = None
     method: Literal["coevo", "covolve", "random-levels"] = "coevo"
     rounds: Annotated[int, Field(ge=0, le=10_000)] = 10
-    responses: Annotated[int, Field(ge=1, le=1000)] = 1
+    responses: Annotated[int, Field(ge=1, le=1000)] = 4
     episodes: Annotated[int, Field(ge=1, le=10_000)] = 32
     selection_episodes: Annotated[int, Field(ge=1, le=10_000)] = 16
+    archive_sample: Count = 16
+    mixture_sample: Count = 32
     held_out_episodes: Annotated[int, Field(ge=0, le=10_000)] = 100
     last_answer: Annotated[int, Field(ge=1, le=100)] = 1
     helpers: bool = True
@@ -225,6 +228,11 @@ class Game(Table):
     def turns(self) -> list[Role]:
         """The sides in the order that they move. The rows come last, so that a run ends with their answer."""
         return self.sides[::-1]
+
+    @property
+    def has_balanced(self) -> bool:
+        """Whether the policy `balanced` is reported beside the others."""
+        return self.symmetric or "worst_payoff" in self.side(self.rows).objectives
 
     def opponent_of(self, side: Role) -> Role:
         """The side that this one plays against."""
@@ -567,7 +575,7 @@ def from_storage(stored: dict[str, Any]) -> AnySettings:
         ValidationError: They are not valid.
     """
     if "game" in stored:
-        stored = stored | {"game": {"scoring": 1} | stored["game"]}
+        stored = stored | {"game": _GAME_BEFORE | stored["game"]}
     if "task" in stored and stored["task"].get("format", "coevo") != "coevo":
         stored = stored | {"task": {"isolate": False} | stored["task"]}
     return kind_of(stored).model_validate(stored)

@@ -2,7 +2,9 @@ from .capabilities import (
     Admits,
     Agent,
     Batches,
+    Benchmark,
     Draws,
+    Exploitable,
     Exports,
     Frame,
     HasSuite,
@@ -12,7 +14,7 @@ from .capabilities import (
     Referees,
     Steps,
 )
-from .matches import payoff_interval
+from .matches import from_both_seats, payoff_interval
 from .meta_policy import MetaPolicy
 from .move import Entry, Move, Seeds
 from .referee import MixtureReferee, Opponent, rounded
@@ -23,9 +25,11 @@ __all__ = [
     "Admits",
     "Agent",
     "Batches",
+    "Benchmark",
     "DomainSpec",
     "Draws",
     "Entry",
+    "Exploitable",
     "Exports",
     "Frame",
     "HasSuite",
@@ -40,6 +44,7 @@ __all__ = [
     "Seeds",
     "Steps",
     "best_of",
+    "from_both_seats",
     "one_at_a_time",
     "payoff_interval",
     "rounded",

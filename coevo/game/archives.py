@@ -1,18 +1,21 @@
 """Each side's archive, the payoff matrix between them, and its solution."""
 
+from contextlib import suppress
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
 from coevo.config.settings import GameSettings
 from coevo.game import jobs
+from coevo.game.capabilities import Exploitable
+from coevo.game.cells import Cells
 from coevo.game.matches import distinct_episodes, match, mirrored
+from coevo.game.meta_policy import mixtures
 from coevo.game.move import Entry, Move, Seeds
-from coevo.game.solvers import SOLVERS, Array, best_single, solve
+from coevo.game.solvers import EQUILIBRIUM_SOLVERS, SOLVERS, Array, balanced, best_single, concentrated, solve
 from coevo.game.spec import DomainSpec
 from coevo.protocols import Payoffs
-from coevo.records import Position, Program, Role, Score, Slot, Solution, digest
+from coevo.records import Position, Program, Role, Score, Slot, Solution
 from coevo.sandbox.workers import Pool
 from coevo.search.journal import RunJournal
 from coevo.variation.syntax import shape
@@ -25,8 +28,7 @@ class Archives:
 
     Attributes:
         programs: By side, oldest first.
-        matrix: The rows' mean payoffs, as of the last `solve`.
-        position: How the game stood then.
+        position: How the game stood at the last `solve`.
     """
 
     position: Position
@@ -36,7 +38,6 @@ class Archives:
     ) -> None:
         """`inherited` is the number of programs from an earlier run, which have the first slots of round 1."""
         self.programs: dict[Role, list[Program]] = {side: [] for side in settings.game.sides}
-        self.matrix: Array = np.zeros((0, 0))
         self._settings = settings
         self._game = settings.game
         self._spec = spec
@@ -45,22 +46,37 @@ class Archives:
         self._inherited = inherited
         self._seeds = Seeds.of(settings)
         self._entries: dict[str, Entry] = {}
-        self._cells: dict[tuple[str, str], float] = {}  # by the row's id and the column's
-        self._solution = Solution(0.0, 0.0, [], [])
+        self._players: set[tuple[Role, object]] = set()  # those that can be hashed, with their sides
+        self._cells = Cells(settings.game, spec, self._seeds.payoff, workers, journal)
+        self._solution = Solution(0.0, 0.0, [], [])  # as the solver gave it, which is what search answers
         self._rows = self.programs[self._game.rows]
         self._columns = self.programs[self._game.columns]
 
-    def add(self, program: Program) -> None:
-        """Archive a program. Raises Invalid if it fails the domain's gates."""
+    @property
+    def matrix(self) -> Array:
+        """The rows' mean payoffs, as of the last `solve`."""
+        return self._cells.matrix
+
+    def add(self, program: Program) -> bool:
+        """Archive a program and return True, unless it prepares to the same player as one that is archived.
+
+        Raises:
+            Invalid: It fails the domain's gates.
+        """
         rivals = [rival.source for rival in self.programs[self._game.opponent_of(program.role)]]
         weights = self._answered(program.role, self._solution)
         likeliest = rivals[int(np.argmax(weights))] if weights else None
         arguments = (program.role, program.source, self._seeds, rivals[::-1], likeliest)
         entry = self._workers.submit(jobs.enter, self._spec, *arguments).result()
+        with suppress(TypeError):  # a player that cannot be hashed counts as new
+            if (program.role, entry.player) in self._players:
+                return False
+            self._players.add((program.role, entry.player))
         if entry.pictures:
             self._journal.add_pictures(program.id, entry.pictures)
         self._entries[program.id] = replace(entry, pictures=())
         self.programs[program.role].append(program)
+        return True
 
     def add_companion(self, program: Program, round: int) -> None:
         """Archive what an archived program has brought for the other side, unless that side has it already."""
@@ -71,25 +87,30 @@ class Archives:
         slot = Slot(max(1, round), side, 0, self._inherited + self.programs[program.role].index(program))
         files = self._spec.load().briefs[side].files(source, side)
         companion = Program(slot, files, (program.id,), _COMPANION, Score())
-        self.add(companion)
-        self._journal.add_programs([companion], 0)  # like a seed, it has no scores until a search measures it
+        if self.add(companion):
+            self._journal.add_programs([companion], 0)  # like a seed, it has no scores until a search measures it
 
     def solve(self, round: int, side: Role) -> None:
         """Play the new cells, solve the game, and store how it stands after that side's move."""
-        self._fill_cells()
-        self.matrix = np.array([[self._cell(row, column) for column in self._columns] for row in self._rows])
-        self._solution = solve(self.matrix, self._game.solver)
+        down, across = self.matrix.shape
+        newcomers = [*self._rows[down:], *self._columns[across:]]
+        in_play = self._weighted() | {program.id for program in newcomers}
+        while self._cells.fill(self._rows, self._columns, self._entries, in_play):
+            self._solution = solve(self.matrix, self._game.solver)
+            in_play = self._weighted()
         merits = self._merits()
-        self.position = Position(
+        position = Position(
             round,
             side,
             [row.id for row in self._rows],
             [column.id for column in self._columns],
             self.matrix.tolist(),
-            self._solution,
+            self._reported(merits),
             constant=[id for id, entry in self._entries.items() if self._is_constant(entry)],
             champion=self._rows[best_single(self.matrix, merits)].id if merits else None,
+            balanced=self._rows[balanced(self.matrix, merits)].id if self._game.has_balanced else None,
         )
+        self.position = replace(position, exploitability=self._exploitability(position, self._rows[down:]))
         self._journal.add_position(self.position)
 
     def move(self, round: int, side: Role) -> Move:
@@ -136,34 +157,32 @@ class Archives:
             return []
         return [(self.matrix[at, 0], row.operator != _COMPANION) for at, row in enumerate(self._rows)]
 
-    def _fill_cells(self) -> None:
-        """A cell is played once, whatever programs have its two sources. A symmetric game plays half of them."""
-        pairs = [
-            (row, column)
-            for (i, row), (j, column) in product(enumerate(self._rows), enumerate(self._columns))
-            if (row.id, column.id) not in self._cells and (i > j or not self._game.symmetric)
-        ]
-        limits = [float(limit) for _, limit in self._spec.limits]  # a default of 10 is 10.0 once it has been stored
-        keys = [digest(row.source, column.source, self._seeds.payoff, limits) for row, column in pairs]
-        payoffs = {key: payoff for key in keys if (payoff := self._journal.cell(key)) is not None}
-        missing = {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in payoffs}
-        playing = {}
-        for key, (row, column) in missing.items():
-            episodes = match(self._entries[column.id].player, self._seeds.payoff)
-            playing[key] = self._workers.submit(jobs.play, self._spec, self._entries[row.id].player, [episodes])
-        for key, (row, column) in missing.items():
-            [outcomes] = playing[key].result()
-            payoffs[key] = self._journal.add_cell(key, row.id, column.id, outcomes)
-        for key, (row, column) in zip(keys, pairs, strict=True):
-            self._cells[row.id, column.id] = payoffs[key]
+    def _weighted(self) -> set[str]:
+        """The ids of the programs that have weight. Those that have joined since the last solution have none."""
+        rows = zip(self._rows, self._solution.row_weights, strict=False)
+        columns = zip(self._columns, self._solution.column_weights, strict=False)
+        return {program.id for program, weight in (*rows, *columns) if weight}
 
-    def _cell(self, row: Program, column: Program) -> float:
-        if (row.id, column.id) in self._cells:
-            return self._cells[row.id, column.id]
-        payoff_range = self._spec.load().payoff_range  # the game is symmetric
-        if row is column:
-            return sum(payoff_range) / 2
-        return float(mirrored(self._cells[column.id, row.id], payoff_range))
+    def _reported(self, merits: list[tuple[float, ...]]) -> Solution:
+        """The solution, in which one program stands for all that have its payoffs.
+
+        Search goes on answering them all, since a response may yet tell them apart.
+        """
+        if self._game.scoring == 1 or self._game.solver not in EQUILIBRIUM_SOLVERS:
+            return self._solution
+        rows = concentrated(self._solution.row_weights, self.matrix, merits)
+        columns = concentrated(self._solution.column_weights, self.matrix.T, merits if self._game.symmetric else ())
+        return replace(self._solution, row_weights=rows, column_weights=columns)
+
+    def _exploitability(self, position: Position, new_rows: list[Program]) -> dict[str, float]:
+        """That of each mixture by its name, and of each new row by its id, if the domain can work it out."""
+        if not isinstance(self._spec.load(), Exploitable):
+            return {}
+        measured = mixtures(position) | {row.id: {row.id: 1.0} for row in new_rows}
+        players = [self._entries[id].player for id in position.rows]
+        weights = [[mixture.get(id, 0.0) for id in position.rows] for mixture in measured.values()]
+        figures = self._workers.submit(jobs.exploitability, self._spec, players, weights).result()
+        return dict(zip(measured, figures, strict=True))
 
     def _is_constant(self, entry: Entry) -> bool:
         return distinct_episodes(match(entry.player, self._seeds.both)) == 1

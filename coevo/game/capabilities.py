@@ -51,6 +51,22 @@ class HasSuite(Protocol):
 
 
 @runtime_checkable
+class Benchmark(Protocol):
+    """Figures of its own in an evaluation's `summary`."""
+
+    def figures(self, payoffs: Mapping[str, float], /) -> Mapping[str, float]:
+        """By name, from a policy's mean payoff against each opponent. Those need not be the held-out suite."""
+
+
+@runtime_checkable
+class Exploitable(Protocol):
+    """Exact best responses. What they show is only reported, and reaches no prompt and no choice."""
+
+    def exploitability(self, players: Sequence[Any], weights: NDArray[np.float64], /) -> Sequence[float]:
+        """For each row of `weights`, what a best response gains against that mixture over the game's value."""
+
+
+@runtime_checkable
 class Draws(Protocol):
     """Animations of episodes."""
 
@@ -107,7 +123,10 @@ class Batches(Protocol):
     """A quicker way to play one row against several columns."""
 
     def play_all(self, row: Any, matches: Sequence[Match], strict: bool, /) -> list[list[Outcome]]:
-        """As `play` for each match. If `strict`, it may raise Invalid at the row's first hang or crash."""
+        """As `play` for each match. If `strict`, it may raise Invalid at the row's first hang or crash.
+
+        In a symmetric game it answers for both seats, as `coevo.game.from_both_seats` does for one seed.
+        """
 
 
 class Referee(Protocol):

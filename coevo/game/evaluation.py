@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, as_completed
-from contextlib import closing
+from contextlib import closing, suppress
 from statistics import fmean
 from typing import Any
 
 from coevo.errors import Invalid
 from coevo.game import jobs
-from coevo.game.capabilities import Match
+from coevo.game.capabilities import Benchmark, Exploitable, Match
 from coevo.game.matches import distinct_episodes, match, payoff_interval
 from coevo.game.meta_policy import MetaPolicy, Mixture, draw, stepping
 from coevo.game.spec import DomainSpec
@@ -68,6 +68,42 @@ def evaluate(
         distinct = distinct_episodes(Match(opponent, seeds))
         rows += [_row(label, name, outcomes[label], distinct, domain) for label in outcomes]
     return rows
+
+
+def figures(
+    spec: DomainSpec, mixtures: Mapping[str, Mixture], rows: Sequence[Evaluation], workers: Pool
+) -> dict[str, dict[str, float]]:
+    """The domain's own figures for each mixture, given its evaluation. Most domains have none."""
+    by_policy: dict[str, dict[str, float]] = {name: {} for name in mixtures}
+    with spec.using() as domain:
+        if isinstance(domain, Exploitable):
+            exploitabilities = workers.submit(_exploitability, spec, list(mixtures.values())).result()
+            for name, exploitability in zip(mixtures, exploitabilities, strict=True):
+                by_policy[name]["exploitability"] = exploitability
+        if isinstance(domain, Benchmark):
+            for name in mixtures:
+                payoffs = {row["environment"]: row["payoff"] for row in rows if row["policy"] == name}
+                by_policy[name] |= {key: float(value) for key, value in domain.figures(payoffs).items()}
+    return by_policy
+
+
+def _exploitability(spec: DomainSpec, mixtures: Sequence[Mixture]) -> list[float]:
+    """A job. A mixture with a member that breaks a rule forfeits, so it is as exploitable as the range allows."""
+    players = {}
+    with spec.using() as domain:
+        for source in dict.fromkeys(source for mixture in mixtures for source, weight in mixture if weight):
+            with suppress(Invalid):
+                players[source] = domain.prepare(domain.sides[0], source, [])
+    lowest, highest = domain.payoff_range
+    results = []
+    for mixture in mixtures:
+        members = [(source, weight) for source, weight in mixture if weight]
+        if all(source in players for source, _ in members):
+            weights = [weight for _, weight in members]
+            results += jobs.exploitability(spec, [players[source] for source, _ in members], [weights])
+        else:
+            results.append((highest - lowest) / 2)
+    return results
 
 
 def _batches(drawn: Sequence[Sequence[tuple[str, int]]], size: int) -> list[tuple[str, list[int]]]:

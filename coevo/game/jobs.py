@@ -5,8 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from coevo.errors import Invalid
-from coevo.game.capabilities import Admits, Match, Referee
+from coevo.game.capabilities import Admits, Exploitable, Match, Referee
 from coevo.game.matches import play_as
 from coevo.game.move import Entry, Seeds
 from coevo.game.spec import DomainSpec
@@ -61,6 +63,13 @@ def estimate(spec: DomainSpec, referee: Referee, objectives: Sequence[str], sour
         estimates = referee.estimate(domain, source)
         return {name: estimates[name] for name in objectives if name in estimates}
     return {}
+
+
+def exploitability(spec: DomainSpec, players: Sequence[Any], weights: Sequence[Sequence[float]]) -> list[float]:
+    """That of some mixtures of prepared rows, each given by its weights. The domain must be `Exploitable`."""
+    with spec.using() as domain:
+        assert isinstance(domain, Exploitable)
+        return [float(figure) for figure in domain.exploitability(players, np.array(weights))]
 
 
 def probe(spec: DomainSpec, referee: Referee, kind: Probe, source: str) -> Any:

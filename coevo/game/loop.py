@@ -111,13 +111,14 @@ class Game:
             left = [program for program in programs.values() if program not in joined]
             for program in select(self._spec.load(), left, move.payoffs, self._rules.responses - len(joined)):
                 try:
-                    self.archives.add(program)
+                    is_new = self.archives.add(program)
                 except Invalid as rejection:
                     score = replace(Score.rejected(rejection), searched_with=program.score)
                     programs[program.id] = replace(program, score=score)
                     self._engine.journal.add_programs([programs[program.id]], move.round)
                     choosing = True
-                else:
+                    continue
+                if is_new:
                     self.archives.add_companion(program, move.round)
                     joined.append(program)
         return joined, list(programs.values())
@@ -125,13 +126,25 @@ class Game:
     def _announce(self, move: Move, responses: Sequence[Program], proposals: Sequence[Program]) -> None:
         side = move.payoffs.side
         if responses:
-            joining = "; ".join(f"{program.id} joins ({_scores(program)})" for program in responses)
-            news = f"{joining}; game value {self.archives.position.solution.value:.2f}"
+            first, *others = responses
+            joining = f"{first.id} joins ({_scores(first)})"
+            if others:
+                joining += f" with {len(others)} more"
+            news = f"{joining}; {self._standing()}"
         elif proposals and not any(program.valid for program in proposals):
             news = f"stalled with no valid new {side} among {len(proposals)}; {rejections(proposals)}"
         else:
             news = f"no better {side} was found"
         self._engine.reporter.say(f"Round {move.round}/{self._rules.rounds}: {news}")
+
+    def _standing(self) -> str:
+        """A symmetric game's value is always a draw, so it tells nothing."""
+        position = self.archives.position
+        if position.exploitability:
+            return f"exploitability {position.exploitability['meta']:.3f}"
+        if self._rules.symmetric:
+            return f"{sum(map(bool, position.solution.row_weights))} of {len(position.rows)} have weight"
+        return f"game value {position.solution.value:.2f}"
 
 
 def _scores(program: Program) -> str:

@@ -35,12 +35,24 @@ def play_as(
 
     In a symmetric game each seed is played from both seats. With `strict`, a domain may raise Invalid at a hang.
     """
-    if len(domain.sides) == 1:
-        seats = zip(_as_row(domain, player, matches, strict), _as_column(domain, player, matches), strict=True)
-        return [list(map(_both_seats, first, second)) for first, second in seats]
-    if side == domain.sides[0]:
-        return _as_row(domain, player, matches, strict)
-    return _as_column(domain, player, matches)
+    if side != domain.sides[0]:
+        return _as_column(domain, player, matches)
+    if isinstance(domain, Batches):
+        return domain.play_all(player, matches, strict)
+    as_row = [_play(domain, player, column, seeds) for column, seeds in matches]
+    if len(domain.sides) > 1:
+        return as_row
+    seats = zip(as_row, _as_column(domain, player, matches), strict=True)
+    return [list(map(from_both_seats, first, second)) for first, second in seats]
+
+
+def from_both_seats(first: Outcome, second: Outcome) -> Outcome:
+    """The mean of a program's outcomes in the two seats of one seed, both as it sees them.
+
+    It has the reason of the one that says more: a fault of this program's, then any fault, then a loss.
+    """
+    telling = min(first, second, key=lambda outcome: (not outcome.fault, outcome.broken, outcome.payoff))
+    return replace(telling, payoff=(first.payoff + second.payoff) / 2, steps=first.steps + second.steps, actions=b"")
 
 
 def require_one_whole(played: Sequence[Sequence[Outcome]], domain: Domain) -> None:
@@ -78,12 +90,6 @@ def payoff_interval(
     return {"value": mean, "low": lowest + span * low, "high": lowest + span * high}
 
 
-def _as_row(domain: Domain, player: Any, matches: Sequence[Match], strict: bool) -> list[list[Outcome]]:
-    if isinstance(domain, Batches):
-        return domain.play_all(player, matches, strict)
-    return [_play(domain, player, column, seeds) for column, seeds in matches]
-
-
 def _as_column(domain: Domain, player: Any, matches: Sequence[Match]) -> list[list[Outcome]]:
     return [[_flipped(outcome, domain) for outcome in _play(domain, row, player, seeds)] for row, seeds in matches]
 
@@ -107,9 +113,3 @@ def _flipped(outcome: Outcome, domain: Domain) -> Outcome:
     """`progress` says how near the row came, so the column has none."""
     payoff = mirrored(outcome.payoff, domain.payoff_range)
     return replace(outcome, payoff=payoff, progress=0.0, broken=outcome.fault and not outcome.broken)
-
-
-def _both_seats(first: Outcome, second: Outcome) -> Outcome:
-    """Their mean, with the reason of the one that says more: a fault of this side's, then any fault, then a loss."""
-    telling = min(first, second, key=lambda outcome: (not outcome.fault, outcome.broken, outcome.payoff))
-    return replace(telling, payoff=(first.payoff + second.payoff) / 2, steps=first.steps + second.steps, actions=b"")

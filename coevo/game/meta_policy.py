@@ -19,13 +19,15 @@ def mixtures(position: Position) -> dict[str, dict[str, float]]:
     """The meta-policy and what it is compared with, as weights by id. The payoff matrix alone chooses them."""
     ids = position.rows
     champion = position.champion or ids[best_single(np.array(position.payoff))]
-    return {
+    policies = {
         "meta": dict(zip(ids, position.solution.row_weights, strict=True)),
         "newest": {ids[-1]: 1.0},
         "uniform": dict.fromkeys(ids, 1 / len(ids)),
         "best-single": {champion: 1.0},
-        "seed": {ids[0]: 1.0},
     }
+    if position.balanced:
+        policies["balanced"] = {position.balanced: 1.0}
+    return policies | {"seed": {ids[0]: 1.0}}
 
 
 def with_sources(position: Position, sources: dict[str, str]) -> dict[str, Mixture]:

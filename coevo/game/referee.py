@@ -15,7 +15,6 @@ from coevo.protocols import Domain
 from coevo.records import Interval, Outcome, Role, Score, stream
 from coevo.variation.brief import shape_of
 
-_SAMPLE = 16  # archived opponents behind mean_payoff, so that a candidate's cost does not grow with the run
 _FEWEST_EPISODES = 4  # against each opponent that is played at all
 _TIEBREAK = 1e-7  # below the rounding of payoffs, so that progress decides only between equal ones
 _SMALL_ENOUGH = 0.75  # of the leader's size; with credit for less, stubs would fill the population
@@ -28,7 +27,7 @@ class Opponent:
     Attributes:
         id: Its name in the run.
         weight: In the mixture to answer.
-        sampled: Whether it counts toward `mean_payoff`.
+        sampled: Whether it counts toward `mean_payoff`. All count toward `worst_payoff`.
         match: The episodes against it.
     """
 
@@ -40,11 +39,11 @@ class Opponent:
 
 @dataclass(frozen=True)
 class MixtureReferee:
-    """It gives the objectives `payoff`, `mean_payoff` and `size`. A domain may override `play` and `feedback`.
+    """It gives `payoff`, `mean_payoff`, `worst_payoff` and `size`. A domain may override `play` and `feedback`.
 
     Attributes:
         side: Whose programs it measures.
-        opponents: Those with weight, and a sample of the archive.
+        opponents: Samples of the mixture and of the archive, so that a candidate's cost does not grow with the run.
         small_enough: Selection gives no credit for a size below this.
         wants_feedback: Whether a model will read it.
     """
@@ -64,12 +63,18 @@ class MixtureReferee:
         played = self.play(domain, source, strict=new)
         if new:
             require_one_whole(played, domain)
-        payoffs = self._means([fmean(outcome.payoff for outcome in outcomes) for outcomes in played])
-        progress = self._means([fmean(outcome.progress for outcome in outcomes) for outcomes in played])
+        means = [fmean([outcome.payoff for outcome in outcomes]) for outcomes in played]
+        payoffs = self._means(means)
+        progress = self._means([fmean([outcome.progress for outcome in outcomes]) for outcomes in played])
         size = shape_of(domain.briefs[self.side], source).size
         standing = {name: payoffs[name] + _TIEBREAK * progress[name] for name in payoffs}
         standing["size"] = max(size, self.small_enough)
-        return Score({**payoffs, "size": size}, standing, self.feedback(domain, played) if self.wants_feedback else "")
+        return Score(
+            objectives={**payoffs, "worst_payoff": rounded(min(means)), "size": size},
+            standing=standing,
+            feedback=self.feedback(domain, played) if self.wants_feedback else "",
+            payoffs={opponent.id: rounded(mean) for opponent, mean in zip(self.opponents, means, strict=True)},
+        )
 
     def exercise(self, domain: Domain, source: str) -> None:
         self.play(domain, source, strict=False)
@@ -77,13 +82,16 @@ class MixtureReferee:
     def estimate(self, domain: Domain, source: str) -> Mapping[str, Interval]:
         """A seed counts as one observation however many opponents share it, which errs on the wide side."""
         played = self.play(domain, source, strict=False)
-        means = self._means([fmean(outcome.payoff for outcome in outcomes) for outcomes in played])
+        by_opponent = [fmean(outcome.payoff for outcome in outcomes) for outcomes in played]
         by_seed = [self._means([outcome.payoff for outcome in outcomes]) for outcomes in zip(*played, strict=True)]
         count = len(by_seed) if distinct_episodes(*(opponent.match for opponent in self.opponents)) > 1 else 1
-        return {
+        estimates = {
             name: payoff_interval(mean, count, domain.payoff_range, [seed[name] for seed in by_seed])
-            for name, mean in means.items()
+            for name, mean in self._means(by_opponent).items()
         }
+        against_the_worst = [outcome.payoff for outcome in played[int(np.argmin(by_opponent))]]
+        worst = payoff_interval(rounded(min(by_opponent)), count, domain.payoff_range, against_the_worst)
+        return estimates | {"worst_payoff": worst}
 
     def play(self, domain: Any, source: str, strict: bool) -> list[list[Outcome]]:
         """The outcomes against each opponent, as this side sees them. With `strict` a hang may raise Invalid."""
@@ -113,23 +121,37 @@ def rounded(value: float) -> float:
 
 
 def _opponents(move: Move) -> list[Opponent]:
-    sample = _sample(move)
+    weights = _mixture_sample(move)
+    sample = _archive_sample(move, weights)
     return [
         Opponent(
             program.id, weight, at in sample, match(move.entries[program.id].player, _seeds(move, program.id, weight))
         )
-        for at, (program, weight) in enumerate(zip(move.payoffs.opponents, move.payoffs.weights, strict=True))
+        for at, (program, weight) in enumerate(zip(move.payoffs.opponents, weights, strict=True))
         if weight or at in sample
     ]
 
 
-def _sample(move: Move) -> set[int]:
-    """The places of the newest opponent and of some others; or without `mean_payoff`, of one that is played anyway."""
-    if "mean_payoff" not in move.payoffs.objectives:
-        return {int(np.argmax(move.payoffs.weights))}
+def _mixture_sample(move: Move) -> Sequence[float]:
+    """The mixture's weights; or if it has too many members, those of a systematic sample, which has the same mean."""
+    weights = move.payoffs.weights
+    most = move.settings.game.mixture_sample
+    if np.count_nonzero(weights) <= most:
+        return weights
+    offset = stream(move.settings.seed, move.round, "mixture").random()
+    bounds = np.cumsum(weights)
+    drawn = np.searchsorted(bounds, (offset + np.arange(most)) / most * bounds[-1], side="right")
+    shares: list[float] = (np.bincount(drawn, minlength=len(weights)) / most).tolist()
+    return shares
+
+
+def _archive_sample(move: Move, weights: Sequence[float]) -> set[int]:
+    """The places of the newest opponent and some others; or if no objective needs them, of one that is met anyway."""
+    if move.payoffs.objectives.keys().isdisjoint(("mean_payoff", "worst_payoff")):
+        return {int(np.argmax(weights))}
     newest = len(move.payoffs.opponents) - 1
     older = stream(move.settings.seed, move.round, "sample").permutation(newest)
-    return {newest, *older[: _SAMPLE - 1].tolist()}
+    return {newest, *older[: move.settings.game.archive_sample - 1].tolist()}
 
 
 def _seeds(move: Move, opponent: str, weight: float) -> Sequence[int]:

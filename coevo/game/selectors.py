@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from coevo.config.plugins import blame, label, resolve
 from coevo.config.settings import BUILT_IN
 from coevo.errors import BadInput
 from coevo.protocols import Domain, Payoffs, Selector
-from coevo.records import Program, Role
+from coevo.records import Directions, Program, Role
+from coevo.search.front import pareto_front
 
+_SAME = 1e-5  # payoffs are stored to six decimals
 Choice = Callable[[list[Program], Payoffs], Program]  # one of several programs, of which at least one is new
 
 
@@ -59,7 +64,62 @@ def best_of(programs: Sequence[Program], payoffs: Payoffs) -> Program:
     return min(programs, key=rank)
 
 
+def diverse(found: list[Program], payoffs: Payoffs, limit: int) -> list[Program]:
+    """The best response, the front's best all-rounder, and then programs that differ most from those chosen.
+
+    Those come from the Pareto front and from all that beat the mixture. Two programs differ by the distance between
+    their payoffs against each opponent. The built-in objectives are left out: a small program is no answer by that.
+    """
+    best = best_of(found, payoffs)
+    chosen = unarchived([best], payoffs)
+    objectives = {name: direction for name, direction in payoffs.objectives.items() if name not in BUILT_IN}
+    if limit == 1 or not objectives:
+        return chosen
+
+    front = pareto_front(found, objectives)
+    opponents = list(best.score.payoffs)
+    archived = _archived_profiles(payoffs, opponents)
+    profiles = {program.id: _profile(program, opponents, objectives) for program in found}
+    gaps = {  # from each candidate to the nearest program that is chosen
+        program.id: _distance(profiles[program.id], profiles[best.id])
+        for program in unarchived([*front, *_beating_the_mixture(found, payoffs)], payoffs)
+        if not any(np.abs(archived - profiles[program.id]).max(axis=1) < _SAME)
+    }
+    all_rounder = max(front, key=lambda program: sum(program.objectives[name] for name in list(objectives)[1:]))
+    by_id = {program.id: program for program in found}
+    while len(chosen) < limit and (gaps := {id: gap for id, gap in gaps.items() if gap >= _SAME}):
+        id = all_rounder.id if all_rounder.id in gaps else max(gaps, key=gaps.__getitem__)
+        chosen.append(by_id[id])
+        gaps = {other: min(gap, _distance(profiles[other], profiles[id])) for other, gap in gaps.items()}
+    return chosen
+
+
+def _beating_the_mixture(found: Sequence[Program], payoffs: Payoffs) -> list[Program]:
+    """Those that do better against it than any archived program does."""
+    to_beat = float((payoffs.matrix @ payoffs.weights).max()) + _SAME
+    return [program for program in found if program.objectives.get("payoff", -np.inf) > to_beat]
+
+
+def _profile(program: Program, opponents: Sequence[str], objectives: Directions) -> NDArray[np.float64]:
+    """Its payoffs against these opponents. If its referee keeps none, its objectives stand in."""
+    if opponents:
+        return np.array([program.score.payoffs[id] for id in opponents])
+    return np.array([program.objectives[name] for name in objectives])
+
+
+def _archived_profiles(payoffs: Payoffs, opponents: Sequence[str]) -> NDArray[np.float64]:
+    if not opponents:
+        return np.empty((0, 1))
+    places = {opponent.id: at for at, opponent in enumerate(payoffs.opponents)}
+    return payoffs.matrix[:, [places[id] for id in opponents]]
+
+
+def _distance(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:
+    return round(float(np.linalg.norm(first - second)), 6)  # so that no processor's rounding decides a tie
+
+
 SELECTORS: dict[str, Selector] = {
+    "diverse": diverse,
     "best": one_at_a_time(best_of),
     "best-new": one_at_a_time(lambda programs, payoffs: best_of(unarchived(programs, payoffs), payoffs)),
     "first": one_at_a_time(lambda programs, payoffs: unarchived(programs, payoffs)[0]),

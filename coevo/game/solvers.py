@@ -20,8 +20,7 @@ def leximin(payoff: Array) -> tuple[Array, Array]:
 
     Without the tie-break, one column that beats every row makes every mixture optimal.
     """
-    scaled = _rescale(payoff)
-    return _over_distinct_rows(scaled, _leximin), _over_distinct_rows(1 - scaled.T, _leximin)
+    return _for_both_sides(payoff, _leximin)
 
 
 def maximin(payoff: Array) -> tuple[Array, Array]:
@@ -31,8 +30,7 @@ def maximin(payoff: Array) -> tuple[Array, Array]:
     def linear_program(rows: Array) -> Array:
         return np.asarray(nashpy.Game(rows).linear_program()[0])
 
-    scaled = _rescale(payoff)
-    return _over_distinct_rows(scaled, linear_program), _over_distinct_rows(1 - scaled.T, linear_program)
+    return _for_both_sides(payoff, linear_program)
 
 
 def uniform(payoff: Array) -> tuple[Array, Array]:
@@ -48,6 +46,7 @@ def newest(payoff: Array) -> tuple[Array, Array]:
 
 
 SOLVERS = {solver.__name__: solver for solver in (leximin, maximin, uniform, newest)}
+EQUILIBRIUM_SOLVERS = ("leximin", "maximin")
 
 
 def solve(payoff: Array, solver: str = "leximin") -> Solution:
@@ -68,6 +67,22 @@ def best_single(payoff: Array, merits: Sequence[tuple[float, ...]] | None = None
     return max(ranks)[-1]
 
 
+def balanced(payoff: Array, merits: Sequence[tuple[float, ...]] = ()) -> int:
+    """The row with the best mean plus worst case, then the highest `merits`, then the last."""
+    ranks = [(row.mean() + row.min(), merits[at] if merits else (), at) for at, row in enumerate(payoff)]
+    return max(ranks)[-1]
+
+
+def concentrated(weights: Sequence[float], payoff: Array, merits: Sequence[tuple[float, ...]] = ()) -> list[float]:
+    """The weights, with those of identical rows given to the one with the highest `merits`, or else the last."""
+    _, kinds = np.unique(payoff, axis=0, return_inverse=True)
+    ranked = sorted(range(len(payoff)), key=lambda at: (merits[at] if merits else (), at))
+    representatives = {kinds.flat[at]: at for at in ranked}
+    gathered = np.bincount([representatives[kind] for kind in kinds.flat], weights, len(payoff))
+    shares: list[float] = (gathered / gathered.sum()).tolist()
+    return shares
+
+
 def _mixtures(answer: Any, shape: tuple[int, ...], solver: str) -> list[Array]:
     try:
         mixtures = [np.asarray(weights, np.float64) for weights in answer]
@@ -85,6 +100,16 @@ def _rescale(payoff: Array) -> Array:
     """To [0, 1], since the solvers' tolerances are absolute. Halving first keeps the range finite."""
     shifted: Array = payoff / 2 - payoff.min() / 2
     return shifted / (shifted.max() or 1.0)
+
+
+def _for_both_sides(payoff: Array, mixture: Callable[[Array], Array]) -> tuple[Array, Array]:
+    """In a symmetric game the columns' problem is the rows', and is not solved again."""
+    of_the_rows = _rescale(payoff)
+    of_the_columns = 1 - of_the_rows.T
+    rows = _over_distinct_rows(of_the_rows, mixture)
+    if of_the_rows.shape == of_the_columns.shape and np.abs(of_the_rows - of_the_columns).max() < 1e-14:
+        return rows, rows.copy()
+    return rows, _over_distinct_rows(of_the_columns, mixture)
 
 
 def _over_distinct_rows(payoff: Array, mixture: Callable[[Array], Array]) -> Array:

@@ -1,10 +1,13 @@
 """Run format 1: rows in one SQLite file, with no pickles and no generator state. See docs/run-format.md."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import cast
 
+import numpy as np
+
 from coevo.errors import Cause
-from coevo.records import Ending, HeldOut, Row, Score
+from coevo.records import Ending, GameResult, HeldOut, Row, Score
 
 FILE_NAME = "run.sqlite"
 VERSION = 1
@@ -16,6 +19,7 @@ FACTS = {
     **dict.fromkeys(("experiment", "version", "status"), str),
 }
 SEARCHED_WITH = "searched_with"  # among the stored metrics
+_MOST_CELLS_STORED_WHOLE = 2500  # beyond, all moves' matrices would grow with the cube of the archive
 _GUIDE = "(guide)"  # in the standing of some stored scores; a method works it out again
 
 
@@ -42,6 +46,33 @@ def score_from(stored: Row) -> Score:
         if SEARCHED_WITH in stored.get("metrics", {}):
             values["searched_with"] = score_from(values.pop("metrics")[SEARCHED_WITH])
     return Score(**values)
+
+
+def stored_game(game: GameResult, before: Sequence[Sequence[float]]) -> Row:
+    """A move's game. Of a large matrix it has only the `changes` since the move `before`, as [row, column, payoff]."""
+    stored: Row = dict(game)
+    if len(game["policies"]) * len(game["environments"]) > _MOST_CELLS_STORED_WHOLE:
+        payoff = np.array(stored.pop("payoff"))
+        earlier = np.full(payoff.shape, np.nan)
+        if before:
+            earlier[: len(before), : len(before[0])] = before
+        changed = np.argwhere(payoff != earlier).tolist()
+        stored["changes"] = [[row, column, game["payoff"][row][column]] for row, column in changed]
+    return stored
+
+
+def history_from(stored_games: Iterable[Row]) -> list[GameResult]:
+    """The game after each move, with its whole matrix."""
+    history: list[GameResult] = []
+    for game in stored_games:
+        if "changes" in game:
+            earlier = history[-1]["payoff"] if history else []
+            rows = [*earlier, *[[]] * (len(game["policies"]) - len(earlier))]
+            game["payoff"] = [row + [0.0] * (len(game["environments"]) - len(row)) for row in rows]
+            for row, column, payoff in game.pop("changes"):
+                game["payoff"][row][column] = payoff
+        history.append(cast(GameResult, game))
+    return history
 
 
 def ending_from(facts: Row) -> frozenset[Ending]:

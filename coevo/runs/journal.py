@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo.models.budget import Cost
-from coevo.records import CallKey, Outcome, Position, Program, Reply, Request, Role, Row, Score, Slot
+from coevo.records import CallKey, Cell, PlayedCell, Position, Program, Reply, Request, Role, Row, Score, Slot
 from coevo.runs import snapshot
+from coevo.runs.format import stored_game
 from coevo.runs.store import Store
 
 T = TypeVar("T")
@@ -41,6 +42,7 @@ class StoreJournal:
         self._programs: dict[Slot, Program] = {}
         self._scores: Mapping[int, Mapping[str, Score]] = {}  # by round and id
         self._moves = count()
+        self._payoff: list[list[float]] = []  # after the last move
 
     @property
     def folder(self) -> Path:
@@ -90,15 +92,14 @@ class StoreJournal:
     def add_generation(self, round: int, role: Role, generation: int, notes: Row) -> None:
         self._store.add_generation(round, role, generation, notes)
 
-    def add_cell(self, key: str, row: str, column: str, outcomes: Sequence[Outcome]) -> float:
-        self._cells[key] = fmean(outcome.payoff for outcome in outcomes)
-        steps = sum(outcome.steps for outcome in outcomes)
-        losses = Counter(outcome.reason for outcome in outcomes if outcome.reason)
-        self._store.add_cell(key, row, column, self._cells[key], steps, losses)
-        return self._cells[key]
+    def add_cells(self, cells: Sequence[PlayedCell]) -> None:
+        summed = {cell.key: _summed(cell) for cell in cells}
+        self._store.add_cells(summed)
+        self._cells |= {key: cell["payoff"] for key, cell in summed.items()}
 
     def add_position(self, position: Position) -> None:
-        self._store.add_equilibrium(next(self._moves), position.as_result())
+        self._store.add_equilibrium(next(self._moves), stored_game(position.as_result(), self._payoff))
+        self._payoff = position.payoff
 
     def add_pictures(self, id: str, pictures: Iterable[NDArray[np.uint8]]) -> None:
         self._store.add_pictures(id, pictures)
@@ -119,6 +120,16 @@ class ResumedJournal(StoreJournal):
         self._cells = {key: cell["payoff"] for key, cell in snapshot.read_cells(store.folder).items()}
         self._programs = {program.slot: program for program in state.programs}
         self._scores = state.scores
+
+
+def _summed(cell: PlayedCell) -> Cell:
+    return Cell(
+        policy=cell.row,
+        environment=cell.column,
+        payoff=fmean(outcome.payoff for outcome in cell.outcomes),
+        steps=sum(outcome.steps for outcome in cell.outcomes),
+        losses=Counter(outcome.reason for outcome in cell.outcomes if outcome.reason),
+    )
 
 
 def as_measured(score: Score) -> Score:

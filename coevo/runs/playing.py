@@ -20,7 +20,7 @@ from coevo.game.evaluation import Baseline
 from coevo.game.meta_policy import Mixture, draw
 from coevo.game.spec import DomainSpec
 from coevo.game.suites import Suite, held_out, outsider, suite_of
-from coevo.records import SUCCESS_RANGE, Animation, Evaluation, Outcome
+from coevo.records import SUCCESS_RANGE, Animation, Evaluations, Outcome, summary_of
 from coevo.runs.progress import Display
 from coevo.sandbox.workers import Pool, Workers, worker_count
 
@@ -61,7 +61,7 @@ def evaluate(
     workers: int | None = None,
     set: Mapping[str, Any] | None = None,
     quiet: bool = False,
-) -> list[Evaluation]:
+) -> Evaluations:
     """A row for each mixture or baseline on each opponent. `coevo.evaluate` explains the arguments."""
     seeds = _seeds(seed, episodes)
     baselines = policies or {}
@@ -75,7 +75,10 @@ def evaluate(
     paths = _gif_paths(lineup.folder / "gifs" if gif is True else Path(gif), list(suite)) if gif else {}
     shown, mixture = next(iter(lineup.mixtures.items()))
     with Workers(worker_count(workers)) as pool, Display(quiet) as display:
-        rows = evaluation.evaluate(spec, lineup.mixtures, suite, seeds, pool, display, baselines, reference)
+        rows = Evaluations(
+            evaluation.evaluate(spec, lineup.mixtures, suite, seeds, pool, display, baselines, reference)
+        )
+        rows.summary = summary_of(rows, evaluation.figures(spec, lineup.mixtures, rows, pool))
         source, _ = mixture[draw(mixture, seed)]
         shots = {name: pool.submit(films.shoot, spec, source, name, suite[name], seed) for name in paths}
         written = _write_gifs({name: shot.result() for name, shot in shots.items()}, paths, display)

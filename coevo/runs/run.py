@@ -23,7 +23,7 @@ from coevo.records import (
     Cell,
     Directions,
     Ending,
-    Evaluation,
+    Evaluations,
     GameResult,
     Generation,
     HeldOut,
@@ -35,8 +35,10 @@ from coevo.records import (
     Role,
     Row,
     Status,
+    Summary,
     Transcript,
     Usage,
+    summary_of,
     unpack,
 )
 from coevo.runs import playing, snapshot
@@ -71,7 +73,8 @@ class Run:
         calls: What each of them cost.
         learned: What its methods have learned, by role and method.
         fresh: A task's front, measured again on fresh seeds.
-        held_out: A task's front on its held-out split, or a game's five policies on its held-out suite.
+        held_out: A task's front on its held-out split, or a game's policies on its held-out suite.
+        summary: Each of a game's policies over that whole suite.
         history: A game after each side's move.
         trials: A study's results, by arm and seed.
         arms: A study's results, by arm.
@@ -106,6 +109,7 @@ class Run:
         self.learned: dict[Role, Row] = state.under("learned")
         self.fresh: list[Retest] = facts.get("fresh", [])
         self.held_out: list[HeldOut] = [held_out_from(row) for row in facts["held_out"]]
+        self.summary: list[Summary] = summary_of(self.held_out, facts.get("figures", {})) if self.sides else []
         self.history: list[GameResult] = state.equilibria
         self.objectives: dict[Role, Directions] = {}
         self.trials: list[Row] = []
@@ -208,14 +212,21 @@ class Run:
     @cached_property
     def cells(self) -> list[Cell]:
         """The payoff matrix's cells, each with its `losses` counted by reason."""
-        cells = list(snapshot.read_cells(self.path).values())
-        if self.payoff_range == SUCCESS_RANGE:
-            for cell in cells:
+        stored = snapshot.read_cells(self.path)
+        cells = []
+        for key, cell in stored.items():
+            whole, _, episodes = key.partition("/")
+            if episodes and whole in stored:  # it has since been played in full
+                continue
+            if episodes:
+                cell["episodes"] = int(episodes)
+            if self.payoff_range == SUCCESS_RANGE:
                 cell["success"] = cell["payoff"]
+            cells.append(cell)
         return cells
 
     def mixtures(self, move: int = -1) -> dict[str, dict[str, float]]:
-        """The weights, by id, of a game's policies `meta`, `newest`, `uniform`, `best-single` and `seed`.
+        """The weights, by id, of a game's policies `meta`, `newest`, `uniform`, `best-single`, `seed` and any `balanced`.
 
         Args:
             move: Take the run as it stood after that entry of `history`.
@@ -267,8 +278,8 @@ class Run:
         sandbox: bool = True,
         set: Mapping[str, Any] | None = None,
         quiet: bool = False,
-    ) -> list[Evaluation]:
-        """The mean payoff of a game's five policies on each environment. `coevo.evaluate` has the details.
+    ) -> Evaluations:
+        """The mean payoff of a game's policies on each environment. `coevo.evaluate` has the details.
 
         Args:
             policies: By name, your own callables from observation to action, to play the same episodes.

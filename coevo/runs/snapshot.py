@@ -34,7 +34,7 @@ from coevo.records import (
     Transcript,
     Usage,
 )
-from coevo.runs.format import APPLICATION_ID, FILE_NAME, VERSION, score_from
+from coevo.runs.format import APPLICATION_ID, FILE_NAME, VERSION, history_from, score_from
 from coevo.runs.lock import has_writer
 
 
@@ -103,7 +103,8 @@ def read(folder: Path) -> Snapshot:
             (round, role, generation): json.loads(notes)
             for round, role, generation, notes in db.execute("SELECT * FROM generations")
         }
-        equilibria = [json.loads(game) for (game,) in db.execute("SELECT game FROM equilibria ORDER BY step")]
+        games = db.execute("SELECT game FROM equilibria ORDER BY step")
+        equilibria = history_from(json.loads(game) for (game,) in games)
         return Snapshot(facts, programs, scored_in, scores, generations, calls, _usage(calls), equilibria)
 
 

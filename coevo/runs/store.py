@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import psutil
 from numpy.typing import NDArray
 
 from coevo.errors import BadInput, RunFailed
-from coevo.records import GameResult, Program, Reply, Request, Role, Row, Score
+from coevo.records import Cell, Program, Reply, Request, Role, Row, Score
 from coevo.runs.format import APPLICATION_ID, FILE_NAME, VERSION, stored_cause, stored_metrics
 from coevo.runs.lock import lock_for_writing
 
@@ -111,9 +111,14 @@ class Store:
         """Store what a search has noted about one generation."""
         self._insert("generations", round, role, generation, _json(notes))
 
-    def add_cell(self, key: str, row: str, column: str, payoff: float, steps: int, losses: Row) -> None:
-        """Store the mean payoff between two programs, given by their ids, with the lost episodes by reason."""
-        self._insert("cells", key, row, column, payoff, steps, _json(losses))
+    def add_cells(self, cells: Mapping[str, Cell]) -> None:
+        """Store cells of the payoff matrix, by their keys."""
+        rows = [
+            (key, cell["policy"], cell["environment"], cell["payoff"], cell["steps"], _json(cell["losses"]))
+            for key, cell in cells.items()
+        ]
+        with self._writing():
+            self._put("cells", rows)
 
     def add_pictures(self, id: str, pictures: Iterable[NDArray[np.uint8]]) -> None:
         """Store a program's RGB pictures."""
@@ -121,8 +126,8 @@ class Store:
         np.savez_compressed(buffer, *pictures)
         self._insert("pictures", id, buffer.getvalue())
 
-    def add_equilibrium(self, move: int, game: GameResult) -> None:
-        """Store the game after a move. Moves count from 0."""
+    def add_equilibrium(self, move: int, game: Row) -> None:
+        """Store the game after a move, as `format.stored_game` gives it. Moves count from 0."""
         self._insert("equilibria", move, _json(game))
 
     def close(self) -> None:
@@ -185,7 +190,8 @@ def _score_row(id: str, round: int, score: Score) -> tuple[object, ...]:
 
 def _details(score: Score) -> str:
     """The fields that have no column, as far as they are not empty."""
-    details = {name: getattr(score, name) for name in ("final", "log", "features", "artifacts", "resources")}
+    names = ("final", "log", "features", "payoffs", "artifacts", "resources")
+    details = {name: getattr(score, name) for name in names}
     details["metrics"] = stored_metrics(score)
     return _json({name: value for name, value in details.items() if value} | stored_cause(score))
 

@@ -108,7 +108,7 @@ class StoredRun:
         return Position.of(history[move])
 
     def mixtures(self, move: int = -1) -> dict[str, Mixture]:
-        """The five policies after a move, by name, with their programs' sources."""
+        """The policies after a move, by name, with their programs' sources."""
         position = self.position(move)
         return with_sources(position, {id: self.programs[id].source for id in self.game["policies"]})
 

@@ -1,6 +1,7 @@
 from . import values
 from .channel import Channel
-from .client import GARBLED, ChildFailed, Sandbox, parse
+from .client import GARBLED, STARTUP_SECONDS, ChildFailed, Sandbox, parse
+from .cores import SharedCore
 from .faults import explain
 from .host import Controls, Observer, allowance, unpickle_one
 from .memoryless import are_memoryless, is_memoryless
@@ -9,12 +10,14 @@ from .proxy import Candidate, Raised
 from .rollouts import Player, roll_out
 from .sharing import shares_nothing
 from .trial import Trial
-from .usage import OUT_OF_TIME, overfull, wall_limit
+from .usage import OUT_OF_MEMORY, OUT_OF_TIME, cpu_seconds, overfull, wall_limit
 
 __all__ = [
     "FILE",
     "GARBLED",
+    "OUT_OF_MEMORY",
     "OUT_OF_TIME",
+    "STARTUP_SECONDS",
     "Candidate",
     "Channel",
     "ChildFailed",
@@ -23,9 +26,11 @@ __all__ = [
     "Player",
     "Raised",
     "Sandbox",
+    "SharedCore",
     "Trial",
     "allowance",
     "are_memoryless",
+    "cpu_seconds",
     "execute",
     "explain",
     "is_memoryless",

@@ -62,37 +62,43 @@ def unpickle_one(message: bytes) -> tuple[Sequence[int], Sequence[Any]]:
 
 def serve_policy(
     channel: Channel,
-    source: str,
+    sources: Sequence[str],
     seeds: Sequence[int],
     controls: Controls,
     observe: Observer,
     seconds: float,
     patient: bool,
 ) -> None:
-    """The child's job: play one episode for each seed, until the child is killed.
+    """The child's job: play one episode for each source and seed, until the child is killed.
 
     `seconds` is the limit of `allowance`, or if `patient` the limit for each step.
     """
-    episodes = _Episodes(channel, source, seeds, controls, seconds, patient)
+    episodes = _Episodes(channel, sources, seeds, controls, seconds, patient)
     signal.signal(signal.SIGPROF, episodes.charge_tick)
     signal.setitimer(signal.ITIMER_PROF, _TICK, _TICK)
     episodes.play(observe)
 
 
 class _Episodes:
-    """One policy's episodes, each with its own globals and its own account of time."""
+    """The episodes of a child, each with its own globals and its own account of time."""
 
     def __init__(
-        self, channel: Channel, source: str, seeds: Sequence[int], controls: Controls, seconds: float, patient: bool
+        self,
+        channel: Channel,
+        sources: Sequence[str],
+        seeds: Sequence[int],
+        controls: Controls,
+        seconds: float,
+        patient: bool,
     ) -> None:
         self._channel = channel
-        self._source = source
+        self._sources = sources
         self._seeds = seeds
         self._controls = controls
         self._seconds = seconds
         self._patient = patient
         self._names = controls.names()
-        self._code: CodeType | None = None
+        self._compiled: dict[str, CodeType] = {}
         self._acts: list[Callable[[Any], Any]] = [self._first_step] * len(seeds)  # each episode's function `act`
         self._seconds_used = [0.0] * len(seeds)
         self._lost: set[int] = set()
@@ -115,7 +121,8 @@ class _Episodes:
                     if len(actions) < len(live):
                         raise RuntimeError("act raised StopIteration")
                 except BaseException as error:  # noqa: BLE001 (whatever it is, it loses the episode and is reported)
-                    self._lose(self._running_episode(), explain(error, self._source))
+                    episode = self._running_episode()
+                    self._lose(episode, explain(error, self._sources[episode]))
                     actions.append(controls.idle)
             try:
                 packed = controls.pack(actions)
@@ -150,9 +157,10 @@ class _Episodes:
     def _first_step(self, observation: Any) -> Any:
         """Load the program for the running episode and call it. A failure to load is thus that episode's fault."""
         episode = self._running_episode()
-        if self._code is None:
-            self._code = compile(self._source, FILE, "exec")
-        self._acts[episode] = load(self._code, "act", self._names, seeded_modules(self._seeds[episode]))
+        source = self._sources[episode]
+        if source not in self._compiled:
+            self._compiled[source] = compile(source, FILE, "exec")
+        self._acts[episode] = load(self._compiled[source], "act", self._names, seeded_modules(self._seeds[episode]))
         return self._acts[episode](observation)
 
     def _replace_illegal_actions(self) -> None:

@@ -47,7 +47,7 @@ class Player:
     Args:
         sandbox: Where it runs, and its limits.
         controls: How it is called.
-        source: Its text.
+        sources: Its text, for each episode. Texts that differ must all pass `shares_nothing`.
         seeds: For each episode's random generators.
         observer: Turns each step's message into observations, inside the child.
 
@@ -57,7 +57,7 @@ class Player:
     """
 
     def __init__(
-        self, sandbox: Sandbox, controls: Controls, source: str, seeds: Sequence[int], observer: Observer
+        self, sandbox: Sandbox, controls: Controls, sources: Sequence[str], seeds: Sequence[int], observer: Observer
     ) -> None:
         self._controls = controls
         self._seconds = sandbox.seconds
@@ -65,7 +65,8 @@ class Player:
         self._episodes = len(seeds)
         self._steps = 0
         self._waited = 0.0  # seconds, for all steps so far
-        self._child = sandbox.start(serve_policy, source, list(seeds), controls, observer, self._seconds, self._patient)
+        arguments = (list(sources), list(seeds), controls, observer, self._seconds, self._patient)
+        self._child = sandbox.start(serve_policy, *arguments)
         self.pid = self._child.pid
         self.timed_out: set[int] = set()
 
@@ -166,7 +167,7 @@ def _play_in_one_child(
     simulator = simulate([level for _, level in episodes])
     timed_out: set[int] = set()
     try:
-        player = Player(sandbox, controls, source, seeds, simulator.observer())
+        player = Player(sandbox, controls, [source] * len(seeds), seeds, simulator.observer())
         timed_out = player.timed_out  # the player adds to it
         with closing(player), closing(SharedCore(player.pid)) as core:
             while len(live := simulator.live):

@@ -55,8 +55,12 @@ class Watch:
 
     def account(self, arguments: Sequence[object]) -> Account:
         """The account for a child that is started with these arguments."""
-        has_source = any(isinstance(argument, str) and argument == self._source for argument in arguments)
-        return self._accounts.setdefault(has_source, Account())
+        return self._accounts.setdefault(any(map(self._is_the_source, arguments)), Account())
+
+    def _is_the_source(self, argument: object) -> bool:
+        """A policy's child is handed a list, with a text for each episode."""
+        texts = argument if isinstance(argument, list) else [argument]
+        return bool(texts) and all(isinstance(text, str) and text == self._source for text in texts)
 
     @property
     def total(self) -> Account:

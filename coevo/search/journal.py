@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from coevo.models.calls import CallJournal
 from coevo.protocols import Journal
-from coevo.records import Outcome, Position, Program, Role, Row, Score, Slot
+from coevo.records import PlayedCell, Position, Program, Role, Row, Score, Slot
 
 
 class RunJournal(Journal, CallJournal, Protocol):
@@ -54,8 +54,8 @@ class RunJournal(Journal, CallJournal, Protocol):
     def cell(self, key: str) -> float | None:
         """A stored mean payoff. None if it is to be played."""
 
-    def add_cell(self, key: str, row: str, column: str, outcomes: Sequence[Outcome]) -> float:
-        """Store the episodes between two programs. Returns their mean payoff."""
+    def add_cells(self, cells: Sequence[PlayedCell]) -> None:
+        """Store cells that have just been played."""
 
     def add_position(self, position: Position) -> None:
         """Store how a game stands after its next move."""

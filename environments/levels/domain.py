@@ -33,7 +33,8 @@ class Levels(ABC):
 
     sides = (POLICY, ENVIRONMENT)
     payoff_range: tuple[float, float] = SUCCESS_RANGE
-    defaults: ClassVar[Mapping[Role, Row]] = {
+    defaults: ClassVar[Row] = {
+        "responses": 1,
         POLICY: {"margin": 0.2},
         ENVIRONMENT: {
             "objectives": ["failure", "novelty", "size"],

@@ -45,7 +45,7 @@ class SteppedLevels(Levels):
         return self.episode(column[seed], reference)
 
     def agent(self, source: str, seed: int) -> "_Agent":
-        return _Agent(Player(self.sandbox, self.controls, source, [seed], unpickle_one))
+        return _Agent(Player(self.sandbox, self.controls, [source], [seed], unpickle_one))
 
     def global_names(self) -> Collection[str]:
         return list(self.controls.names())
@@ -91,7 +91,8 @@ class SteppedLevels(Levels):
         """The policy's action in each state of each episode, up to its first fault there."""
         answers: list[list[Any]] = [["failed"] * len(episode) for episode in states]
         lost: set[int] = set()
-        with closing(Player(self.sandbox, self.controls, policy, seeds, pickle.loads)) as player, suppress(Invalid):
+        player = Player(self.sandbox, self.controls, [policy] * len(seeds), seeds, pickle.loads)
+        with closing(player), suppress(Invalid):
             for step in range(max(map(len, states))):
                 live = [at for at, episode in enumerate(states) if step < len(episode) and at not in lost]
                 if not live:

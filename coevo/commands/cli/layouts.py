@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from coevo.commands.cli.terminal import print_bold, print_line, print_table
 
 if TYPE_CHECKING:  # the module imports numpy
-    from coevo.records import Card, DryRun, Equilibrium, Evaluation, Interval, Promotion, SweptRun
+    from coevo.records import Card, DryRun, Equilibrium, Evaluation, Interval, Promotion, Summary, SweptRun
 
 _CELL_WIDTH = len("0.50 0.40-0.60")  # of a success rate with its interval
 _CARD_WIDTH = 100
@@ -36,11 +36,12 @@ def print_equilibrium(game: Equilibrium) -> None:
     _print_weights("environment", game["environments"], game["environment_weights"])
 
 
-def print_evaluation(results: Sequence[Evaluation], side: str) -> None:
+def print_evaluation(results: Sequence[Evaluation], summary: Sequence[Summary], side: str) -> None:
     """Print a row for each opponent and a column for each policy. `side` is the domain's name for the opponents."""
     measure = "Success and its 95% Wilson" if "success" in results[0] else "Mean payoff and its 95%"
     print_line(f"{measure} interval; episodes each: {results[0]['episodes']}")
     _print_payoffs(results, side)
+    _print_summary(summary)
     constant = [row["environment"] for row in results if row["levels"] == 1 and row["episodes"] > 1]
     for name in dict.fromkeys(constant):
         print_line(f"{name} gives the same level for every seed, so its episodes count as one.")
@@ -117,6 +118,14 @@ def print_dry_run(result: DryRun) -> None:
 def _print_weights(side: str, names: Sequence[str], weights: Sequence[float]) -> None:
     print_line()
     print_table([side, "weight"], ([name, f"{weight:.4f}"] for name, weight in zip(names, weights, strict=True)))
+
+
+def _print_summary(summary: Sequence[Summary]) -> None:
+    figures = [key for key in summary[0] if key != "policy"]
+    print_line()
+    print_table(
+        ["policy", *figures], ([row["policy"], *(f"{row.get(key):z.3f}" for key in figures)] for row in summary)
+    )
 
 
 def _print_payoffs(results: Sequence[Evaluation], side: str) -> None:

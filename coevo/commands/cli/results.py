@@ -54,9 +54,9 @@ def evaluate(target: str, gif: str | None, as_json: bool, **arguments: Any) -> N
     gif_place = True if gif == "" else gif  # a bare --gif gives the empty text
     results = coevo.evaluate(run_or_file, gif=gif_place or False, **arguments)
     if as_json:
-        print_json({"results": results})
+        print_json({"results": results, "summary": results.summary})
     else:
-        print_evaluation(results, opponents_side(run_or_file, arguments["domain"]))
+        print_evaluation(results, results.summary, opponents_side(run_or_file, arguments["domain"]))
 
 
 @click.command()

@@ -10,10 +10,11 @@ from coevo.config.settings import GameSettings, StudySettings, TaskSettings
 from coevo.records import SUCCESS_RANGE, TASK_ROLE, Interval, Retest, Role, Row, Usage
 from coevo.runs.run import Run
 
-_MOST_ROWS = 20  # of a front, and of the programs that failed a retest
-_FIVE_POLICIES = """\
+_MOST_ROWS = 20  # of a front, of a mixture, and of the programs that failed a retest
+_POLICIES = """\
 meta is the mixture above. Of the archived policies, newest is the last, uniform mixes all,
 best-single has the best worst case on the archive, and seed is where search began."""
+_BALANCED = "balanced has the best mean plus worst case there."
 _Point = tuple[float, ...]  # a program's objectives, in order
 
 
@@ -98,8 +99,10 @@ def _print_game(run: Run) -> None:
         _print_mixture(run)
     if run.held_out:
         print_line("\nHeld-out tasks, which search never saw")
-        print_evaluation(run.held_out, run.sides[-1])
-        print_line(_FIVE_POLICIES)
+        print_evaluation(run.held_out, run.summary, run.sides[-1])
+        print_line(_POLICIES)
+        if "balanced" in run.game:
+            print_line(_BALANCED)
 
 
 def _print_mixture(run: Run) -> None:
@@ -113,11 +116,19 @@ def _print_mixture(run: Run) -> None:
         if weight:
             rows.append([id, f"{weight:.2f}", f"{min(payoffs):.2f}", f"{sum(payoffs) / len(payoffs):.2f}"])
             distinct_payoffs.add(tuple(payoffs))
-    print_table([run.sides[0], "weight", "worst", "mean"], rows)
+    _print_members(run.sides[0], rows)
     if len(distinct_payoffs) < len(rows):
         print_line("Policies with the same payoffs share their weight.")
     for id in game["same_level"]:
         print_line(f"{id} gives the same level for every seed, so its episodes are not independent.")
+
+
+def _print_members(side: Role, rows: Sequence[Sequence[str]]) -> None:
+    """Of a large mixture, those with the most weight."""
+    heaviest = sorted(rows, key=lambda row: float(row[1]), reverse=True)[:_MOST_ROWS]
+    print_table([side, "weight", "worst", "mean"], [row for row in rows if row in heaviest])
+    if len(rows) > _MOST_ROWS:
+        print_line(f"and {len(rows) - _MOST_ROWS} more with less weight")
 
 
 def _print_task(run: Run) -> None:

@@ -7,7 +7,7 @@ import ast
 import inspect
 from collections.abc import Collection, Iterator, Sequence
 from enum import Enum, EnumType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, NewType, get_args, get_origin
 
 from coevo.records import Brief
 from coevo.variation.offline.blind import Dice
@@ -56,7 +56,8 @@ class Grammar:
     def producers(self, annotation: Any, variables: Collection[str]) -> list[str]:
         """The names of the helpers that return that type and can be called.
 
-        A parameter whose type has no constants needs a variable of the same name.
+        A parameter whose type has no constants needs a variable of the same name; or if that type is a `NewType`, a
+        call of a helper that returns it.
         """
         return [
             helper
@@ -95,7 +96,10 @@ class Grammar:
 
     def _can_call(self, helper: str, variables: Collection[str]) -> bool:
         return all(
-            parameter.name in variables or values_of(parameter.annotation) for parameter in self.parameters(helper)
+            self.producers(parameter.annotation, variables)
+            if isinstance(parameter.annotation, NewType)
+            else parameter.name in variables or values_of(parameter.annotation)
+            for parameter in self.parameters(helper)
         )
 
 
@@ -121,7 +125,7 @@ class Writer:
             return None
         # A helper with more arguments to choose stands for more different statements.
         weighted = [(helper, (1 + self._grammar.choice_count(helper)) ** 2) for helper in commands]
-        return ast.Expr(self._call(self._dice.pick_weighted(weighted)))
+        return ast.Expr(self._call(self._dice.pick_weighted(weighted), variables))
 
     def test(self, variables: Collection[str]) -> ast.expr:
         """A call of a helper that returns a bool, now and then negated or joined with another."""
@@ -136,7 +140,7 @@ class Writer:
         if not producers or (constants and self._dice.chance(constant_chance)):
             return _literal(self._dice.pick(constants))
         weighted = [(helper, _SHARING_FACTOR ** self._shared_count(helper)) for helper in producers]
-        return self._call(self._dice.pick_weighted(weighted))
+        return self._call(self._dice.pick_weighted(weighted), variables)
 
     def other_argument(self, parameter: inspect.Parameter, old: ast.expr) -> ast.expr:
         """A constant for a parameter that differs from the `old` argument, if there is one."""
@@ -162,15 +166,17 @@ class Writer:
             for parameter in self._grammar.parameters(helper)
         )
 
-    def _call(self, helper: str) -> ast.Call:
+    def _call(self, helper: str, variables: Collection[str]) -> ast.Call:
         parameters = self._grammar.parameters(helper)
         required = [parameter for parameter in parameters if parameter.default is parameter.empty]
         optional = [parameter for parameter in parameters if parameter.default is not parameter.empty]
-        arguments = [self._argument(parameter) for parameter in required]
-        keywords = [ast.keyword(parameter.name, self._argument(parameter)) for parameter in optional]
+        arguments = [self._argument(parameter, variables) for parameter in required]
+        keywords = [ast.keyword(parameter.name, self._argument(parameter, variables)) for parameter in optional]
         return ast.Call(ast.Name(helper, ast.Load()), arguments, keywords)
 
-    def _argument(self, parameter: inspect.Parameter) -> ast.expr:
+    def _argument(self, parameter: inspect.Parameter, variables: Collection[str]) -> ast.expr:
+        if isinstance(parameter.annotation, NewType):
+            return self.value(parameter.annotation, variables)
         values = values_of(parameter.annotation)
         if not values:
             return ast.Name(parameter.name, ast.Load())
