@@ -48,5 +48,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev,local,cluster,highway]'
+	$(BIN)/pip install --quiet --editable '.[dev,local,cluster,games,highway]'
 	touch $@ .venv/installed

@@ -226,7 +226,7 @@ class Run:
         return cells
 
     def mixtures(self, move: int = -1) -> dict[str, dict[str, float]]:
-        """The weights, by id, of a game's policies `meta`, `newest`, `uniform`, `best-single`, `seed` and any `balanced`.
+        """The weights, by id, of `meta`, `newest`, `uniform`, `best-single`, `seed`, and `balanced` if a game has it.
 
         Args:
             move: Take the run as it stood after that entry of `history`.

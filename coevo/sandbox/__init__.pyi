@@ -1,6 +1,6 @@
 from . import values
 from .channel import Channel
-from .client import GARBLED, STARTUP_SECONDS, ChildFailed, Sandbox, parse
+from .client import GARBLED, ChildFailed, Sandbox, parse
 from .cores import SharedCore
 from .faults import explain
 from .host import Controls, Observer, allowance, unpickle_one
@@ -17,7 +17,6 @@ __all__ = [
     "GARBLED",
     "OUT_OF_MEMORY",
     "OUT_OF_TIME",
-    "STARTUP_SECONDS",
     "Candidate",
     "Channel",
     "ChildFailed",

@@ -114,9 +114,10 @@ class _Connection:
         try:
             answer = self._timed_exchange(message) if trial.timed and operation == "call" else self._exchange(message)
         except Raised as error:
+            trial.raised = error
             if isinstance(error, StopIteration) and operation != "next":  # it would end the evaluator's loop early
-                raise Raised(error.reason, CRASHED, error.cause) from None
-            raise
+                trial.raised = Raised(error.reason, CRASHED, error.cause)
+            raise trial.raised from None
         if trial.listener:
             trial.listener(operation, arguments, keywords, answer)
         return answer

@@ -35,6 +35,7 @@ class Trial:
         memory_mb: The most memory used so far.
         log: The end of what the candidate has printed.
         failure: The first broken limit or crash. It stands even if the evaluator catches it.
+        raised: The exception that a Python candidate has raised last.
         answers: A running hash of everything that the candidate gave back.
         listener: Is told of each request to a Python candidate.
         read: Each file in `grant.watched` that commands read, and whether a narrowed process did.
@@ -60,6 +61,7 @@ class Trial:
         self.memory_mb = 0.0
         self.log = ""
         self.failure: Invalid | None = None
+        self.raised: Invalid | None = None
         self.answers = hashlib.sha256()
         self.listener: Listener | None = None
         self.read: set[tuple[str, bool]] = set()

@@ -7,6 +7,7 @@ import ast
 import inspect
 from collections.abc import Collection, Iterator, Sequence
 from enum import Enum, EnumType
+from types import UnionType
 from typing import Annotated, Any, Literal, NewType, get_args, get_origin
 
 from coevo.records import Brief
@@ -18,7 +19,7 @@ _SHARING_FACTOR = 3  # each shared argument that a helper can take makes it this
 def values_of(annotation: Any) -> Sequence[Any]:
     """Return the constants of the type `annotation`.
 
-    It may be bool, an enum, a Literal or `Annotated[int, range(...)]`. Other types have no constants.
+    It may be bool, an enum, a Literal, `Annotated[int, range(...)]` or a union with such types. Others have none.
     """
     if annotation is bool:
         return (False, True)
@@ -28,6 +29,8 @@ def values_of(annotation: Any) -> Sequence[Any]:
         return next((extra for extra in get_args(annotation) if isinstance(extra, range)), ())
     if get_origin(annotation) is Literal:
         return get_args(annotation)
+    if isinstance(annotation, UnionType):
+        return [value for member in get_args(annotation) for value in values_of(member)]
     return ()
 
 

@@ -1,0 +1,1 @@
+"""A game of the user's own, in one function."""

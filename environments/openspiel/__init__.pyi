@@ -1,0 +1,3 @@
+from ._adapters import as_bot, as_policy
+
+__all__ = ["as_bot", "as_policy"]

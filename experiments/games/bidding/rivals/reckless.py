@@ -1,0 +1,2 @@
+def bid(coins: int, their_coins: int, lead: int, turns_left: int) -> float:
+    return coins / max(1, 3 - lead)
