@@ -12,6 +12,7 @@ from coevo.records import Outcome
 from coevo.sandbox import OUT_OF_TIME, Controls, Observer
 
 from .episodes import Play
+from .scale import SUCCESS, Scale
 
 Picture = NDArray[np.uint8]  # height x width x RGB
 
@@ -31,6 +32,7 @@ class Batch(ABC):
         limits: Each episode's step limit.
         controls: How actions are packed into bytes.
         play: Whether to measure progress and to cut stalls.
+        scale: The range of `payoff`.
 
     Attributes:
         outcomes: The outcome of each episode that has ended.
@@ -40,8 +42,9 @@ class Batch(ABC):
         steps: The number of steps taken so far.
     """
 
-    def __init__(self, limits: Sequence[int], controls: Controls, play: Play) -> None:
+    def __init__(self, limits: Sequence[int], controls: Controls, play: Play, scale: Scale = SUCCESS) -> None:
         self.controls = controls
+        self.scale = scale
         self.play = play
         self.outcomes: dict[int, Outcome] = {}
         self.episodes = np.arange(len(limits))
@@ -90,9 +93,10 @@ class Batch(ABC):
 
     def credit(self, row: int, payoff: float) -> float:
         """The `Outcome.progress` of an episode that has just ended."""
-        if self.play.progress and payoff < 1:
-            return max(payoff, self.progress(row))
-        return payoff
+        share = self.scale.share(payoff)
+        if self.play.progress and share < 1:
+            return max(share, self.progress(row))
+        return share
 
     def signals(self) -> tuple[float, bool, bool, dict[str, Any]]:
         """Gymnasium's reward, terminated, truncated and info after a step, for a batch of one."""
@@ -149,11 +153,11 @@ class Batch(ABC):
 
     def _outcome(self, row: int, reason: str, fault: bool) -> Outcome:
         steps = self.steps - 1 if fault else self.steps  # the step at which a policy failed does not count
-        payoff = 0.0 if fault else self.payoff(row, reason)
+        payoff = self.scale.lowest if fault else self.payoff(row, reason)
         return Outcome(
             payoff,
             steps,
-            reason=reason if payoff < 1 else WON,
+            reason=reason if payoff < self.scale.highest else WON,
             fault=fault,
             progress=self.credit(row, payoff),
             actions=self._packed_actions(self.live.item(row), steps),

@@ -15,13 +15,14 @@ from coevo.sandbox import Sandbox
 
 from .episodes import ENVIRONMENT, POLICY, Admission, Episode, Play, episodes_of
 from .referees import GeneratorReferee, PolicyReferee, generator_situation, policy_situation
+from .scale import SUCCESS, Scale
 from .selection import simplest
 
 _PICTURES = 3  # of an archived generator's levels
 
 
 class Levels(ABC):
-    """A `Domain` whose rows are policies, whose columns generate levels, and whose payoff is a policy's success.
+    """A `Domain` whose rows are policies, whose columns generate levels, and whose payoff is a policy's score.
 
     A subclass says how levels are admitted, loaded, scored, described and drawn. A prepared policy is its source, and
     a prepared generator its levels.
@@ -29,10 +30,10 @@ class Levels(ABC):
     Attributes:
         briefs: For the two sides.
         sandbox: The policies'.
+        scale: The range of an episode's score.
     """
 
     sides = (POLICY, ENVIRONMENT)
-    payoff_range: tuple[float, float] = SUCCESS_RANGE
     defaults: ClassVar[Row] = {
         "responses": 1,
         POLICY: {"margin": 0.2},
@@ -47,6 +48,7 @@ class Levels(ABC):
 
     briefs: Mapping[Role, Brief]
     sandbox: Sandbox
+    scale: Scale = SUCCESS
 
     @abstractmethod
     def admit(self, source: str, seeds: Sequence[int], policies: Sequence[str] = ()) -> Admission:
@@ -73,6 +75,12 @@ class Levels(ABC):
 
     # The rest is the engine's `Domain`, and the capabilities `HasSuite`, `Batches`, `Admits`, `Referees` and `Draws`.
 
+    @property
+    def payoff_range(self) -> tuple[float, float]:
+        if self.scale.is_success:
+            return SUCCESS_RANGE
+        return self.scale.lowest, self.scale.highest
+
     def prepare(self, side: Role, source: str, seeds: Sequence[int]) -> str | Instances:
         if side == POLICY:
             return source
@@ -94,17 +102,19 @@ class Levels(ABC):
             return Entry(source)
         admission = self.admit(source, seeds.both, rivals)
         levels = Instances(zip(seeds.both, admission.levels, strict=True))
-        success = [0.0] * len(seeds.selection)
+        payoffs = [self.scale.lowest] * len(seeds.selection)
         if likeliest:
-            success = [outcome.payoff for outcome in self.play(likeliest, levels, seeds.selection)]
-        pictures = [self.draw(admission.levels[at]) for at in np.argsort(success, kind="stable")[:_PICTURES]]
+            payoffs = [outcome.payoff for outcome in self.play(likeliest, levels, seeds.selection)]
+        pictures = [self.draw(admission.levels[at]) for at in np.argsort(payoffs, kind="stable")[:_PICTURES]]
         return Entry(levels, admission.features, admission.witness, pictures)
 
     def referee(self, move: Move) -> Referee:
         return PolicyReferee.of_levels(move) if move.payoffs.side == POLICY else GeneratorReferee.of(move)
 
     def situation(self, move: Move) -> tuple[str, Row]:
-        return policy_situation(move) if move.payoffs.side == POLICY else generator_situation(move)
+        if move.payoffs.side == POLICY:
+            return policy_situation(move, self.scale)
+        return generator_situation(move, self.scale)
 
     def frames(self, column: Instances, seed: int, outcome: Outcome, steps: Collection[int]) -> Iterable[Frame]:
         """One still, for a domain whose episodes have no steps."""

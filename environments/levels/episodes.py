@@ -21,7 +21,7 @@ class Admission:
         levels: One for each seed, proved solvable.
         features: What the levels ask for. Novelty is a distance between these.
         witness: A policy that came with the generator and does well on it. It joins the archive.
-        bar: If nothing has proved the levels, the score with which some policy must win one.
+        bar: If nothing has proved the levels, the share of the range that some policy must reach to win one.
     """
 
     levels: Sequence[Any]

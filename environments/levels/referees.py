@@ -1,11 +1,11 @@
 """Measuring policies and generators in a round, and telling the model how it stands. Each `domain` is a `Levels`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from coevo.records import CRASHED, Interval, Outcome, Row, Score
 from coevo.variation import shape_of
 
 from .episodes import ENVIRONMENT, WITNESSES, Admission, Episode, Play, episodes_of
+from .scale import Scale
 
 _SHOWN = 2  # generators in a prompt, at each of the strong and the weak end
 
@@ -47,24 +48,39 @@ class PolicyReferee(MixtureReferee):
         return [list(islice(outcomes, len(opponent.match.seeds))) for opponent in self.opponents]
 
     def feedback(self, domain: Any, played: Sequence[Sequence[Outcome]]) -> str:
-        """Success by environment, and the loss that matters most: a fault, else one where the weight is."""
-        rates = []
+        """The mean by environment, and the loss that matters most: a fault, else one where the weight is."""
+        scale: Scale = domain.scale
+        means = []
         losses = []
         for opponent, outcomes in zip(self.opponents, played, strict=True):
-            rates.append(f"{opponent.id} {fmean(outcome.payoff for outcome in outcomes):.2f}")
+            means.append(f"{opponent.id} {scale.text(fmean(outcome.payoff for outcome in outcomes))}")
             for (_, level), outcome in zip(episodes_of([opponent.match]), outcomes, strict=True):
-                if outcome.payoff < 1:
+                if outcome.payoff < scale.highest:
                     losses.append((opponent, level, outcome))
         if not losses:
-            return "It won every episode."
+            return "It won every episode." if scale.is_success else "It had the top score in every episode."
+        if not scale.is_success:  # nearly every episode falls short of the top, so the worst says the most
+            losses.sort(key=lambda loss: loss[2].payoff)
         opponent, level, outcome = max(losses, key=lambda loss: (loss[2].fault, loss[0].weight))
-        lost = f"A level of {opponent.id} that it lost:\n{domain.describe(level, outcome)}"
-        return f"Success by environment: {', '.join(rates)}.\n{lost}"
+        listed = ", ".join(means)
+        episode = domain.describe(level, outcome)
+        if scale.is_success:
+            return f"Success by environment: {listed}.\nA level of {opponent.id} that it lost:\n{episode}"
+        return f"Mean score by environment: {listed}.\nThe level of {opponent.id} on which it did worst:\n{episode}"
+
+
+class _Played(NamedTuple):
+    """The mixture's episodes on a generator's levels."""
+
+    episodes: list[Episode]
+    outcomes: list[list[Outcome]]  # by policy and episode
+    hopeless: set[int]  # the places of the episodes that may be impossible
+    shares: list[list[float]]  # the payoffs as shares of the range, with 1 for a hopeless episode
 
 
 @dataclass(frozen=True)
 class GeneratorReferee:
-    """It gives the objectives `failure`, `novelty` and `size`.
+    """It gives the objectives `failure`, `novelty` and `size`. `failure` is a share of the payoffs' range.
 
     Attributes:
         seeds: Those that are played.
@@ -115,22 +131,42 @@ class GeneratorReferee:
         domain.admit(source, self.seeds)
 
     def estimate(self, domain: Any, source: str) -> Mapping[str, Interval]:
+        """The interval is of the kind that suits the domain's payoffs, so it is found in their units."""
+        scale: Scale = domain.scale
         admission = domain.admit(source, self.seeds)
-        failure = self._score(domain, source, admission).objectives["failure"]
+        shares = self._play(domain, admission).shares
+        failure = self._failure(map(fmean, shares))
+        by_seed = [scale.payoff(self._failure(seed)) for seed in zip(*shares, strict=True)]
         count = 1 if _is_constant(admission) else len(self.seeds)
-        return {"failure": payoff_interval(failure, count, domain.payoff_range)}
+        interval = payoff_interval(scale.payoff(failure), count, domain.payoff_range, by_seed)
+        assert interval["low"] is not None and interval["high"] is not None
+        low = scale.share(interval["low"])
+        high = scale.share(interval["high"])
+        return {"failure": {"value": failure, "low": low, "high": high}}
 
-    def _score(self, domain: Any, source: str, admission: Admission) -> Score:
+    def _play(self, domain: Any, admission: Admission) -> _Played:
         episodes = list(zip(self.seeds, admission.levels, strict=False))
         played = [domain.score(policy, episodes, self.how.of(policy)) for policy, _ in self.mixture]
         for outcome in (outcome for outcomes in played for outcome in outcomes if outcome.broken):
             raise Invalid(outcome.reason, CRASHED, outcome.cause)  # or breaking down would be a way to win
         hopeless = self._never_won(domain, admission, episodes, played)
+        shares = [
+            [1 if at in hopeless else domain.scale.share(outcome.payoff) for at, outcome in enumerate(outcomes)]
+            for outcomes in played
+        ]
+        return _Played(episodes, played, hopeless, shares)
+
+    def _failure(self, shares: Iterable[float]) -> float:
+        """How far the mixture falls short of the top, given each of its policies' share of the range."""
         success = 0.0
-        for (_, weight), outcomes in zip(self.mixture, played, strict=True):
-            success += weight * fmean(1 if at in hopeless else outcome.payoff for at, outcome in enumerate(outcomes))
+        for (_, weight), share in zip(self.mixture, shares, strict=True):
+            success += weight * share
+        return rounded(1 - success)
+
+    def _score(self, domain: Any, source: str, admission: Admission) -> Score:
+        episodes, played, hopeless, shares = self._play(domain, admission)
         objectives = {
-            "failure": rounded(1 - success),
+            "failure": self._failure(map(fmean, shares)),
             "novelty": rounded(min(math.dist(admission.features, other) for other in self.archived)),
             "size": shape_of(domain.briefs[ENVIRONMENT], source).size,
         }
@@ -149,31 +185,33 @@ class GeneratorReferee:
         bar = admission.bar
         if bar is None:
             return set()
-        left = [at for at in range(len(episodes)) if all(outcomes[at].payoff < bar for outcomes in played)]
+        share = domain.scale.share
+        left = [at for at in range(len(episodes)) if all(share(outcomes[at].payoff) < bar for outcomes in played)]
         tried = {policy for policy, _ in self.mixture}
         for policy in [admission.witness, *self.witnesses[:WITNESSES]]:
             if left and policy and policy not in tried:
                 outcomes = domain.score(policy, [episodes[at] for at in left], Play())
-                left = [at for at, outcome in zip(left, outcomes, strict=True) if outcome.payoff < bar]
+                left = [at for at, outcome in zip(left, outcomes, strict=True) if share(outcome.payoff) < bar]
         return set(left)
 
 
-def policy_situation(move: Move) -> tuple[str, Row]:
+def policy_situation(move: Move, scale: Scale) -> tuple[str, Row]:
     """The template for policy search, and its variables."""
     opponents = MixtureReferee.of(move).opponents
-    return "policy_situation", {"opponents": [opponent for opponent in opponents if opponent.weight]}
+    return "policy_situation", {"opponents": [opponent for opponent in opponents if opponent.weight], "scale": scale}
 
 
-def generator_situation(move: Move) -> tuple[str, Row]:
+def generator_situation(move: Move, scale: Scale) -> tuple[str, Row]:
     """The template for the search for generators, and its variables."""
     payoffs = move.payoffs
-    success = (np.array(payoffs.weights) @ move.matrix).tolist()
-    ranked = sorted(zip(payoffs.archive, success, strict=True), key=lambda pair: pair[1])
+    means = (np.array(payoffs.weights) @ move.matrix).tolist()
+    ranked = sorted(zip(payoffs.archive, means, strict=True), key=lambda pair: pair[1])
     return "environment_situation", {
         "ranked": ranked,
         "shown": [pair for at, pair in enumerate(ranked) if at < _SHOWN or at >= len(ranked) - _SHOWN],
         "rival": payoffs.opponents[int(np.argmax(payoffs.weights))],
         "room": move.room,
+        "scale": scale,
         "min_failure": payoffs.settings.min_failure if _enough(move) else None,
         "min_novelty": payoffs.settings.min_novelty,
     }
@@ -192,6 +230,8 @@ def _is_constant(admission: Admission) -> bool:
 
 def _hardest_level(domain: Any, episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> str:
     (_, level), outcome = min(zip(episodes, outcomes, strict=True), key=lambda pair: pair[1].payoff)
+    if not domain.scale.is_success:
+        return f"The level on which the most likely policy does worst:\n{domain.describe(level, outcome)}"
     if outcome.payoff < 1:
         return f"A level on which the most likely policy loses:\n{domain.describe(level, outcome)}"
     return f"A level on which the most likely policy wins, as it did on all:\n{domain.describe(level, None)}"

@@ -143,7 +143,8 @@ class Simulated(SteppedLevels, ABC):
                 if batch.steps >= outcome.steps - _LAST_STEPS:
                     lines.append(f"{situation()} -> {abridged(action)}")
                 batch.step(as_received(self.controls, [action]), {})
-            verdict = f"Score {outcome.payoff:.3g} of 1" if outcome.payoff else "Lost"
+            is_lost = self.scale.is_success and not outcome.payoff
+            verdict = "Lost" if is_lost else self.scale.verdict(outcome.payoff)
             ending = f"{verdict}: {outcome.reason}"
             lines.append(ending if outcome.broken else f"{situation()}. {ending}")
         return lines

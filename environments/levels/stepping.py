@@ -39,7 +39,7 @@ class SteppedLevels(Levels):
 
     @abstractmethod
     def episode(self, level: Any, reference: bool, render_mode: str | None = None) -> Any:
-        """A gymnasium environment that plays the level when reset with its seed, and sets `info["is_success"]`."""
+        """A gymnasium environment that plays the level when reset with its seed. `is_success` is its payoff."""
 
     def open_episode(self, column: Instances, seed: int, reference: bool) -> Any:
         return self.episode(column[seed], reference)
@@ -116,9 +116,10 @@ class SteppedLevels(Levels):
                     if step in wanted:
                         seen = self.observation(copy.deepcopy(observation))
                         steps.append({"step": step, "observation": seen, "action": action})
-            rollouts.append(
-                {"success": outcome.payoff, "reason": outcome.reason, "length": outcome.steps, "steps": steps}
-            )
+            scores = {"success": self.scale.share(outcome.payoff)}
+            if not self.scale.is_success:
+                scores["payoff"] = outcome.payoff
+            rollouts.append({**scores, "reason": outcome.reason, "length": outcome.steps, "steps": steps})
         return rollouts
 
     def _replay(self, env: Any, seed: int, outcome: Outcome) -> Iterator[tuple[int, Any, Any]]:
