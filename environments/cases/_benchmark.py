@@ -6,15 +6,14 @@ import pickle
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from numbers import Real
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from coevo.config import blame, module_of
 from coevo.errors import BadInput, Cause, Invalid
 from coevo.records import CRASHED, stream
 from coevo.tasks import Overdue, alarm, is_of_the_machine, machine_fault
+
+from ..levels.scale import OPTION, SUCCESS, OutOfRange, Scale, is_score
 
 _LONGEST = 100_000  # characters of a case
 _DRAWS = 100  # of a held-out case that may be refused before the refusal is passed on
@@ -42,14 +41,16 @@ class Benchmark:
     Args:
         file: Its path.
         seconds: The limit for a call.
+        scale: The range of `check`, if the user has declared one.
 
     Raises:
         BadInput: It does not load, or lacks a function.
     """
 
-    def __init__(self, file: str, seconds: float) -> None:
+    def __init__(self, file: str, seconds: float, scale: Scale | None) -> None:
         self._name = f"{file}:benchmark"  # in a plug-in's form, for `blame`
         self._seconds = seconds
+        self._scale = scale
         self._defined = vars(module_of(file, "game.options.benchmark"))
         self.has_held_out = "held_out" in self._defined
         if "check" not in self._defined or not self._defined.keys() & {"reference", "validate"}:
@@ -89,8 +90,8 @@ class Benchmark:
         with blame(self._name):
             return [float(feature) for feature in found]
 
-    def check(self, candidate: Any, case: Case, seconds: float) -> float:
-        """A candidate's score on a case, from 0 to 1.
+    def check(self, candidate: Any, case: Case, seconds: float) -> Any:
+        """What the user's `check` gives for a candidate on a case. `payoff` reads it.
 
         Args:
             candidate: The program, as an evaluator sees it.
@@ -102,10 +103,28 @@ class Benchmark:
             Invalid: The candidate failed, or `check` rejected its answer.
         """
         arguments = (candidate, json.loads(case.text), pickle.loads(case.expected))
-        score = _guarded("check", lambda: self._defined["check"](*arguments), self._seconds + seconds, CheckFailed)
-        if not (isinstance(score, Real | np.bool_) and 0 <= float(score) <= 1):
-            raise CheckFailed(f"`check` gave {score!r:.60}, not a truth or a number from 0 to 1")
-        return float(score)
+        return _guarded("check", lambda: self._defined["check"](*arguments), self._seconds + seconds, CheckFailed)
+
+    def payoff(self, score: Any, case: Case) -> float:
+        """The payoff for what `check` gave on a case.
+
+        Raises:
+            CheckFailed: It is no score. A NaN most often comes from the candidate's answer, so that loses the case.
+            BadInput: It is a number outside the declared range. It may be a fine score, so no loss would be right.
+        """
+        if not is_score(score):
+            wanted = f"{self._scale} ({OPTION})" if self._scale else SUCCESS
+            raise CheckFailed(f"`check` gave {score!r:.60}, not a truth or a number {wanted}")
+        if self._scale is None:
+            if not 0 <= score <= 1:
+                raise CheckFailed(f"`check` gave {float(score)!r}; for scores beyond 0 to 1, set {OPTION}")
+            return float(score)
+        try:
+            return self._scale.read(score)
+        except OutOfRange as error:
+            raise BadInput(
+                f"`check` gave {error}, on the case {case.text[:200]}. Widen the range, or have `check` bound its score"
+            ) from None
 
     def _call(self, function: str, text: str) -> Any:
         return _guarded(function, lambda: self._defined[function](json.loads(text)), self._seconds, Invalid)

@@ -19,6 +19,7 @@ from ..levels.batch import Picture
 from ..levels.building import build, on_seed, refuse_part, storable
 from ..levels.domain import Levels
 from ..levels.episodes import Admission, Episode, Play
+from ..levels.scale import SUCCESS, declared_scale
 from ..levels.simulated import PRELOAD, text_of
 from ._benchmark import Benchmark, Case, CheckFailed
 
@@ -41,7 +42,9 @@ class Cases(Levels):
         sandboxes = spec.sandboxes([*PRELOAD, "coevo.sandbox.guest"])
         self.sandbox = sandboxes["policy"]
         self._builder = sandboxes["environment"]
-        self._benchmark = Benchmark(options["benchmark"], self._builder.seconds)
+        declared = declared_scale(options)
+        self.scale = declared or SUCCESS
+        self._benchmark = Benchmark(options["benchmark"], self._builder.seconds, declared)
         self.held_out = [_HELD_OUT] if self._benchmark.has_held_out else []
 
         skill_path = Path(skill_seed)
@@ -109,7 +112,7 @@ class Cases(Levels):
         if expected is not None:
             lines.append(f"Right answer: {expected!r:.1000}")
         if outcome:
-            lines.append(f"Score {outcome.payoff:.3g} of 1: {outcome.reason}")
+            lines.append(f"{self.scale.verdict(outcome.payoff)}: {outcome.reason}")
         return "\n".join(lines)
 
     def draw(self, level: Case) -> Picture:
@@ -124,25 +127,28 @@ class Cases(Levels):
         trial.seconds = self.sandbox.seconds  # each case has the whole time limit
         try:
             score = self._benchmark.check(candidate, case, wall_limit(trial.seconds))
+            if trial.failure:  # it stands even though `check` has caught it
+                return _lost(trial, trial.failure, self.scale.lowest)
+            payoff = self._benchmark.payoff(score, case)
         except Invalid as rejection:
-            return _lost(trial, trial.failure or rejection)
-        if trial.failure:  # it stands even though `check` has caught it
-            return _lost(trial, trial.failure)
-        return Outcome(score, reason="" if score == 1 else "a wrong answer")
+            return _lost(trial, trial.failure or rejection, self.scale.lowest)
+        if payoff == self.scale.highest:
+            return Outcome(payoff)
+        return Outcome(payoff, reason="a wrong answer" if self.scale.is_success else "an answer below the top score")
 
 
 def _options_of(spec: DomainSpec) -> Mapping[str, Any]:
-    spec.accept(_OPTIONS)
+    spec.accept([*_OPTIONS, "payoff_range"])
     for key, value in spec.options.items():
-        if not isinstance(value, _OPTIONS[key]):
+        if key in _OPTIONS and not isinstance(value, _OPTIONS[key]):
             raise BadInput(f"game.options.{key} must be {'a list' if _OPTIONS[key] is list else 'text'}")
     return {**_DEFAULTS, **spec.options}
 
 
-def _lost(trial: Trial, failure: Invalid) -> Outcome:
+def _lost(trial: Trial, failure: Invalid, lowest: float) -> Outcome:
     """A lost case is a fault, unless the benchmark has rejected the answer by raising Invalid itself."""
     if isinstance(failure, CheckFailed) and failure.cause is Cause.TIMEOUT:
         trial.fail(failure)  # the answer may still be on the way, and would be taken for the next case's
     is_fault = trial.failure is not None or isinstance(failure, Raised | CheckFailed)
     reason = storable(trial.tidy(str(failure.reason)))
-    return Outcome(0.0, reason=reason, fault=is_fault, cause=failure.cause)
+    return Outcome(lowest, reason=reason, fault=is_fault, cause=failure.cause)

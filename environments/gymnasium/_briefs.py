@@ -14,25 +14,27 @@ from ._level import Level
 from ._options import Options, rule_text
 from ._process import Interface
 from ._programs import WITNESS
+from ._scoring import Scoring
 
 
-def briefs(options: Options, original: Level, interface: Interface, score: Any, idle: Any) -> dict[Role, Brief]:
+def briefs(options: Options, original: Level, interface: Interface, scoring: Scoring, idle: Any) -> dict[Role, Brief]:
     """Each side's brief.
 
     Args:
         options: The domain's options.
         original: The user's environment.
         interface: Its spaces and defaults.
-        score: The user's scoring function, whose source is shown if it can be found.
+        scoring: The range, and the user's function, whose source is shown if it can be found.
         idle: The action that the seed policy always takes.
     """
     score_source = ""
     with suppress(OSError, TypeError):
-        score_source = inspect.getsource(score)
+        score_source = inspect.getsource(scoring.score.function)
     facts = {  # under the names that the templates use
         "options": options,
         "own": original,
         "scoring": score_source,
+        "scale": scoring.scale,
         "observations": space_of(interface.observations),
         "actions": space_of(interface.actions),
         "parameters": {name: rule_text(rule) for name, rule in (options.parameters or {}).items()},

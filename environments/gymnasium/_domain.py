@@ -24,13 +24,14 @@ from ..levels.batch import Picture, replay
 from ..levels.building import build, on_seed
 from ..levels.codec import space_of
 from ..levels.episodes import WITNESSES, Admission, Episode, Play
+from ..levels.scale import Scale
 from ..levels.simulated import PRELOAD, Simulated
 from . import _gates
 from ._briefs import briefs
 from ._drawing import traces
 from ._gates import Attempt, Probe
 from ._launcher import Launcher, in_batches
-from ._level import Broken, Level
+from ._level import AboveRange, Broken, Level
 from ._options import Options
 from ._programs import class_in, witness_in
 from ._scoring import Scoring
@@ -57,6 +58,7 @@ class Gymnasium(Simulated):
         self.environment_sandbox.check()
         source = read_text(Path(file), "game.options.environment: the file") if file else ""
         scoring = Scoring(options)
+        self.scale = scoring.scale
         self._launcher = Launcher(self.environment_sandbox, scoring, {Path(file).name: source} if file else {})
 
         # Start the user's environment once, to learn its spaces.
@@ -69,7 +71,7 @@ class Gymnasium(Simulated):
         self._original = replace(original, limit=options.max_steps or self._interface.limit or _DEFAULT_STEP_LIMIT)
         self.set_actions(self._interface.actions, f"a member of {space_of(self._interface.actions)}")
         self._launcher.controls = self.controls
-        self.briefs = briefs(options, self._original, self._interface, scoring.score.function, self.controls.idle)
+        self.briefs = briefs(options, self._original, self._interface, scoring, self.controls.idle)
 
         seed_file = spec.sides["policy"].seed if spec.sides else None
         self._seed_policy = read_text(Path(seed_file), "the seed policy") if seed_file else self.briefs["policy"].seed
@@ -89,23 +91,24 @@ class Gymnasium(Simulated):
         witness_complaint = None
         if witness := witness_in(source):
             result = _gates.attempt(self._launcher, self.sandbox, witness, levels, needed)
-            if result.score < needed:
-                reason = f"Its witness has a mean score of {result.score:.2f}; at worst, on {result.worst}"
+            if result.share < needed:
+                mean = self.scale.text(self.scale.payoff(result.share))
+                reason = f"Its witness has a mean score of {mean}; at worst, on {result.worst}"
                 witness_complaint = Invalid(reason, cause=result.cause)
                 failures.append(result)
             else:
                 witness_complaint = self._objection_to(witness, tuple(seeds)) if is_doubted else None
                 if witness_complaint is None:
                     return replace(admission, witness=witness)
-                failures.append(result._replace(score=0.0))
+                failures.append(result._replace(share=0.0))
         for policy in policies[:WITNESSES]:
             result = _gates.attempt(self._launcher, self.sandbox, policy, levels, needed)
-            if result.score >= needed:
+            if result.share >= needed:
                 return admission
             failures.append(result)
         if not policies:  # it is the user's own, or has been admitted before
             return admission
-        raise _no_witness(needed, max(failures), witness_complaint)
+        raise _no_witness(needed, max(failures), witness_complaint, self.scale)
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Level]:
         """The levels of a gymnasium id, of a class in a user's file, or of an environment program."""
@@ -121,7 +124,7 @@ class Gymnasium(Simulated):
         return self._pass_gates([replace(level, seed=seed, trusted=True) for seed in seeds], exact=False)[0]
 
     def score(self, policy: str, episodes: Sequence[Episode], play: Play) -> list[Outcome]:
-        """An episode in which the environment fails is lost, and marked as broken."""
+        """An episode in which the environment fails is marked as broken. It is lost, unless it scored too high."""
         outcomes: dict[int, Outcome] = {}
         for batch in in_batches([level for _, level in episodes]):
             played = self._score_batch(policy, [episodes[index] for index in batch], play)
@@ -179,9 +182,10 @@ class Gymnasium(Simulated):
             return super().score(policy, episodes, play)
         except Broken as error:
             reason = f"the environment failed: {error.reason}"
-            lost = Outcome(0.0, 0, reason, fault=True, broken=True, cause=error.cause)
+            payoff = self.scale.highest if isinstance(error, AboveRange) else self.scale.lowest
+            broken = Outcome(payoff, 0, reason, fault=True, broken=True, cause=error.cause)
         if len(episodes) == 1:
-            return [lost]
+            return [broken]
         # One episode has brought down the process of all, so each plays again alone.
         return [self._score_batch(policy, [episode], play)[0] for episode in episodes]
 
@@ -193,11 +197,11 @@ class Gymnasium(Simulated):
             self._baselines[seeds] = episodes, self._mean_score(self._seed_policy, episodes)
         episodes, baseline = self._baselines[seeds]
         score = self._mean_score(witness, episodes)
-        if score >= baseline - 1e-9:
+        if self.scale.share(score) >= self.scale.share(baseline) - 1e-9:
             return None
         return Invalid(
-            f"Its witness does not count: in the original environment it scores {score:.2f}, and must do as well "
-            f"there as the seed policy, which scores {baseline:.2f}"
+            f"Its witness does not count: in the original environment it scores {self.scale.text(score)}, "
+            f"and must do as well there as the seed policy, which scores {self.scale.text(baseline)}"
         )
 
     def _mean_score(self, policy: str, episodes: Sequence[Episode]) -> float:
@@ -210,8 +214,7 @@ class Gymnasium(Simulated):
 
     def _with_required_arguments(self, level: Level) -> Level:
         """The level as it is if it starts so. If not, its constructor may need the parameters, so they get values."""
-        parameters = self._options.parameters
-        if not (level.source and parameters and all(parameters.values())):
+        if not (level.source and self._options.bounds_every_variant):
             return level
         with suppress(Broken), closing(self._launcher.start([level])):
             return level
@@ -269,16 +272,20 @@ def _unusable(options: Options, error: Invalid) -> BadInput:
     return BadInput(f"the environment {label(options.environment)} is invalid: {reason}")
 
 
-def _no_witness(needed: float, best: Attempt, witness_complaint: Invalid | None) -> Invalid:
+def _no_witness(needed: float, best: Attempt, witness_complaint: Invalid | None, scale: Scale) -> Invalid:
     """The rejection of an environment on which no policy does well enough. The nearer one came, the milder it is."""
     if witness_complaint is None:
+        mean = scale.text(scale.payoff(best.share))
         details = (
-            f"It defines no `witness`, and the best archived policy has a mean score of {best.score:.2f}; "
+            f"It defines no `witness`, and the best archived policy has a mean score of {mean}; "
             f"at worst, on {best.worst}"
         )
         cause = best.cause
     else:
         details = witness_complaint.reason
         cause = witness_complaint.cause
-    reason = f"no witness: no policy reaches game.options.min_score = {needed:g}\n{details}"
-    return Invalid(reason, (needed - best.score) / needed, cause)
+    bar = f"game.options.min_score = {needed:g}"
+    if not scale.is_success:
+        bar += f" of the range, a mean score of {scale.text(scale.payoff(needed))}"
+    reason = f"no witness: no policy reaches {bar}\n{details}"
+    return Invalid(reason, (needed - best.share) / needed, cause)

@@ -29,7 +29,7 @@ class Probe(NamedTuple):
 
     digest: str
     steps: int
-    score: float
+    share: float  # its score, as a share of the range
     mean: Any  # of each number of the observation
     spread: Any  # its standard deviation
 
@@ -37,7 +37,7 @@ class Probe(NamedTuple):
 class Attempt(NamedTuple):
     """How a policy did on an environment's levels."""
 
-    score: float  # the mean
+    share: float  # its mean score, as a share of the range
     worst: str  # its worst episode, in words
     cause: Cause = Cause.OTHER  # of that episode's fault
 
@@ -103,7 +103,8 @@ def probe(launcher: Launcher, levels: Sequence[Level], plans: Sequence[Sequence[
 def _summary(simulator: Simulator, episode: int) -> Probe:
     rows = np.nan_to_num(simulator.flat_observations(episode).astype(float)).clip(-1e30, 1e30)
     outcome = simulator.outcomes[episode]
-    return Probe(simulator.digest(episode), outcome.steps, outcome.payoff, rows.mean(axis=0), rows.std(axis=0))
+    share = simulator.scale.share(outcome.payoff)
+    return Probe(simulator.digest(episode), outcome.steps, share, rows.mean(axis=0), rows.std(axis=0))
 
 
 def check_repeats(
@@ -130,9 +131,9 @@ def attempt(launcher: Launcher, sandbox: Sandbox, policy: str, levels: Sequence[
     Args:
         launcher: Starts the environment.
         sandbox: Where policies run.
-        policy: Its source. If it hangs or crashes, it scores 0.
+        policy: Its source. If it hangs or crashes, it scores the bottom of the range.
         levels: The levels of one environment.
-        needed: If the policy's mean score reaches this, its episodes must also repeat.
+        needed: If the policy's mean score reaches this share of the range, its episodes must also repeat.
 
     Raises:
         Invalid: The environment fails, or is not deterministic.
@@ -149,16 +150,17 @@ def attempt(launcher: Launcher, sandbox: Sandbox, policy: str, levels: Sequence[
         outcomes.update(zip(batch, played, strict=True))
         digests.update(new_digests)
 
-    score = fmean(outcome.payoff for outcome in outcomes.values())
+    scale = launcher.scale
+    share = fmean(scale.share(outcome.payoff) for outcome in outcomes.values())
     faultless = [index for index, outcome in outcomes.items() if not outcome.fault]
-    if score >= needed and faultless:
+    if share >= needed and faultless:
         repeated = [levels[index] for index in faultless]
         plans = [launcher.controls.unpack(outcomes[index].actions) for index in faultless]
         check_repeats(launcher, repeated, plans, [digests[level.seed] for level in repeated])
 
     index = min(outcomes, key=lambda index: (outcomes[index].payoff, not outcomes[index].fault, index))
     worst = outcomes[index]
-    return Attempt(score, f"seed {levels[index].seed}: {worst.payoff:.2f}, {worst.reason}", worst.cause)
+    return Attempt(share, f"seed {levels[index].seed}: {scale.text(worst.payoff)}, {worst.reason}", worst.cause)
 
 
 def _play(
@@ -191,9 +193,9 @@ def features(probes: Sequence[Probe], original_probes: Sequence[Probe]) -> tuple
     changes = np.tanh([shifts, stretches])
     pooled = [part.mean(axis=1) for part in np.array_split(changes, min(_MAX_FEATURES, len(shifts)), axis=1)]
     length = np.tanh(np.log(new["steps"] / old["steps"]))
-    return tuple(map(float, (length, new["score"] - old["score"], *np.ravel(pooled))))
+    return tuple(map(float, (length, new["share"] - old["share"], *np.ravel(pooled))))
 
 
 def _average(probes: Sequence[Probe]) -> dict[str, Any]:
-    fields = ("steps", "score", "mean", "spread")
+    fields = ("steps", "share", "mean", "spread")
     return {field: np.mean([getattr(each, field) for each in probes], axis=0) for field in fields}

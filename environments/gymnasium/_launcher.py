@@ -25,6 +25,9 @@ class Launcher:
         sandbox: Where environments run.
         scoring: The user's functions.
         extra_files: Texts that lie beside every environment's file, by file name.
+
+    Attributes:
+        scale: The range of its simulators' payoffs.
     """
 
     controls: Controls  # set once the user's environment has told its spaces
@@ -32,6 +35,7 @@ class Launcher:
     def __init__(self, sandbox: Sandbox, scoring: Scoring, extra_files: Mapping[str, str]) -> None:
         self._sandbox = sandbox
         self._scoring = scoring
+        self.scale = scoring.scale
         self._extra_files = extra_files
 
     def start(self, levels: Sequence[Level], salt: int = 0, check: bool = False) -> EnvironmentProcess:

@@ -28,3 +28,7 @@ class Broken(Invalid):
 
     def __init__(self, reason: str, seed: int | None = None, cause: Cause = Cause.OTHER) -> None:
         super().__init__(reason if seed is None else f"seed {seed}: {reason}", CRASHED, cause)
+
+
+class AboveRange(Broken):
+    """The environment has given a score above the declared range. That is no loss of the policy's."""

@@ -9,17 +9,20 @@ from coevo.config import Name, Table
 from coevo.errors import BadInput, Invalid
 from coevo.game import DomainSpec
 
+from ..levels.scale import OPTION, Scale, declared_scale
+
 
 class Options(Table):
     """`parameters` gives each argument that may change a rule: bounds [low, high], a list of choices, or [] if free."""
 
     environment: Name
-    score: Name
+    score: Name | None = None
+    payoff_range: Scale | None = None
     description: str = ""
     progress: Name | None = None
     range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     max_steps: Annotated[int, Field(ge=2, le=100_000)] | None = None
-    min_score: Annotated[float, Field(ge=0, le=1)] = 0.5
+    min_score: Annotated[float, Field(ge=0, le=1)] = 0.5  # a share of the range
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     parameters: Annotated[dict[str, list[JsonValue]], Field(min_length=1)] | None = None
 
@@ -51,17 +54,27 @@ class Options(Table):
     def of(cls, spec: DomainSpec) -> "Options":
         """The spec's options. Raises BadInput, naming the first key that is wrong."""
         spec.accept(list(cls.model_fields))
+        scale = declared_scale(spec.options)
         try:
-            return cls.model_validate(dict(spec.options))
+            options = cls.model_validate({**spec.options, "payoff_range": scale})
         except ValidationError as errors:
-            error = errors.errors()[0]
-        key = f"game.options.{error['loc'][0]}"
-        if error["type"] == "missing":
+            raise BadInput(_complaint(errors.errors()[0], scale)) from None
+        if not (options.score or scale):
             raise BadInput(
-                f"{key} is missing: the domain gymnasium is set up by an experiment, which --domain also takes. "
-                "For one to edit, run coevo new DIR --from cartpole"
+                "game.options.score is missing: name a function that scores a trajectory, or set "
+                f"{OPTION} = [lowest, highest] to score the sum of rewards"
             )
-        raise BadInput(f"{key}: {error['msg'].removeprefix('Value error, ')}")
+        if options.range and scale:
+            raise BadInput(
+                f"set only one of {OPTION}, which keeps a score's units, and game.options.range, which scales it to "
+                "between 0 and 1"
+            )
+        return options
+
+    @property
+    def bounds_every_variant(self) -> bool:
+        """Whether a variant is the user's own code, with arguments whose every value the user has allowed."""
+        return self.parameters is not None and all(self.parameters.values())
 
     def check_values(self, values: Any, first_values: Mapping[str, Any]) -> None:
         """Raise Invalid unless what a generator returned is a dict of parameters that keep to their rules.
@@ -90,6 +103,23 @@ class Options(Table):
                 raise BadInput(f"game.options.parameters: {name} needs bounds, or a value in game.options.arguments")
             values[name] = _nearest_allowed(rule, known.get(name))
         return values
+
+
+def _complaint(error: Mapping[str, Any], scale: Scale | None) -> str:
+    """One of pydantic's errors, in the user's words."""
+    name = error["loc"][0]
+    key = f"game.options.{name}"
+    if error["type"] == "missing":
+        return (
+            f"{key} is missing: the domain gymnasium is set up by an experiment, which --domain also takes. "
+            "For one to edit, run coevo new DIR --from cartpole"
+        )
+    given = error["input"]
+    if name == "min_score" and scale and _is_number(given):
+        is_a_score = scale.lowest <= given <= scale.highest
+        advice = f"; for a score of {given:g}, write {scale.share(given):.6g}" if is_a_score else ""
+        return f"{key} is a share of {OPTION}, from 0 to 1{advice}"
+    return f"{key}: {error['msg'].removeprefix('Value error, ')}"
 
 
 def rule_text(rule: list[Any]) -> str:

@@ -26,7 +26,7 @@ class Simulator(Batch):
     def __init__(
         self, process: EnvironmentProcess, levels: Sequence[Level], scoring: Scoring, controls: Controls, play: Play
     ) -> None:
-        super().__init__([level.limit for level in levels], controls, play)
+        super().__init__([level.limit for level in levels], controls, play, scoring.scale)
         self.process = process
         self._levels = levels
         self._trusted = levels[0].trusted  # levels that share a process agree in this
@@ -76,20 +76,17 @@ class Simulator(Batch):
         return endings
 
     def payoff(self, row: int, reason: str) -> float:
-        return self._scoring.score(self._trajectories[self.episodes[row]], self._trusted)
+        return self._scoring.payoff(self._trajectories[self.episodes[row]], self._trusted)
 
     def progress(self, row: int) -> float:
-        trajectory = self._trajectories[self.episodes[row]]
-        if self._scoring.progress and (trajectory.terminated or trajectory.truncated):
-            return self._scoring.progress(trajectory, self._trusted)
-        return 0.0
+        return self._scoring.progress(self._trajectories[self.episodes[row]], self._trusted)
 
     def signals(self) -> tuple[float, bool, bool, dict[str, Any]]:
-        """Those of the environment, with the score as `is_success`."""
+        """Those of the environment, with the score as `is_success`. Until the end that is the lowest."""
         trajectory = self._trajectories[0]
         outcome = self.outcomes.get(0)
         info = {key: value for key, value in trajectory.infos[-1].items() if not isinstance(value, Opaque)}
-        info["is_success"] = outcome.payoff if outcome else 0.0
+        info["is_success"] = outcome.payoff if outcome else self.scale.lowest
         return trajectory.rewards[-1], trajectory.terminated, trajectory.truncated, info
 
     def picture(self) -> Picture:
