@@ -358,6 +358,7 @@ class Payoffs:
         weights: The mixture of `opponents` that its search has to answer.
         objectives: The directions of its search by name, the most important first.
         settings: The side's own table of the experiment.
+        payoff_range: The domain's.
     """
 
     side: Role
@@ -367,6 +368,7 @@ class Payoffs:
     weights: Sequence[float]
     objectives: Directions
     settings: "Side"
+    payoff_range: tuple[float, float] = (0, 1)
 
 
 class Selector(Protocol):

@@ -125,6 +125,7 @@ class Archives:
             weights=self._answered(side, self._mixtures(settings.opponent)),
             objectives=self._game.directions(side),
             settings=settings,
+            payoff_range=self._spec.load().payoff_range,
         )
         leader = self._leader(side)
         return Move(round, payoffs, self.matrix, dict(self._entries), leader, self._seeds, self._settings)

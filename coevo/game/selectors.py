@@ -49,6 +49,9 @@ def best_of(programs: Sequence[Program], payoffs: Payoffs) -> Program:
     order = list(payoffs.objectives)
     margin = payoffs.settings.margin
     if margin is not None and len(order) > 1 and BUILT_IN.keys().isdisjoint(order[:2]):
+        if order[0] in ("payoff", "mean_payoff", "worst_payoff"):  # it is a share of their range
+            lowest, highest = payoffs.payoff_range
+            margin *= highest - lowest
         top = max(program.objectives[order[0]] for program in programs)
         programs = [program for program in programs if program.objectives[order[0]] >= top - margin]
         order[0], order[1] = order[1], order[0]

@@ -240,7 +240,7 @@ def test_cases_on_another_range_have_the_same_archives_and_the_mapped_payoffs(tm
     def game(name, check, options):
         folder = write_cases(tmp_path / name, check, options)
         settings = SMALL | {"game.rounds": 2, "search.offspring": 6, "game.held_out_episodes": 10}
-        return coevo.run(folder, folder / "run", set=settings | {"game.policy.margin": 0}, **ONE_PROCESS)
+        return coevo.run(folder, folder / "run", set=settings, **ONE_PROCESS)
 
     shares = game("shares", "max(0, 1 - error / 16)", "")
     real = game("real", "max(-16, -error)", "payoff_range = [-16, 0]")

@@ -8,11 +8,12 @@ from coevo.game.spec import DomainSpec
 from coevo.protocols import Payoffs
 
 
-def chosen(*programs, archived=(), limit=1, **settings):
+def chosen(*programs, archived=(), limit=1, payoff_range=(0, 1), **settings):
     """What joins on the programs' side of the maze, with that side's settings changed."""
     side = programs[0].role
     game = load("maze", {f"game.{side}.{key}": value for key, value in settings.items()}).settings.game
-    payoffs = Payoffs(side, archived, [], np.zeros((len(archived), 0)), [], game.directions(side), game.side(side))
+    matrix = np.zeros((len(archived), 0))
+    payoffs = Payoffs(side, archived, [], matrix, [], game.directions(side), game.side(side), payoff_range)
     return select(DomainSpec("maze").load(), programs, payoffs, limit)
 
 
@@ -41,6 +42,12 @@ def test_progress_outranks_size_but_never_success():
     general, eager, closer = policy(0, 0, 0.8, 50, 0.1), policy(1, 0, 0.1, 5, 0.9), policy(2, 0, 0.8, 90, 0.2)
     assert chosen(eager, general) == [general]
     assert chosen(eager, general, closer) == [closer]
+
+
+def test_margin_is_a_share_of_the_payoffs_range():
+    general, lucky, better = policy(0, -120, -20, 50), policy(1, -100, -160, 5), policy(2, -70, -160, 5)
+    assert chosen(general, lucky, payoff_range=(-200, 0)) == [general]
+    assert chosen(general, lucky, better, payoff_range=(-200, 0)) == [better]
 
 
 def test_specialist_must_lead_by_more_than_the_margin():
