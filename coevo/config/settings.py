@@ -175,7 +175,7 @@ class Side(Table):
     files: Annotated[list[Name], PathUse.GRANTED] = []
     preload: list[Name] = []
     opponent: Literal["mixture", "newest", "uniform"] = "mixture"
-    parents: Literal["population", "newest", "best", "seed"] = "population"
+    parents: Literal["population", "mixture", "newest", "best", "seed"] = "population"
     search: Search = Search()
     objectives: Annotated[list[Name], Field(min_length=1)] = ["payoff", "mean_payoff", "size"]
     archive: Annotated[Name, PathUse.PLUG_IN] = "diverse"
@@ -249,7 +249,7 @@ class Game(Table):
         """
         search = self.side(side).search
         changes: dict[str, Any] = {}
-        if self.side(side).parents != "population":  # then it has one parent, and nothing to select
+        if self.side(side).parents not in ("population", "mixture"):  # then it has one parent, and nothing to select
             changes["strategy"] = "seed-only"
         if (round, side) == (self.rounds, self.rows):
             changes["generations"] = search.generations * self.last_answer

@@ -128,7 +128,8 @@ class Archives:
             payoff_range=self._spec.load().payoff_range,
         )
         leader = self._leader(side)
-        return Move(round, payoffs, self.matrix, dict(self._entries), leader, self._seeds, self._settings)
+        members = self._members(side)
+        return Move(round, payoffs, self.matrix, dict(self._entries), leader, members, self._seeds, self._settings)
 
     def _mixtures(self, opponent: str) -> Solution:
         """By a side's setting `opponent`: the game's solution, or a simpler pair of mixtures."""
@@ -148,6 +149,11 @@ class Archives:
         merits = self._merits() if is_rows else []
         ranks = [(mean, merits[at] if merits else (), at) for at, mean in enumerate(means)]
         return self.programs[side][max(ranks)[-1]]
+
+    def _members(self, side: Role) -> list[Program]:
+        """The programs in that side's mixture, the heaviest first."""
+        weights = np.round(self._answered(self._game.opponent_of(side), self._solution), 9)  # equal ones stay equal
+        return [self.programs[side][at] for at in np.argsort(-weights, kind="stable") if weights[at]]
 
     def _merits(self) -> list[tuple[float, ...]]:
         """What decides between rows that tie: the payoff against the columns' seed, and then having won a search.

@@ -67,6 +67,7 @@ class Move:
         matrix: The game's own payoff matrix, which has the rows' payoffs whichever side moves.
         entries: Of both archives, by id.
         leader: This side's archived program with the best mean payoff.
+        members: Those of its own mixture, the heaviest first.
         seeds: The run's.
         settings: The experiment's.
         retest: If true, the search is over, and its front is to be measured again on all the payoff seeds.
@@ -77,6 +78,7 @@ class Move:
     matrix: NDArray[np.float64]
     entries: Mapping[str, Entry]
     leader: Program
+    members: Sequence[Program]
     seeds: Seeds
     settings: GameSettings
     retest: bool = False

@@ -90,5 +90,8 @@ def _start(move: Move, population: Sequence[Program]) -> list[Program]:
         case "seed":
             return [archive[0]]
     # NSGA-II may have crowded out the programs that the game relies on, and a response should have to beat them.
-    unique = {program.id: program for program in [*population, archive[-1], move.leader]}
+    start = [*population, archive[-1], move.leader]
+    if move.payoffs.settings.parents == "mixture":
+        start += move.members[: move.payoffs.settings.search.population]
+    unique = {program.id: program for program in start}
     return sorted(unique.values(), key=lambda program: program.slot)

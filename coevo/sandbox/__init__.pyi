@@ -11,6 +11,7 @@ from .rollouts import Player, roll_out
 from .sharing import shares_nothing
 from .trial import Trial
 from .usage import OUT_OF_MEMORY, OUT_OF_TIME, cpu_seconds, overfull, wall_limit
+from .watching import is_watching
 
 __all__ = [
     "FILE",
@@ -33,6 +34,7 @@ __all__ = [
     "execute",
     "explain",
     "is_memoryless",
+    "is_watching",
     "load",
     "overfull",
     "parse",

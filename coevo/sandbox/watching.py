@@ -94,6 +94,11 @@ class Watch:
         return {"spots": spots, "partial": account.partial}
 
 
+def is_watching() -> bool:
+    """Whether children are being timed, so that no work of theirs may come from a cache."""
+    return Watch.current is not None
+
+
 @contextlib.contextmanager
 def watching(source: str, profile: bool = False, file: str = FILE) -> Iterator[Watch]:
     """Time the children that this process starts within the block.

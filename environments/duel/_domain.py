@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from coevo.config import module_of, read_text
 from coevo.errors import BadInput
 from coevo.game import DomainSpec
-from coevo.records import Brief, Outcome, Role
+from coevo.records import Brief, Outcome, Role, Row
 from coevo.tasks import classes_of, names_used
 
 from ._referee import POLICY, Referee
@@ -23,6 +23,7 @@ class Duel:
     """Your own game in one function, `play(a, b, seed)`, between two programs."""
 
     sides = (POLICY,)
+    defaults: ClassVar[Row] = {POLICY: {"parents": "mixture"}}
 
     def __init__(self, spec: DomainSpec) -> None:
         spec.accept(("play", "payoff_range", "description"))

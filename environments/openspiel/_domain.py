@@ -1,10 +1,11 @@
 """The domain `openspiel`, which is one of three classes, by the game."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from coevo.errors import BadInput
 from coevo.game import DomainSpec
+from coevo.records import Row
 
 from . import _any_helpers, _poker_helpers, _throw_helpers
 from ._base import POLICY, Dialect, SpielGame
@@ -21,6 +22,7 @@ class OpenSpiel:
     """Any two-player zero-sum game of OpenSpiel's, played by programs against each other."""
 
     sides = (POLICY,)
+    defaults: ClassVar[Row] = {POLICY: {"parents": "mixture"}}
 
     def __new__(cls, spec: DomainSpec) -> Any:
         return _domain_of(spec)
@@ -53,7 +55,7 @@ def _dialect_of(game: Any, answers: str) -> tuple[Dialect, Observe]:
     poker = _poker_helpers
     if _is_plain(game, "kuhn_poker"):
         text = f"{rules('kuhn.md')}\n\n{answers}"
-        return Dialect(text, _returning("PASS"), poker.KUHN_HELPERS, poker.KuhnAction, poker.kuhn_names), observe_kuhn
+        return Dialect(text, _returning("PASS"), poker.KUHN_HELPERS, poker.KuhnAnswer, poker.kuhn_names), observe_kuhn
     if _is_plain(game, "leduc_poker"):
         text = f"{rules('leduc.md')}\n\n{answers}"
         dialect = Dialect(text, _returning("CALL"), poker.LEDUC_HELPERS, poker.LeducAnswer, poker.leduc_names)

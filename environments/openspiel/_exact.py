@@ -12,10 +12,10 @@ import numpy as np
 from coevo.errors import Invalid
 from coevo.game import DomainSpec, Match
 from coevo.records import CRASHED, Outcome, Role
-from coevo.sandbox import GARBLED
+from coevo.sandbox import GARBLED, is_watching
 
 from ._asking import Question, Questionnaire, ask
-from ._base import POLICY, Dialect, SpielGame
+from ._base import Dialect, SpielGame
 from ._observing import Observe
 from ._tree import Array, Tree
 
@@ -41,12 +41,11 @@ class ExactGame(SpielGame):
         self._questionnaire = Questionnaire(
             pickle.dumps(questions), len(questions), tree.size, game.num_distinct_actions(), self._names
         )
+        self._ask_once = lru_cache(maxsize=1024)(self._ask)
 
     def prepare(self, side: Role, source: str, seeds: Sequence[int]) -> bytes:
-        numbers = ask(self.sandbox, source, self._questionnaire)
-        if len(numbers) % 8 or not self.tree.is_plan(np.frombuffer(numbers)):
-            raise Invalid(GARBLED, CRASHED)
-        return zlib.compress(numbers, 1)
+        """Each round measures its first parents again, and they need not be asked again unless they are timed."""
+        return self._ask(source) if is_watching() else self._ask_once(source)
 
     def play_all(self, row: bytes, matches: Sequence[Match], strict: bool) -> list[list[Outcome]]:
         against_the_row = self.tree.gains(_plan_of(row))
@@ -62,7 +61,13 @@ class ExactGame(SpielGame):
         return np.column_stack([_plan_of(player) for player in players]) @ weights.T
 
     def member(self, source: str, seat: int, seed: int) -> "_Planned":
-        return _Planned(self.tree, _plan_of(_prepared(self, source)), seat)
+        return _Planned(self.tree, _plan_of(self._ask_once(source)), seat)
+
+    def _ask(self, source: str) -> bytes:
+        numbers = ask(self.sandbox, source, self._questionnaire)
+        if len(numbers) % 8 or not self.tree.is_plan(np.frombuffer(numbers)):
+            raise Invalid(GARBLED, CRASHED)
+        return zlib.compress(numbers, 1)
 
 
 @dataclass(frozen=True)
@@ -83,8 +88,3 @@ class _Planned:
 @lru_cache(maxsize=512)
 def _plan_of(player: bytes) -> Array:
     return np.frombuffer(zlib.decompress(player))
-
-
-@lru_cache(maxsize=512)
-def _prepared(domain: ExactGame, source: str) -> bytes:
-    return domain.prepare(POLICY, source, ())

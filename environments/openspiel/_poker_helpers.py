@@ -23,12 +23,13 @@ class LeducAction(IntEnum):
 
 
 Observation = Mapping[str, Any]
+KuhnAnswer = NewType("KuhnAnswer", int)
 LeducAnswer = NewType("LeducAnswer", int)
 
 
-def holds(obs: Observation, rank: Rank) -> bool:
+def holds(obs: Observation, card: Rank) -> bool:
     """Whether your card has this rank."""
-    return bool(obs["card"] == rank)
+    return bool(obs["card"] == card)
 
 
 def is_first(obs: Observation) -> bool:
@@ -36,14 +37,9 @@ def is_first(obs: Observation) -> bool:
     return bool(obs["player"] == 0)
 
 
-def faces_a_bet(obs: Observation) -> bool:
-    """Whether the opponent has just bet."""
-    return KuhnAction.BET in obs["rounds"][0]
-
-
-def board_is(obs: Observation, rank: Rank) -> bool:
+def board_is(obs: Observation, board: Rank) -> bool:
     """Whether the public card has been dealt, and has this rank."""
-    return bool(obs["board"] == rank)
+    return bool(obs["board"] == board)
 
 
 def paired(obs: Observation) -> bool:
@@ -62,13 +58,22 @@ def raises(obs: Observation, number: Literal[1, 2], count: Literal[0, 1, 2]) -> 
     return len(rounds) >= number and rounds[number - 1].count(LeducAction.RAISE) == count
 
 
-def or_call(obs: Observation, action: LeducAction) -> LeducAnswer:
-    """The action, if the rules allow it here, and else CALL, which they always do."""
-    return LeducAnswer(action if action in obs["legal_actions"] else LeducAction.CALL)
+def kuhn_reply(obs: Observation, otherwise: KuhnAction, to_a_bet: KuhnAction) -> KuhnAnswer:
+    """`to_a_bet` if the opponent has just bet, and else `otherwise`."""
+    return KuhnAnswer(to_a_bet if KuhnAction.BET in obs["rounds"][0] else otherwise)
 
 
-KUHN_HELPERS = (holds, is_first, faces_a_bet)
-LEDUC_HELPERS = (holds, is_first, board_is, paired, in_round, raises, or_call)
+def leduc_reply(
+    obs: Observation, otherwise: Literal[LeducAction.CALL, LeducAction.RAISE], to_a_raise: LeducAction
+) -> LeducAnswer:
+    """`to_a_raise` if the opponent has just raised, and else `otherwise`. A raise past the limit becomes a call."""
+    legal = obs["legal_actions"]
+    action = to_a_raise if LeducAction.FOLD in legal else otherwise
+    return LeducAnswer(action if action in legal else LeducAction.CALL)
+
+
+KUHN_HELPERS = (holds, is_first, kuhn_reply)
+LEDUC_HELPERS = (holds, is_first, board_is, paired, in_round, raises, leduc_reply)
 
 
 def kuhn_names(with_helpers: bool) -> dict[str, object]:
