@@ -1,6 +1,6 @@
 """Mixtures against opponents that search never saw. Nothing here flows back into a run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import closing, suppress
 from statistics import fmean
@@ -48,21 +48,20 @@ def evaluate(
     domain = spec.load()
     opponents = {name: valid_outsider(spec, name, source, seeds) for name, source in suite.items()}
     drawn = {name: [(mixture[draw(mixture, seed)][0], seed) for seed in seeds] for name, mixture in mixtures.items()}
-    batches = _batches(list(drawn.values()), _REFERENCE_BATCH if reference else _BATCH)
+    batches = list(_batches(list(drawn.values()), list(opponents), _REFERENCE_BATCH if reference else _BATCH))
     job = _play_alone if reference else jobs.play_source
-    playing = {
-        name: [workers.submit(job, spec, source, [match(opponent, some)]) for source, some in batches]
-        for name, opponent in opponents.items()
-    }
-    _wait([future for futures in playing.values() for future in futures], reporter)
+    playing = [
+        workers.submit(job, spec, source, [match(opponents[name], some) for name in names])
+        for source, some, names in batches
+    ]
+    _wait(playing, reporter)
+    played: dict[str, dict[tuple[str, int], Outcome]] = {name: {} for name in opponents}
+    for (source, some, names), future in zip(batches, playing, strict=True):
+        for name, results in zip(names, future.result(), strict=True):
+            played[name] |= {(source, seed): outcome for seed, outcome in zip(some, results, strict=True)}
     rows = []
     for name, opponent in opponents.items():
-        played = {
-            (source, seed): outcome
-            for (source, some), future in zip(batches, playing[name], strict=True)
-            for seed, outcome in zip(some, future.result()[0], strict=True)
-        }
-        outcomes = {label: [played[episode] for episode in episodes] for label, episodes in drawn.items()}
+        outcomes = {label: [played[name][episode] for episode in episodes] for label, episodes in drawn.items()}
         for label, agent in (baselines or {}).items():
             outcomes[label] = [_step_through(domain, agent, opponent, seed, reference) for seed in seeds]
         distinct = distinct_episodes(Match(opponent, seeds))
@@ -106,12 +105,22 @@ def _exploitability(spec: DomainSpec, mixtures: Sequence[Mixture]) -> list[float
     return results
 
 
-def _batches(drawn: Sequence[Sequence[tuple[str, int]]], size: int) -> list[tuple[str, list[int]]]:
-    """For each job, a source and its seeds. An episode that several mixtures give to one member is played once."""
+def _batches(
+    drawn: Sequence[Sequence[tuple[str, int]]], opponents: Sequence[str], size: int
+) -> Iterator[tuple[str, list[int], Sequence[str]]]:
+    """For each job of up to `size` episodes: a source, its seeds, and its opponents.
+
+    An episode that several mixtures give to one member is played once.
+    """
     needed: dict[str, list[int]] = {}
     for source, seed in dict.fromkeys(episode for episodes in drawn for episode in episodes):
         needed.setdefault(source, []).append(seed)
-    return [(source, seeds[at : at + size]) for source, seeds in needed.items() for at in range(0, len(seeds), size)]
+    for source, seeds in needed.items():
+        for first in range(0, len(seeds), size):
+            some = seeds[first : first + size]
+            at_once = size // len(some)
+            for at in range(0, len(opponents), at_once):
+                yield source, some, opponents[at : at + at_once]
 
 
 def _wait(futures: Sequence[Future[Any]], reporter: Reporter) -> None:

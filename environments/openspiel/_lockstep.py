@@ -13,8 +13,6 @@ from coevo.sandbox import (
     OUT_OF_MEMORY,
     OUT_OF_TIME,
     ChildFailed,
-    Controls,
-    Observer,
     Player,
     SharedCore,
     allowance,
@@ -107,15 +105,13 @@ class LockstepGame(SpielGame):
 
     Attributes:
         seats: Those of the row that a seed is played from.
-        controls: How programs' answers travel.
     """
 
     seats: Sequence[int] = (0, 1)
-    controls: Controls
 
     @abstractmethod
-    def observer(self, episodes: int) -> Observer:
-        """What turns this game's messages into observations, in a child."""
+    def seat(self, side: int, episodes: Sequence[Episode]) -> Seat:
+        """That side of a batch, ready for its first move."""
 
     @abstractmethod
     def play_batch(self, episodes: Sequence[Episode], table: Table) -> dict[int, Outcome]:
@@ -135,12 +131,6 @@ class LockstepGame(SpielGame):
             [reduce(from_both_seats, [outcomes[episode] for episode in by_seat]) for by_seat in by_seed]
             for by_seed in wanted
         ]
-
-    def seat(self, side: int, episodes: Sequence[Episode]) -> Seat:
-        """That side of a batch, ready for its first move."""
-        sources = [episode.player(side).source for episode in episodes]
-        seeds = [episode.secret("program", side) for episode in episodes]
-        return Player(self.sandbox, self.controls, sources, seeds, self.observer(len(episodes)))
 
     def forfeits(self, faults: Sequence[Mapping[int, str]], steps: int) -> dict[int, Outcome]:
         """The outcomes of the episodes in which a side has a fault. Where both have one, the row's counts."""

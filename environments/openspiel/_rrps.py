@@ -10,12 +10,12 @@ import numpy as np
 from coevo.errors import Invalid
 from coevo.game import DomainSpec
 from coevo.records import CRASHED, Outcome
-from coevo.sandbox import Controls, Observer, Player
+from coevo.sandbox import Controls, Player
 
 from ._base import RANDOM, Dialect
 from ._bots import Bots, bot_names
-from ._lockstep import COLUMN, ROW, SIDES, Entrant, Episode, LockstepGame, Seat, Table
-from ._throw_wire import RESULTS, SWAPPED, TRIPLED, Histories, pack, probabilities_of, thrown, unpack
+from ._lockstep import COLUMN, ROW, Entrant, Episode, LockstepGame, Seat, Table
+from ._throw_wire import GAINS, SWAPPED, TRIPLED, Matches, checked
 
 _BOTS = "bots"  # their company
 _LEGAL = "0, 1 or 2, or three probabilities"
@@ -39,11 +39,7 @@ class RepeatedThrows(LockstepGame):
     def __init__(self, spec: DomainSpec, game: Any, dialect: Dialect) -> None:
         super().__init__(spec, game, dialect)
         self.held_out = bot_names()
-        self.controls = Controls(self._names, pack, unpack, idle=0, legal=_LEGAL)
         self._throws: int = game.max_game_length()
-
-    def observer(self, episodes: int) -> Observer:
-        return Histories(episodes)
 
     def outside(self, name: str, seeds: Sequence[int], source: str | None) -> Any:
         if source is None and name in (*self.held_out, RANDOM):
@@ -51,14 +47,14 @@ class RepeatedThrows(LockstepGame):
         return super().outside(name, seeds, source)
 
     def seat(self, side: int, episodes: Sequence[Episode]) -> Seat:
-        if episodes[0].player(side).company != _BOTS:
-            return super().seat(side, episodes)
-        names = [episode.player(side).source for episode in episodes]
-        return Bots(self.game, names, [episode.secret("bot", side) for episode in episodes])
+        sources = [episode.player(side).source for episode in episodes]
+        seeds = [episode.secret(side) for episode in episodes]
+        if episodes[0].player(side).company == _BOTS:
+            return Bots(self.game, sources, seeds)
+        return self._player(sources, seeds)
 
     def play_batch(self, episodes: Sequence[Episode], table: Table) -> dict[int, Outcome]:
         live = range(len(episodes))
-        our_draws, their_draws = (self._draws(episodes, side) for side in SIDES)
         pairs = b""
         played = bytearray()
         for throw in range(self._throws):
@@ -66,11 +62,9 @@ class RepeatedThrows(LockstepGame):
             theirs, their_faults = table.ask(COLUMN, pairs.translate(SWAPPED), live)
             if our_faults or their_faults:
                 return self.forfeits([our_faults, their_faults], throw)
-            tripled = thrown(ours, our_draws[throw]).translate(TRIPLED)
-            pairs = bytes(map(add, tripled, thrown(theirs, their_draws[throw])))
+            pairs = bytes(map(add, bytes(ours).translate(TRIPLED), theirs))
             played += pairs
-        results = np.frombuffer(played.translate(RESULTS), np.uint8).reshape(self._throws, len(episodes))
-        payoffs = (results == 1).sum(axis=0) - (results == 2).sum(axis=0)
+        payoffs = np.take(GAINS, np.frombuffer(played, np.uint8)).reshape(self._throws, len(episodes)).sum(axis=0)
         return {at: Outcome(float(payoff), self._throws) for at, payoff in enumerate(payoffs)}
 
     def figures(self, payoffs: Mapping[str, float]) -> dict[str, float]:
@@ -83,32 +77,32 @@ class RepeatedThrows(LockstepGame):
         return {"population_return": mean, "exploitability": exploitability, "aggregate": mean - exploitability}
 
     def member(self, source: str, seat: int, seed: int) -> "_Thrower":
-        return _Thrower(Player(self.sandbox, self.controls, [source], [seed], Histories(1)), seat)
+        return _Thrower(self._player([source], [seed]), seat)
 
-    def _draws(self, episodes: Sequence[Episode], side: int) -> Any:
-        """A uniform draw for each throw, a row, and each match."""
-        generators = [np.random.default_rng(episode.secret("draws", side)) for episode in episodes]
-        return np.column_stack([generator.random(self._throws) for generator in generators])
+    def _player(self, sources: Sequence[str], seeds: Sequence[int]) -> Player:
+        matches = Matches(seeds)
+        controls = Controls(self._names, matches.pack, checked, idle=0, legal=_LEGAL)
+        return Player(self.sandbox, controls, sources, seeds, matches.observe)
 
 
 class _Thrower:
-    """A `Member`. If it joins a match late, it is first shown the throws that it has missed."""
+    """A `Member` that draws its throws itself. If it joins a match late, it is first shown what it has missed."""
 
     def __init__(self, player: Player, seat: int) -> None:
         self._player = player
         self._seat = seat
-        self._answers: list[dict[int, float]] = []  # for each throw so far
+        self._throws: list[int] = []
 
     def probabilities(self, state: Any) -> Mapping[int, float]:
         history = state.history()
         mine, theirs = history[self._seat :: 2], history[1 - self._seat :: 2]
-        for throw in range(len(self._answers), len(mine) + 1):
+        for throw in range(len(self._throws), len(mine) + 1):
             pair = bytes([3 * mine[throw - 1] + theirs[throw - 1]]) if throw else b""
             [answer], faults = self._player.act(pair, [0])
             if faults:
                 raise Invalid(faults[0], CRASHED)
-            self._answers.append(probabilities_of(answer))
-        return self._answers[len(mine)]
+            self._throws.append(answer)
+        return {self._throws[len(mine)]: 1.0}
 
     def close(self) -> None:
         self._player.close()

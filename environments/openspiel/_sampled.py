@@ -8,7 +8,7 @@ from typing import Any
 from coevo.errors import Invalid
 from coevo.game import DomainSpec
 from coevo.records import CRASHED, Outcome
-from coevo.sandbox import Controls, Observer, Player, unpickle_one
+from coevo.sandbox import Controls, Player, unpickle_one
 
 from ._answers import LEGAL, chances, drawn, pack, unpack
 from ._base import Dialect
@@ -23,10 +23,12 @@ class SampledGame(LockstepGame):
     def __init__(self, spec: DomainSpec, game: Any, dialect: Dialect, observe: Observe) -> None:
         super().__init__(spec, game, dialect)
         self.observe = observe
-        self.controls = Controls(self._names, pack, unpack, idle=0, legal=LEGAL)
+        self._controls = Controls(self._names, pack, unpack, idle=0, legal=LEGAL)
 
-    def observer(self, episodes: int) -> Observer:
-        return pickle.loads
+    def seat(self, side: int, episodes: Sequence[Episode]) -> Player:
+        sources = [episode.player(side).source for episode in episodes]
+        seeds = [episode.secret(side) for episode in episodes]
+        return Player(self.sandbox, self._controls, sources, seeds, pickle.loads)
 
     def play_batch(self, episodes: Sequence[Episode], table: Table) -> dict[int, Outcome]:
         outcomes: dict[int, Outcome] = {}
@@ -44,7 +46,7 @@ class SampledGame(LockstepGame):
             steps += 1
 
     def member(self, source: str, seat: int, seed: int) -> "_Stepped":
-        return _Stepped(self, Player(self.sandbox, self.controls, [source], [seed], unpickle_one), seat)
+        return _Stepped(self, Player(self.sandbox, self._controls, [source], [seed], unpickle_one), seat)
 
     def _choose(self, side: int, playouts: Mapping[int, "_Playout"], table: Table) -> dict[int, str]:
         """Have a side choose wherever it is to move. Returns its faults."""

@@ -1,10 +1,13 @@
 """What programs of repeated rock-paper-scissors find in their globals.
 
-The helpers read the match so far. Which of their readings to trust, when, and how to answer it is the program's part.
+The helpers count what has been thrown. Which count to trust, when, and how to answer it is the program's part. They
+give counts and not the likeliest throw, since self-play seldom finds the one opponent that beats a program which never
+plays at random, and stronger opponents do.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import Literal, NewType
+from typing import Any, Literal, NewType
 
 
 class Throw(IntEnum):
@@ -13,98 +16,83 @@ class Throw(IntEnum):
     SCISSORS = 2
 
 
-Observation = dict[str, bytearray]
-Seen = NewType("Seen", int)  # a throw that has been read off the match; with nothing to read, it is rock
+Observation = dict[Any, Any]
+Counts = NewType("Counts", Sequence[int])  # of rock, paper and scissors
 Answer = Throw | tuple[float, float, float]
 Whose = Literal["theirs", "mine"]
-History = Literal["theirs", "mine", "pairs"]
-Window = Literal[5, 20, 100, 1000]
-Margin = Literal[0, 2, 5, 10, 20, 40]
+Boldness = Literal[1, 2, 3]
+Margin = Literal[0, 5, 10, 20, 40]
 
-EVEN = (1 / 3, 1 / 3, 1 / 3)
-_BY_NUMBER = (*Throw, *Throw)
-_WIN, _LOSS = 1, 2
+_NOTHING_SEEN = (1, 1, 1)
+_ONLY = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+_GAINS = {"won": 1, "drew": 0, "lost": -1}
 
 
-def last(obs: Observation, whose: Whose, ago: Literal[1, 2, 3]) -> Seen:
-    """What was thrown that many throws ago."""
+def last(obs: Observation, whose: Whose, ago: Literal[1, 2, 3]) -> Counts:
+    """Counts of rock, paper and scissors: 1 for what was thrown that many throws ago, and 0 for the others."""
     throws = obs[whose]
-    return Seen(throws[-ago] if len(throws) >= ago else 0)
+    return Counts(_ONLY[throws[-ago]] if len(throws) >= ago else _NOTHING_SEEN)
 
 
-def commonest(obs: Observation, whose: Whose, window: Window) -> Seen:
-    """What was thrown most often in the last `window` throws."""
+def lately(obs: Observation, whose: Whose, window: Literal[5, 20, 100, 1000]) -> Counts:
+    """Counts of the last `window` throws, each plus one."""
     throws = obs[whose][-window:]
-    counts = [throws.count(0), throws.count(1), throws.count(2)]
-    return Seen(counts.index(max(counts)))
+    return Counts((throws.count(0) + 1, throws.count(1) + 1, throws.count(2) + 1))
 
 
-def last_time(obs: Observation, whose: Whose, history: History, depth: Literal[1, 2, 3, 5, 8]) -> Seen:
-    """What was thrown next, the last time that `history` ended as it does now: in up to `depth` throws, most first."""
+def after(
+    obs: Observation, whose: Whose, history: Literal["theirs", "mine", "pairs"], depth: Literal[1, 2, 3]
+) -> Counts:
+    """Counts of what was thrown next whenever `history` ended in the same `depth` entries as now, each plus one."""
     record = obs[history]
-    end = len(record) - 1  # where the latest earlier occurrence ends
-    throw = 0
-    for length in range(1, depth + 1):
-        start = record.rfind(record[-length:], 0, end)
-        if start < 0 or not record:
-            break
-        end = start + length
-        throw = obs[whose][end]
-    return Seen(throw)
+    key = (whose, history, depth)  # under which `obs` keeps the counts so far
+    counted, by_ending = obs.get(key) or (depth, {})
+    for at in range(counted, len(record)):
+        by_ending.setdefault(bytes(record[at - depth : at]), [1, 1, 1])[obs[whose][at]] += 1
+    obs[key] = max(depth, len(record)), by_ending
+    return Counts(by_ending.get(bytes(record[-depth:]), _NOTHING_SEEN))
 
 
-def usually_next(obs: Observation, whose: Whose, depth: Literal[1, 2]) -> Seen:
-    """What most often came after the last `depth` throws, within the last 200."""
-    throws = obs[whose][-200:]
-    run = throws[-depth:]
-    counts = [throws.count(run + b"\0"), throws.count(run + b"\1"), throws.count(run + b"\2")]
-    return Seen(counts.index(max(counts)))
+def beat(counts: Counts, boldness: Boldness) -> Answer:
+    """Weights for the throws that beat the counted ones: the counts to the power of `boldness`."""
+    rock, paper, scissors = counts
+    return scissors**boldness, rock**boldness, paper**boldness
 
 
-def beat(throw: Seen) -> Answer:
-    """The throw that beats this one."""
-    return _BY_NUMBER[throw + 1]
+def tie(counts: Counts, boldness: Boldness) -> Answer:
+    """The same weights, for the counted throws themselves."""
+    rock, paper, scissors = counts
+    return rock**boldness, paper**boldness, scissors**boldness
 
 
-def tie(throw: Seen) -> Answer:
-    """The same throw."""
-    return _BY_NUMBER[throw]
-
-
-def lose_to(throw: Seen) -> Answer:
-    """The throw that this one beats."""
-    return _BY_NUMBER[throw + 2]
+def lose_to(counts: Counts, boldness: Boldness) -> Answer:
+    """The same weights, for the throws that the counted ones beat."""
+    rock, paper, scissors = counts
+    return paper**boldness, scissors**boldness, rock**boldness
 
 
 def at_random() -> Answer:
-    """Equal probabilities for the three throws."""
-    return EVEN
+    """Equal weights for the three throws."""
+    return _NOTHING_SEEN
 
 
-def ahead(obs: Observation, window: Window, margin: Margin) -> bool:
-    """Whether wins outnumber losses by more than `margin` in the last `window` throws."""
-    results = obs["results"][-window:]
-    return results.count(_WIN) - results.count(_LOSS) > margin
+def ahead(obs: Observation, margin: Margin) -> bool:
+    """Whether your wins outnumber your losses by more than `margin`."""
+    return bool(obs["scores"][-1] > margin)
 
 
-def behind(obs: Observation, window: Window, margin: Margin) -> bool:
-    """Whether losses outnumber wins by more than `margin` in the last `window` throws."""
-    results = obs["results"][-window:]
-    return results.count(_LOSS) - results.count(_WIN) > margin
+def behind(obs: Observation, margin: Margin) -> bool:
+    """Whether your losses outnumber your wins by more than `margin`."""
+    return bool(obs["scores"][-1] < -margin)
 
 
-def just(obs: Observation, result: Literal["drew", "won", "lost"]) -> bool:
+def just(obs: Observation, result: Literal["won", "drew", "lost"]) -> bool:
     """Whether the last throw ended so."""
-    results = obs["results"]
-    return bool(results) and ("drew", "won", "lost")[results[-1]] == result
+    scores: list[int] = obs["scores"]
+    return len(scores) > 1 and scores[-1] - scores[-2] == _GAINS[result]
 
 
-def every(obs: Observation, period: Literal[2, 3, 5]) -> bool:
-    """Whether the number of throws so far is a multiple of `period`."""
-    return len(obs["mine"]) % period == 0
-
-
-HELPERS = (last, commonest, last_time, usually_next, beat, tie, lose_to, at_random, ahead, behind, just, every)
+HELPERS = (last, lately, after, beat, tie, lose_to, at_random, ahead, behind, just)
 
 
 def names(with_helpers: bool) -> dict[str, object]:
