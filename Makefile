@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict coevo environments analysis experiments/replay/*.py
-	for file in experiments/*/*/evaluate.py experiments/*/*/score.py experiments/*/*/problem.py; do $(BIN)/mypy --strict --no-namespace-packages $$(dirname $$file)/*.py || exit 1; done
+	for file in experiments/*/*/evaluate.py experiments/*/*/score.py experiments/*/*/game.py experiments/*/*/problem.py; do $(BIN)/mypy --strict --no-namespace-packages $$(dirname $$file)/*.py || exit 1; done
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-dev
@@ -38,6 +38,8 @@ bench: .venv/installed-dev
 	$(BIN)/python experiments/benchmarks/large_report.py
 	$(BIN)/python experiments/benchmarks/exported.py
 	$(BIN)/python experiments/benchmarks/step_time.py
+	$(BIN)/python experiments/benchmarks/throws.py
+	$(BIN)/python experiments/benchmarks/greenberg.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("coevo needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

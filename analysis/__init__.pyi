@@ -1,6 +1,7 @@
 from .figures.functions import (
     arms,
     curriculum,
+    exploitability,
     fitness,
     forgetting,
     front,
@@ -13,6 +14,8 @@ from .figures.functions import (
     payoff,
     scatter_matrix,
     seeds,
+    support,
+    trade_off,
 )
 from .figures.plotting import plot
 from .report import report
@@ -23,6 +26,7 @@ __all__ = [
     "arms",
     "compare",
     "curriculum",
+    "exploitability",
     "fitness",
     "forgetting",
     "front",
@@ -37,6 +41,8 @@ __all__ = [
     "report",
     "scatter_matrix",
     "seeds",
+    "support",
     "sweep",
     "tabulate",
+    "trade_off",
 ]

@@ -175,6 +175,26 @@ def test_documented_plug_ins_meet_the_protocols_under_strict_mypy(tmp_path):
     assert result.returncode == 0, result.stdout
 
 
+def test_duel_example_ends_in_a_mixture(tmp_path):
+    for name, source in zip(("game.py", "seed.py"), blocks("duel.md", "python"), strict=True):
+        (tmp_path / name).write_text(source)
+    (tmp_path / "experiment.toml").write_text(blocks("duel.md", "toml")[0])
+    run = coevo.run(tmp_path, tmp_path / "run", set=BARE | {"game.rounds": 2}, quiet=True)
+    assert sum(map(bool, run.game["policy_weights"])) > 1
+
+
+@pytest.mark.slow
+def test_openspiel_examples_run(tmp_path):
+    for line in blocks("openspiel.md", "sh")[0].splitlines():
+        short = ["--set=game.rounds=2", *BARE_FLAGS] if " run " in line else []
+        assert cli(*shlex.split(line)[1:], *short, cwd=tmp_path).returncode == 0
+    script = [sys.executable, "-c", blocks("openspiel.md", "python")[0]]
+    printed = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert float(printed.split()[0]) == pytest.approx(coevo.open(tmp_path / "runs/kuhn").summary[0]["exploitability"])
+    (tmp_path / "experiment.toml").write_text(blocks("openspiel.md", "toml")[0])
+    assert "exploitability" in coevo.run(tmp_path, tmp_path / "run", set=SMALL, quiet=True).game
+
+
 def test_evaluator_of_a_c_program_runs(tmp_path):
     seed = '#include <stdio.h>\nint main(void) { int a, b; scanf("%d %d", &a, &b); printf("%d", a * b); }\n'
     run = run_task(tmp_path, seed, blocks("tasks.md", "python")[0], {"error": "min"}, file="seed.c")

@@ -7,13 +7,15 @@ from coevo import Run
 from coevo.records import TASK_ROLE
 
 from ..statistics.cross_play import PlayOptions
-from ..statistics.roles import has_pictures
+from ..statistics.exploitability import is_exact
+from ..statistics.roles import has_pictures, is_symmetric
 from ..statistics.runs import is_game, is_learner, objectives_by_role, shared_objectives
 from ..statistics.spend import total_spent
 from ..statistics.text import file_name
 from .arms import learner_charts
 from .chart import Chart
 from .curriculum import curriculum_chart
+from .exploitability import exploitability_chart
 from .forgetting import forgetting_chart
 from .fronts import Fronts
 from .game_value import game_value_chart
@@ -21,6 +23,8 @@ from .held_out import held_out_chart
 from .lineage import lineage_chart
 from .payoff import payoff_chart
 from .progress import fitness_chart, hypervolume_chart
+from .support import support_chart
+from .trade_off import held_out_trade_off_chart, trade_off_chart
 
 NamedCharts = Iterator[tuple[str, Chart]]
 
@@ -35,7 +39,10 @@ def charts_of(run: Run) -> dict[str, Chart]:
 
 def overlaid_charts(runs: Sequence[Run]) -> dict[str, Chart]:
     """The figures of several comparable runs that need no playing, by stem."""
-    return _without_empty(_common_charts(runs))
+    charts = _without_empty(_common_charts(runs))
+    if all(run.history and is_exact(run) for run in runs):  # figures against a run's own archive do not compare
+        charts["exploitability"] = exploitability_chart(runs)
+    return charts
 
 
 def _without_empty(charts: NamedCharts) -> dict[str, Chart]:
@@ -51,6 +58,11 @@ def _search_charts(run: Run) -> NamedCharts:
         yield "payoff", payoff_chart(run)
         yield "game-value", game_value_chart(run)
         yield "forgetting", forgetting_chart([run], PlayOptions())
+        yield "support", support_chart(run)
+        if is_symmetric(run) or is_exact(run):
+            yield "exploitability", exploitability_chart([run])
+            yield "trade-off", trade_off_chart(run)
+            yield "held-out-trade-off", held_out_trade_off_chart(run)
         if has_pictures(run):
             yield "curriculum", curriculum_chart(run)
 

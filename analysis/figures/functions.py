@@ -10,9 +10,11 @@ from coevo.records import Comparison
 
 from ..statistics.comparison import compare_settings, line_up
 from ..statistics.cross_play import EPISODES, POOL_SIZE, PlayOptions
+from ..statistics.exploitability import is_exact
 from ..statistics.runs import RunSource, gather, is_game, require_alike
 from .arms import arms_chart, curves_chart
 from .curriculum import curriculum_chart
+from .exploitability import exploitability_chart
 from .forgetting import forgetting_chart
 from .fronts import Fronts
 from .game_value import game_value_chart
@@ -21,6 +23,8 @@ from .lineage import lineage_chart
 from .payoff import payoff_chart
 from .progress import fitness_chart, hypervolume_chart
 from .seeds import seeds_chart
+from .support import support_chart
+from .trade_off import held_out_trade_off_chart, trade_off_chart
 
 
 def front(
@@ -117,6 +121,45 @@ def game_value(run: RunSource, *, ax: Axes | None = None) -> Axes:
     """
     [game] = _games([coevo.open(run)])
     return game_value_chart(game).on(ax)
+
+
+def exploitability(*runs: RunSource, ax: Axes | None = None) -> Axes:
+    """Draw exploitability by round: of one run's policies, or of several runs' meta-policies.
+
+    Args:
+        runs: Runs, sweeps or folders of runs. Several need exact figures.
+        ax: The axes to draw on, which are returned. By default they are new pyplot axes.
+    """
+    games = _games(runs)
+    if len(games) > 1 and not all(map(is_exact, games)):
+        raise BadInput(
+            "these runs' exploitability is by their own archives, and does not compare; draw them one by one"
+        )
+    return exploitability_chart(games).on(ax)
+
+
+def support(run: RunSource, *, ax: Axes | None = None) -> Axes:
+    """Draw the weights of the meta-policy's members by round.
+
+    Args:
+        run: A game's run, or its folder.
+        ax: The axes to draw on, which are returned. By default they are new pyplot axes.
+    """
+    return support_chart(coevo.open(run)).on(ax)
+
+
+def trade_off(run: RunSource, *, ax: Axes | None = None, held_out: bool = False) -> Axes:
+    """Draw return against exploitability, with the front marked.
+
+    Args:
+        run: A game's run, or its folder.
+        ax: The axes to draw on, which are returned. By default they are new pyplot axes.
+        held_out: Draw the policies against a held-out population, as `rrps` has, in place of the archive.
+    """
+    game = coevo.open(run)
+    if held_out and not any("population_return" in row for row in game.summary):
+        raise BadInput(f"the run in {game.path} has no population return")
+    return (held_out_trade_off_chart if held_out else trade_off_chart)(game).on(ax)
 
 
 def forgetting(

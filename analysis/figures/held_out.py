@@ -5,11 +5,12 @@ instead a dot on that bar, for one seed.
 """
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from matplotlib.axes import Axes
 
 from coevo import BadInput, Run
-from coevo.records import Row
+from coevo.records import SUCCESS_RANGE, Row
 
 from ..statistics.arrays import evenly
 from ..statistics.estimates import interval, iqm
@@ -20,11 +21,12 @@ from ..statistics.runs import Objectives, choose_objective, is_game, shared_obje
 from ..statistics.settings import by_setting
 from .chart import Chart
 from .drawing import column, error_bars, height_with_legend, legend_below, plain
-from .palette import BLACK, COLOURS
+from .palette import BLACK, COLOURS, series_style
 
 _FILLS = [colour for colour in COLOURS if colour != BLACK]  # the intervals are black
 _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx")
 _MOST_PROGRAMS = 12  # of the tasks' fronts, in all
+_MOST_GROUPS_OF_BARS = 16
 _GROUP_HEIGHT = 0.8  # where the groups are 1 apart
 _FILLED_HEIGHT = 0.76
 
@@ -100,20 +102,38 @@ def _bar_chart(title: str, runs: Sequence[Run], rows: list[Row], key: str) -> Ch
     lowest, highest = runs[0].payoff_range
     base = lowest if is_game(runs[0]) and not lowest <= 0 < highest else 0  # where bars begin, which must be in view
 
+    crowded = len(groups) > _MOST_GROUPS_OF_BARS and is_game(runs[0])
+    if crowded:  # a line for each opponent, from the easiest to the hardest
+        groups.sort(key=lambda group: -fmean(row[key] for row in rows if row["group"] == group))
+
     def draw(ax: Axes) -> None:
         for index in range(len(labels)):
-            _draw_bars(ax, rows, key, groups, labels, index, base)
+            if crowded:
+                _draw_points(ax, rows, key, groups, labels, index)
+            else:
+                _draw_bars(ax, rows, key, groups, labels, index, base)
         ax.set_yticks(range(len(groups)), [plain(group, 36) for group in groups], size="small")
         ax.set(xlabel=plain(key), ylim=(len(groups) - 0.5, -0.5))
-        if is_game(runs[0]):
+        if is_game(runs[0]) and runs[0].payoff_range == SUCCESS_RANGE:  # other payoffs may fill a sliver of theirs
             ax.set_xlim(lowest, highest + 0.02 * (highest - lowest))
         legend_below(ax, width_share=0.72)
 
     subtitle = caption(runs)
-    if any("run" in row for row in rows):
+    if any("run" in row for row in rows) and not crowded:
         subtitle += "; seeds and 95% intervals"
-    height = height_with_legend(labels, 1.8 + len(groups) * (0.15 + 0.1 * len(labels)))
+    group_height = 0.19 if crowded else 0.15 + 0.1 * len(labels)
+    height = height_with_legend(labels, 1.8 + len(groups) * group_height)
     return Chart(title, subtitle, rows, draw, (7.0, height))
+
+
+def _draw_points(ax: Axes, rows: list[Row], key: str, groups: list[str], labels: list[str], index: int) -> None:
+    """The legend's entry `index` as a marker with its interval, in place of bars that would fill pages."""
+    points = [row for row in rows if row["bar"] == labels[index] and "run" not in row]
+    offset = ((index + 0.5) / len(labels) - 0.5) * _GROUP_HEIGHT / 2
+    heights = [groups.index(row["group"]) + offset for row in points]
+    style = series_style(index) | {"ls": "", "markersize": 4, "fillstyle": "none", "elinewidth": 0.6}
+    ax.errorbar(column(points, key), heights, xerr=error_bars(points, key), label=plain(labels[index]), **style)
+    ax.grid(color="#EEEEEE")
 
 
 def _draw_bars(

@@ -8,7 +8,7 @@ from coevo.records import Animation, GameResult, Row
 from ..statistics.arrays import evenly
 from ..statistics.pareto import distinct, front_of
 from ..statistics.roles import has_pictures, sides
-from .summaries import cell_key
+from .summaries import cell_key, shown_game
 
 Pairing = tuple[str, str]  # the ids of the row's program and of the column's
 
@@ -59,7 +59,7 @@ def _heaviest(ids: list[str], weights: list[float]) -> str:
 
 def _pairings(run: Run, rivals: dict[str, str]) -> list[Pairing]:
     """The equilibrium's cells, then the fronts' points, then the other cells."""
-    in_equilibrium, others = _cells(run.game)
+    in_equilibrium, others = _cells(shown_game(run))
     points = []
     for role, objectives in run.objectives.items():
         for program in evenly(distinct(front_of(run, role), objectives), _MOST_FIRST):

@@ -56,7 +56,10 @@ def _search_page(run: Run, episodes: Row) -> str:
     listed_rejections = rejections[:MOST_LISTED]
 
     data = {"sides": fronts, "programs": program_index(run), "game": game, **episodes}  # what the scripts read
-    used = len(json.dumps([data, figures], separators=(",", ":"))) + _OVERHEAD * (len(run.programs) + len(run.cells))
+    shown_payoffs = [payoff for row in game["payoff"] for payoff in row] if game else []
+    used = len(json.dumps([data, figures], separators=(",", ":"))) + _OVERHEAD * (
+        len(run.programs) + len(shown_payoffs)
+    )
     texts = _texts(run, fronts, [row["example"] for row in listed_rejections], room=MOST_BYTES - used)
     script = "\n".join(map(_asset, _SCRIPTS))
     return _render(
@@ -68,7 +71,7 @@ def _search_page(run: Run, episodes: Row) -> str:
         words=wording(run) if game else None,
         letters=side_letters(run),
         symmetric=is_symmetric(run),
-        cell_colours=partial(_cell_colours, shown_range(run, run.payoff.flat if run.history else ())),
+        cell_colours=partial(_cell_colours, shown_range(run, shown_payoffs)),
         figures=figures,
         proposals=len(proposals),
         valid=sum(program["valid"] for program in proposals),
@@ -97,6 +100,8 @@ def _part(stem: str) -> str:
         return "held-out"
     if stem.endswith(("front-matrix", "front-parallel")):
         return "front"
+    if stem in ("exploitability", "support", "trade-off"):
+        return "mixture"
     return "curriculum" if stem == "curriculum" else "progress"
 
 

@@ -10,10 +10,11 @@ from statistics import fmean
 import numpy as np
 
 from coevo import BadInput, Run
-from coevo.records import Evaluation
+from coevo.records import Evaluation, Summary
 
 from .arrays import Array, area
 from .cross_play import CrossPlay, PlayOptions, play_common_pool
+from .exploitability import is_exact
 from .metrics import Metrics
 from .roles import wording
 from .rounds import forgotten, support
@@ -34,6 +35,9 @@ def game_metrics(runs: Sequence[Run], unit: str, end: float, options: PlayOption
     played = play_common_pool(moves, ["meta"], options)
 
     metrics = Metrics()
+    if all(map(is_exact, runs)):
+        figures = [run.history[move]["exploitability"]["meta"] for run, move in moves.items()]
+        metrics.add("exploitability", f"exploitability of the {wording(runs[0]).meta}", figures, "min")
     _add_held_out(metrics, moves, options)
     metrics.notes.append(played.note)
     least = min(float(spent[run][move]) for run, move in moves.items())
@@ -47,33 +51,40 @@ def game_metrics(runs: Sequence[Run], unit: str, end: float, options: PlayOption
 
 def _add_held_out(metrics: Metrics, moves: Mapping[Run, int], options: PlayOptions) -> None:
     words = wording(next(iter(moves)))
-    suites = [_held_out_payoffs(run, move, options) for run, move in moves.items()]
-    if all(suite and suite.keys() == suites[0].keys() for suite in suites):
-        metrics.add("held_out", f"mean held-out {words.payoff}", [fmean(suite.values()) for suite in suites])
-    else:
+    evaluations = [_held_out(run, move, options) for run, move in moves.items()]
+    suites = [{row["environment"] for row in rows} for rows, _ in evaluations]
+    if not all(suite and suite == suites[0] for suite in suites):
         metrics.notes.append(f"Held-out {words.payoff} is left out: the runs have no held-out suite in common.")
+        return
+    summaries = [{row["policy"]: row for row in summary} for _, summary in evaluations]
+    metrics.add("held_out", f"mean held-out {words.payoff}", [summary["meta"]["mean"] for summary in summaries])
+    for name, policy in (("aggregate", "meta"), ("balanced_aggregate", "balanced")):
+        if all("aggregate" in summary.get(policy, ()) for summary in summaries):
+            scores = [summary[policy]["aggregate"] for summary in summaries]
+            metrics.add(name, f"held-out aggregate score of {policy}", scores)
 
 
-def _held_out_payoffs(run: Run, move: int, options: PlayOptions) -> dict[str, float]:
-    """The meta-policy's payoff on each held-out environment.
+def _held_out(run: Run, move: int, options: PlayOptions) -> tuple[Sequence[Evaluation], Sequence[Summary]]:
+    """The rows and their summary.
 
-    It is as the run reported it, unless the cut changed the meta-policy or the run has not got that far.
+    They are as the run reported them, unless the cut changed a policy that is compared or the run has not got that far.
     """
-    rows: Sequence[Evaluation] = run.held_out
-    if rows:
-        must_play = support(run.mixtures(move)["meta"]) != support(run.mixtures()["meta"])
-    else:
-        must_play = run.status != "finished"
+    must_play = _compared(run, move) != _compared(run, -1) if run.held_out else run.status != "finished"
     episodes = run.settings["game"]["held_out_episodes"]
     if episodes and must_play:
         try:
             rows = run.evaluate(
                 move=move, episodes=episodes, workers=options.workers, sandbox=options.sandbox, quiet=options.quiet
             )
+            return rows, rows.summary
         except BadInput:
-            if rows:  # without any, the error only says that the game has no suite
+            if run.held_out:  # without any, the error only says that the game has no suite
                 raise
-    return {row["environment"]: row["payoff"] for row in rows if row["policy"] == "meta"}
+    return run.held_out, run.summary
+
+
+def _compared(run: Run, move: int) -> list[dict[str, float]]:
+    return [support(weights) for name, weights in run.mixtures(move).items() if name in ("meta", "balanced")]
 
 
 def _add_cross_play(

@@ -56,9 +56,10 @@ def from_both_seats(first: Outcome, second: Outcome) -> Outcome:
 
 
 def require_one_whole(played: Sequence[Sequence[Outcome]], domain: Domain) -> None:
-    """Reject a program that loses every episode to a fault, so that it can be repaired."""
+    """Reject a program that loses every episode to a fault, so that it can be repaired. In one seat of two is enough."""
+    lowest, _ = domain.payoff_range
     outcomes = [outcome for outcomes in played for outcome in outcomes]
-    if all(outcome.fault and outcome.payoff == domain.payoff_range[0] for outcome in outcomes):
+    if all(outcome.fault and (outcome.payoff == lowest or not outcome.broken) for outcome in outcomes):
         raise Invalid(f"failed in every episode: {outcomes[0].reason}", CRASHED, outcomes[0].cause)
 
 

@@ -7,7 +7,8 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 _NAMES = (
-    "coevo numpy scipy pymoo moocore nashpy gymnasium minigrid highway-env mujoco openai pygments pycparser nono-py"
+    "coevo numpy scipy pymoo moocore nashpy gymnasium minigrid highway-env mujoco open_spiel openai pygments pycparser "
+    "nono-py"
 )
 
 

@@ -49,7 +49,8 @@ def test_axes_and_colours_fit_the_payoffs_that_they_show(toy_game):
         assert top - bottom < highest - lowest
     if toy_game.held_out:
         bars = drawn(analysis.held_out, toy_game)
-        assert (bars.get_xlabel(), bars.get_xlim()[0]) == ("payoff", lowest)
+        assert bars.get_xlabel() == "payoff"
+        assert bars.get_xlim()[0] <= min(row["low"] for row in toy_game.held_out)
         assert sorted(bar.get_width() for bar in bars.patches) == sorted(row["payoff"] for row in toy_game.held_out)
     with pytest.raises(coevo.BadInput, match="no pictures"):
         drawn(analysis.curriculum, toy_game)

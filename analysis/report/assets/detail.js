@@ -115,11 +115,12 @@ async function cellPanel(row, column) {
   const policy = game.policies[row];
   const environment = game.environments[column];
   const losses = (game.losses[cellKey(policy, environment)] ?? []).map(([reason, count]) => `${count} (${reason})`);
+  const episodes = game.fewerEpisodes[cellKey(policy, environment)] ?? game.episodes;
   const shortfall = game.payoffName === "success" ? "lost" : "missed the top payoff in";
   const pairing = `${game.names[policy]} ${game.on} ${game.names[environment]}`;
   return [
     make("h2", {}, `${pairing}: ${game.payoffName} ${payoffText(game.payoff[row][column])}`),
-    losses.length > 0 && make("p", {}, `Of ${game.episodes} episodes it ${shortfall} ${losses.join(", ")}.`),
+    losses.length > 0 && make("p", {}, `Of ${episodes} episodes it ${shortfall} ${losses.join(", ")}.`),
     episodeView(policy, environment),
     make("h3", {}, policy),
     await programView(policy),
