@@ -16,6 +16,7 @@ from .palette import BLUE
 
 MOST_VECTOR_POINTS = 2000  # more go into a vector file as one picture
 LOG_SCALE_RATIO = 30  # of the largest value to the smallest, beyond which an axis is logarithmic
+_MOST_MARKERS = 25  # on a line
 _LARGEST = 1e150  # matplotlib overflows near the largest float, which evaluators use as a penalty
 
 # The legend's measures, in inches.
@@ -63,6 +64,11 @@ def padded(bounds: tuple[float, float], including: Sequence[float] = ()) -> tupl
     """An axis' limits that show the bounds and some further values, with room for markers at either end."""
     margin = 0.04 * (bounds[1] - bounds[0])
     return min(*bounds, *including) - margin, max(*bounds, *including) + margin
+
+
+def marker_step(points: int) -> int:
+    """At every how many points a line gets a marker, so that those do not run together."""
+    return math.ceil(points / _MOST_MARKERS) or 1
 
 
 def whole_numbers(axis: Any) -> None:

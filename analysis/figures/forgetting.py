@@ -16,7 +16,7 @@ from ..statistics.roles import shown_range, wording
 from ..statistics.rounds import last_moves, mixture_payoffs
 from ..statistics.settings import by_setting
 from .chart import Chart
-from .drawing import column, legend_below, open_frame, padded, plain, whole_numbers
+from .drawing import column, legend_below, marker_step, open_frame, padded, plain, whole_numbers
 from .palette import BLACK, series_style
 
 _MIXTURES = ("meta", "newest", "uniform", "best-single")
@@ -135,6 +135,12 @@ def _draw_lines(panel: Axes, line: list[Row], with_mean: bool) -> None:
     rounds = column(line, "round")
     for index, name in enumerate(_MIXTURES):
         weight: Row = {"markersize": 8, "linewidth": 2.4} if name == "meta" else {"markersize": 5, "linewidth": 1.2}
-        panel.plot(rounds, column(line, name), fillstyle="none", **series_style(index) | weight)
+        panel.plot(
+            rounds,
+            column(line, name),
+            fillstyle="none",
+            markevery=marker_step(len(line)),
+            **series_style(index) | weight,
+        )
     if with_mean:  # one hard environment in a pool would leave nothing but zeros to see
         panel.plot(rounds, column(line, "meta mean"), **_MEAN_STYLE)

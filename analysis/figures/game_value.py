@@ -9,7 +9,7 @@ from ..statistics.names import caption
 from ..statistics.roles import shown_range, sides, wording
 from ..statistics.rounds import last_moves, new_columns
 from .chart import Chart
-from .drawing import column, legend_below, padded, whole_numbers
+from .drawing import column, legend_below, marker_step, padded, whole_numbers
 from .palette import BLACK, BLUE, ORANGE
 
 
@@ -30,12 +30,14 @@ def game_value_chart(run: Run) -> Chart:
         label = f"regret found by the new {sides(run).columns}" if regrets else ""
         ends_of_bars = [0, *regrets] if regrets else []
         ax.bar(list(joined), regrets, 0.6, color=ORANGE, label=label)
-        ax.plot(column(rows, "round"), column(rows, "value"), "o-", color=BLUE, label="game value after the round")
+        values = column(rows, "value")
+        line: Row = {"color": BLUE, "markevery": marker_step(len(rows)), "label": "game value after the round"}
+        ax.plot(column(rows, "round"), values, "o-", **line)
         ax.axhline(0, color=BLACK, linewidth=0.6)
         ax.set(
             xlabel="round",
             ylabel=words.scale,
-            ylim=padded(shown_range(run, [*run.payoff.flat, 0]), including=ends_of_bars),
+            ylim=padded(shown_range(run, [*values, *regrets, 0]), including=ends_of_bars),
         )
         whole_numbers(ax.xaxis)
         legend_below(ax)

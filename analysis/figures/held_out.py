@@ -131,7 +131,7 @@ def _draw_points(ax: Axes, rows: list[Row], key: str, groups: list[str], labels:
     points = [row for row in rows if row["bar"] == labels[index] and "run" not in row]
     offset = ((index + 0.5) / len(labels) - 0.5) * _GROUP_HEIGHT / 2
     heights = [groups.index(row["group"]) + offset for row in points]
-    style = series_style(index) | {"ls": "", "markersize": 4, "fillstyle": "none", "elinewidth": 0.6}
+    style: Row = series_style(index) | {"ls": "", "markersize": 4, "fillstyle": "none", "elinewidth": 0.6}
     ax.errorbar(column(points, key), heights, xerr=error_bars(points, key), label=plain(labels[index]), **style)
     ax.grid(color="#EEEEEE")
 

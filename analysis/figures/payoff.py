@@ -22,7 +22,7 @@ _MOST_WITH_NUMBERS = 24  # rows or columns; beyond that the numbers cannot be re
 
 # Lengths in inches.
 _NUMBER_WIDTH = 0.28
-_LABEL_WIDTH = 0.36
+_LABEL_WIDTH = 0.36  # of up to four characters
 _LABELS_PER_INCH = 6  # down the side
 _GAP = 0.08
 _TOP_BARS = 0.55
@@ -65,17 +65,19 @@ def _draw(ax: Axes, run: Run) -> None:
     image = _draw_cells(ax, run, with_numbers)
 
     labels = archive_labels(run)
-    _set_ticks(ax.xaxis, [labels[id] for id in game["environments"]], room=width / _LABEL_WIDTH)
+    longest = max(4, *map(len, labels.values()))
+    _set_ticks(ax.xaxis, [labels[id] for id in game["environments"]], room=width / (_LABEL_WIDTH * longest / 4))
     _set_ticks(ax.yaxis, [labels[id] for id in game["policies"]], room=height * _LABELS_PER_INCH)
     words = wording(run)
     ax.set(xlabel=f"{words.column}, by the round it joined", ylabel=f"{words.row}, by the round it joined")
 
+    full = 1 if with_numbers else math.ceil(10 * max(*game["policy_weights"], *game["environment_weights"])) / 10
     right = ax.inset_axes((1 + _GAP / width, 0, _RIGHT_BARS / width, 1))
     _draw_weights(right, game["policy_weights"], BLUE, with_numbers, horizontal=True)
-    right.set(ylim=ax.get_ylim(), xlim=(0, 1.6), xticks=[0, 1], yticks=[], xlabel="weight")
+    right.set(ylim=ax.get_ylim(), xlim=(0, 1.6 * full), xticks=[0, full], yticks=[], xlabel="weight")
     top = ax.inset_axes((0, 1 + _GAP / height, 1, _TOP_BARS / height))
     _draw_weights(top, game["environment_weights"], ORANGE, with_numbers, horizontal=False)
-    top.set(xlim=ax.get_xlim(), ylim=(0, 1.4), yticks=[0, 1], xticks=[], ylabel="weight")
+    top.set(xlim=ax.get_xlim(), ylim=(0, 1.4 * full), yticks=[0, full], xticks=[], ylabel="weight")
 
     scale = ax.inset_axes((1 + (0.3 + _RIGHT_BARS) / width, 0, 0.13 / width, 1))
     ax.figure.colorbar(image, cax=scale, label=words.scale)
@@ -105,7 +107,7 @@ def _set_ticks(axis: Any, labels: Sequence[str], room: float) -> None:
 
 def _draw_weights(panel: Axes, weights: Sequence[float], colour: str, with_numbers: bool, horizontal: bool) -> None:
     draw_bars = panel.barh if horizontal else panel.bar
-    bars = draw_bars(range(len(weights)), weights, color=colour)
+    bars = draw_bars(range(len(weights)), weights, color=colour, snap=False)
     numbers = [f"{weight:.2f}" if weight and with_numbers else "" for weight in weights]
     panel.bar_label(bars, numbers, size=8, padding=2)
     open_frame(panel)

@@ -13,7 +13,7 @@ from ..statistics.names import caption
 from ..statistics.roles import wording
 from ..statistics.rounds import mixture_payoffs
 from .chart import Chart
-from .drawing import column, height_with_legend, legend_below, plain
+from .drawing import column, height_with_legend, legend_below, padded, plain
 from .palette import BLACK, GREY, series_style
 
 _POLICIES = ("meta", "newest", "uniform", "best-single", "balanced", "seed")  # in the order of their styles
@@ -71,10 +71,22 @@ def _chart(title: str, run: Run, programs: list[Row], policies: list[Row], label
         for row in policies:
             marks: Row = {"ls": "", "markersize": 10, "fillstyle": "none", "mew": 1.8, "label": row["name"]}
             ax.plot(*_places([row]), **series_style(_POLICIES.index(row["name"])) | marks)
+        _keep_in_view(ax, [*front, *(row for row in policies if row["name"] != "seed")], rows)
         ax.set(xlabel=plain(labels[0]), ylabel=plain(labels[1], 34))
         legend_below(ax)
 
     return Chart(title, caption([run]), rows, draw, (6.0, height_with_legend(["archived policies"] * 8)))
+
+
+def _keep_in_view(ax: Axes, wanted: Sequence[Row], rows: Sequence[Row]) -> None:
+    """Show these points and as far again beyond them, so that a few hopeless programs do not squeeze the rest."""
+    across, up = _places(wanted)
+    right = 2 * max(across) - min(across)
+    bottom = 2 * min(up) - max(up)
+    hidden = sum(row["exploitability"] > right or row["return"] < bottom for row in rows)
+    if hidden and right > min(across) and bottom < max(up):
+        ax.set(xlim=padded((min(across), right)), ylim=padded((bottom, max(up))))
+        ax.text(1, 0.01, f"{hidden} out of view", transform=ax.transAxes, ha="right", size="small")
 
 
 def _places(rows: Sequence[Row]) -> tuple[list[float], list[float]]:

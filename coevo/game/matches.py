@@ -56,7 +56,7 @@ def from_both_seats(first: Outcome, second: Outcome) -> Outcome:
 
 
 def require_one_whole(played: Sequence[Sequence[Outcome]], domain: Domain) -> None:
-    """Reject a program that loses every episode to a fault, so that it can be repaired. In one seat of two is enough."""
+    """Reject a program that has a fault in every episode, if only in one seat, so that it can be repaired."""
     lowest, _ = domain.payoff_range
     outcomes = [outcome for outcomes in played for outcome in outcomes]
     if all(outcome.fault and (outcome.payoff == lowest or not outcome.broken) for outcome in outcomes):

@@ -1,6 +1,7 @@
 """Running the user's `play`, and finding out whose fault it is when that fails."""
 
 import math
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from coevo.tasks import Overdue, alarm, is_of_the_machine, machine_fault
 
 POLICY = "policy"
 _SEATS = (0, 1)
+_LARGEST: Any = sys.float_info.max  # comparing with it also refuses NaN, and an integer that no float can hold
 _MAX_REASON = 500  # characters
 
 
@@ -172,6 +174,6 @@ class Referee:
             if is_of_the_machine(error):
                 raise machine_fault(f"`play` raised {error}") from None
             raise Invalid(f"`play` raised {explain(error, self.file)}", CRASHED) from None
-        if not (isinstance(payoff, Real | np.bool_) and abs(payoff) < 1e300):
+        if not (isinstance(payoff, Real | np.bool_) and -_LARGEST < payoff < _LARGEST):
             raise Invalid(f"`play` returned {payoff!r:.60}, which is no finite number", CRASHED)
         return float(payoff)

@@ -38,14 +38,14 @@ class Questionnaire(NamedTuple):
 
     Attributes:
         questions: Plain tuples with the fields of a `Question`, pickled once for all programs.
-        count: How many those are.
+        states: How many those are.
         sequences: How many numbers a plan has.
         actions: How many the game has.
         names: Gives what a program finds in its globals.
     """
 
     questions: bytes
-    count: int
+    states: int
     sequences: int
     actions: int
     names: Callable[[], Mapping[str, object]]
@@ -53,7 +53,7 @@ class Questionnaire(NamedTuple):
 
 def ask(sandbox: Sandbox, source: str, questionnaire: Questionnaire) -> bytes:
     """A program's plan as doubles, yet to be checked. Raises Invalid if it fails anywhere that it can get to."""
-    seconds = sandbox.seconds * (2 * questionnaire.count if sandbox.patient else 1)
+    seconds = sandbox.seconds * (2 * questionnaire.states if sandbox.patient else 1)
     with sandbox.start(_answer, source, questionnaire, sandbox.seconds, sandbox.patient) as child:
         message = child.receive(time.monotonic() + wall_limit(seconds))
     if message[:1] == _PLAN:

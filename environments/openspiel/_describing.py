@@ -44,7 +44,7 @@ def rules_of_any(game: Any, view: AnyView) -> str:
 def _examples(game: Any, view: AnyView) -> list[dict[str, Any]]:
     rng = random.Random(0)
     state = game.new_initial_state()
-    seen = []
+    seen: list[dict[str, Any]] = []
     while not state.is_terminal() and len(seen) < _MOST_MOVES:
         if state.is_chance_node():
             state.apply_action(drawn(dict(state.chance_outcomes()), rng.random()))

@@ -46,7 +46,7 @@ def after(
     """Counts of what was thrown next whenever `history` ended in the same `depth` entries as now, each plus one."""
     record = obs[history]
     key = (whose, history, depth)  # under which `obs` keeps the counts so far
-    counted, by_ending = obs.get(key) or (depth, {})
+    counted, by_ending = obs[key] if key in obs else (depth, dict[bytes, list[int]]())
     for at in range(counted, len(record)):
         by_ending.setdefault(bytes(record[at - depth : at]), [1, 1, 1])[obs[whose][at]] += 1
     obs[key] = max(depth, len(record)), by_ending

@@ -88,7 +88,7 @@ class Tree:
         values = self.gains(plans)
         for decision in reversed(self.decisions.values()):
             values[decision.parent] += values[decision.sequences].max(axis=0)
-        return np.maximum(values[0], 0.0)
+        return np.asarray(np.maximum(values[0], 0.0))
 
     def is_plan(self, numbers: Array) -> bool:
         """Whether some policy plays the sequences with these probabilities."""
