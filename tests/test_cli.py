@@ -31,7 +31,10 @@ def test_json_has_the_documented_keys(small_run, tmp_path):
     assert set(shown["front"]) <= {program["id"] for program in shown["programs"] if program["valid"]}
     (table := tmp_path / "payoff.csv").write_text("\n".join(",".join(map(str, row)) for row in shown["game"]["payoff"]))
     solution = strict_json(cli("solve", table, "--json"))
-    assert all(solution[key] == shown["game"][key] for key in ("value", "gap", "policy_weights", "environment_weights"))
+    assert all(solution[key] == shown["game"][key] for key in ("value", "gap", "environment_weights"))
+    assert solution["policy_weights"] @ small_run.payoff == pytest.approx(
+        shown["game"]["policy_weights"] @ small_run.payoff
+    )
     results = strict_json(cli("evaluate", small_run.path, "--on", "MiniGrid-Empty-5x5-v0", "--episodes", 2, "--json"))[
         "results"
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coevo.config.arguments import PathLike
-from coevo.config.plugins import label
+from coevo.config.plugins import file_of, label
 from coevo.errors import BadInput
 from coevo.game import jobs
 from coevo.game.capabilities import Match
@@ -52,6 +52,9 @@ def cross_play(
     domains = sorted({label(spec.name) for spec in specs.values()})
     if len(domains) > 1:
         raise BadInput(f"cross-play needs runs of one domain, and these are of {' and '.join(domains)}")
+    games = sorted({_game_of(spec) for spec in specs.values()})
+    if len(games) > 1:
+        raise BadInput(f"cross-play needs runs of one game, and these have the options {' and '.join(games)}")
     rows = [(specs[given], runs[given].valid_source(id, runs[given].sides[0])) for given, id in policies]
     columns = [(specs[given], id, runs[given].valid_source(id, runs[given].sides[-1])) for given, id in environments]
     with Workers(worker_count(workers)) as pool, Display(quiet) as display:
@@ -68,6 +71,14 @@ def cross_play(
             means[row] = _means([payoff for part in parts for payoff in part.result()], opponents)
             display.advance(1)
     return np.array([means[row] for row in rows]).reshape(len(policies), len(environments))
+
+
+def _game_of(spec: DomainSpec) -> str:
+    """What tells one symmetric game of a domain from another. Files do not, since each run has its own copies."""
+    if len(spec.sides) > 1:
+        return ""
+    options = sorted(spec.options.items())
+    return str({key: value for key, value in options if key != "description" and not file_of(value)})
 
 
 def _batches(matches: Sequence[Match]) -> Iterator[list[Match]]:

@@ -49,7 +49,8 @@ def _complete_game(layer: Layer, folder: Path) -> GameSettings:
     if table(layer, "game").get("sides", sides) != sides:
         raise BadInput(f"game.sides is not for setting; those of {label(bare.domain)} are {' and '.join(sides)}")
     if lacking := preset.keys() - Game.model_fields.keys() - set(sides):
-        raise BadInput(f"game.method: {bare.method} is for a game with the sides {' and '.join(sorted(lacking))}")
+        wanted = " and ".join(f"a side named {side}" for side in sorted(lacking))
+        raise BadInput(f"game.method: {bare.method} is for a game with {wanted}, and this has {' and '.join(sides)}")
 
     game: Layer = {"sides": sides}
     for side in reversed(sides):

@@ -171,14 +171,14 @@ class Archives:
         return {program.id for program, weight in (*rows, *columns) if weight}
 
     def _reported(self, merits: list[tuple[float, ...]]) -> Solution:
-        """The solution, in which one program stands for all that have its payoffs.
+        """The solution, in which one row stands for all that have its payoffs.
 
         Search goes on answering them all, since a response may yet tell them apart.
         """
         if self._game.scoring == 1 or self._game.solver not in EQUILIBRIUM_SOLVERS:
             return self._solution
         rows = concentrated(self._solution.row_weights, self.matrix, merits)
-        columns = concentrated(self._solution.column_weights, self.matrix.T, merits if self._game.symmetric else ())
+        columns = rows if self._game.symmetric else self._solution.column_weights
         return replace(self._solution, row_weights=rows, column_weights=columns)
 
     def _exploitability(self, position: Position, new_rows: list[Program]) -> dict[str, float]:

@@ -60,7 +60,10 @@ class Benchmark(Protocol):
 
 @runtime_checkable
 class Exploitable(Protocol):
-    """Exact best responses. What they show is only reported, and reaches no prompt and no choice."""
+    """An exact game: a payoff is an expectation, the same for every seed, and best responses can be worked out.
+
+    What those show is only reported, and reaches no prompt and no choice.
+    """
 
     def exploitability(self, players: Sequence[Any], weights: NDArray[np.float64], /) -> Sequence[float]:
         """For each row of `weights`, what a best response gains against that mixture over the game's value."""

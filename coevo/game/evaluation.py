@@ -1,20 +1,21 @@
 """Mixtures against opponents that search never saw. Nothing here flows back into a run."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import closing, suppress
 from statistics import fmean
 from typing import Any
 
-from coevo.errors import Invalid
+from coevo.errors import BadInput, Invalid
 from coevo.game import jobs
-from coevo.game.capabilities import Benchmark, Exploitable, Match
+from coevo.game.capabilities import Benchmark, Exploitable, Match, Steps
 from coevo.game.matches import distinct_episodes, match, payoff_interval
 from coevo.game.meta_policy import MetaPolicy, Mixture, draw, stepping
 from coevo.game.spec import DomainSpec
 from coevo.game.suites import Suite, valid_outsider
 from coevo.protocols import Domain
-from coevo.records import Evaluation, Outcome, evaluation_row
+from coevo.records import Evaluation, Interval, Outcome, evaluation_row
 from coevo.sandbox.workers import Pool
 from coevo.search.engine import Reporter
 
@@ -46,7 +47,11 @@ def evaluate(
         reference: Play each episode alone, in a plain gymnasium loop.
     """
     domain = spec.load()
+    if reference and not isinstance(domain, Steps):
+        raise BadInput("--reference plays in a gymnasium environment, and this domain has none; leave it out")
     opponents = {name: valid_outsider(spec, name, source, seeds) for name, source in suite.items()}
+    if isinstance(domain, Exploitable) and not (reference or baselines):
+        return _exactly(spec, mixtures, opponents, seeds, workers, reporter)
     drawn = {name: [(mixture[draw(mixture, seed)][0], seed) for seed in seeds] for name, mixture in mixtures.items()}
     batches = list(_batches(list(drawn.values()), list(opponents), _REFERENCE_BATCH if reference else _BATCH))
     job = _play_alone if reference else jobs.play_source
@@ -103,6 +108,31 @@ def _exploitability(spec: DomainSpec, mixtures: Sequence[Mixture]) -> list[float
         else:
             results.append((highest - lowest) / 2)
     return results
+
+
+def _exactly(
+    spec: DomainSpec,
+    mixtures: Mapping[str, Mixture],
+    opponents: Mapping[str, Any],
+    seeds: Sequence[int],
+    workers: Pool,
+    reporter: Reporter,
+) -> list[Evaluation]:
+    """In an exact game each member plays once, and counts by its weight, since drawing members would only add noise."""
+    matches = [match(opponent, seeds[:1]) for opponent in opponents.values()]
+    sources = dict.fromkeys(source for mixture in mixtures.values() for source, weight in mixture if weight)
+    playing = {source: workers.submit(jobs.play_source, spec, source, matches) for source in sources}
+    _wait(list(playing.values()), reporter)
+    payoff_range = spec.load().payoff_range
+    rows = []
+    for at, name in enumerate(opponents):
+        for label, mixture in mixtures.items():
+            members = [(playing[source].result()[at][0], weight) for source, weight in mixture if weight]
+            mean = math.fsum(outcome.payoff * weight for outcome, weight in members)
+            telling = max((outcome for outcome, _ in members), key=lambda outcome: outcome.fault)
+            payoff = Interval(value=mean, low=mean, high=mean)
+            rows.append(evaluation_row(label, name, [telling] * len(seeds), payoff, len(seeds), payoff_range))
+    return rows
 
 
 def _batches(

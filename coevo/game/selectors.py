@@ -74,19 +74,22 @@ def diverse(found: list[Program], payoffs: Payoffs, limit: int) -> list[Program]
     their payoffs against each opponent. The built-in objectives are left out: a small program is no answer by that.
     """
     best = best_of(found, payoffs)
-    chosen = unarchived([best], payoffs)
     objectives = {name: direction for name, direction in payoffs.objectives.items() if name not in BUILT_IN}
     if limit == 1 or not objectives:
-        return chosen
+        return unarchived([best], payoffs)
 
     front = pareto_front(found, objectives)
     opponents = list(best.score.payoffs)
     archived = _archived_profiles(payoffs, opponents)
     profiles = {program.id: _profile(program, opponents, objectives) for program in found}
-    gaps = {  # from each candidate to the nearest program that is chosen
-        program.id: _distance(profiles[program.id], profiles[best.id])
-        for program in unarchived([*front, *_beating_the_mixture(found, payoffs)], payoffs)
+    new = [
+        program
+        for program in unarchived([best, *front, *_beating_the_mixture(found, payoffs)], payoffs)
         if not any(np.abs(archived - profiles[program.id]).max(axis=1) < _SAME)
+    ]
+    chosen = [best] if best in new else []
+    gaps = {  # from each candidate to the nearest program that is chosen
+        program.id: _distance(profiles[program.id], profiles[best.id]) for program in new
     }
     all_rounder = max(front, key=lambda program: sum(program.objectives[name] for name in list(objectives)[1:]))
     by_id = {program.id: program for program in found}

@@ -55,8 +55,8 @@ def _require_fitting(run: Run, settings: AnySettings) -> None:
         raise BadInput(f"--from: the run in {run.path} is {theirs}, and this experiment is {ours}")
     if isinstance(settings, GameSettings):
         for side in settings.game.sides:
-            if settings.game.side(side).parents != "population":
-                raise BadInput('--from adds to a population, so both sides need parents = "population"')
+            if settings.game.side(side).parents not in ("population", "mixture"):
+                raise BadInput(f'--from adds to a population, so game.{side}.parents must be "population" or "mixture"')
     if not run.front:
         raise BadInput(f"--from: the run in {run.path} has no front yet")
 

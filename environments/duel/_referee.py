@@ -109,17 +109,18 @@ class Referee:
         """Whose answer made `play` fail, which it may have done only after asking the other too.
 
         It is the seat whose last answer, replaced by the seed program's, lets `play` go on. If that singles out
-        neither, it is the one that was asked last.
+        neither, it is the one in whose place the seed program lets `play` finish; and else the one that was asked last.
         """
         assert attempt.failure
         if attempt.last is None or set(sources) == {self.seed_program}:
             raise BadInput(f"game.options.play: {attempt.failure.reason}")
-        suspects = []
-        for seat in sorted(set(attempt.calls)):
-            correction = _Correction(seat, attempt.calls.count(seat))
-            again = self._attempt(sources, seed, correction, len(attempt.calls))
-            if not again.failure:
-                suspects.append(seat)
+        calls = attempt.calls
+        corrections = [_Correction(seat, calls.count(seat)) for seat in sorted(set(calls))]
+        suspects = [each.seat for each in corrections if not self._attempt(sources, seed, each, len(calls)).failure]
+        if len(suspects) != 1:
+            first, second = sources
+            stand_ins = [(self.seed_program, second), (first, self.seed_program)]
+            suspects = [seat for seat in _SEATS if not self._attempt(stand_ins[seat], seed).failure]
         return suspects[0] if len(suspects) == 1 else attempt.last
 
     def _attempt(

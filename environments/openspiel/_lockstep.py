@@ -14,6 +14,7 @@ from coevo.sandbox import (
     OUT_OF_TIME,
     ChildFailed,
     Player,
+    Sandbox,
     SharedCore,
     allowance,
     cpu_seconds,
@@ -75,9 +76,9 @@ class _WentDown(Exception):
 class Table:
     """Both sides of a batch, as a game asks them."""
 
-    def __init__(self, seats: Sequence[Seat], seconds: float, strict: bool) -> None:
+    def __init__(self, seats: Sequence[Seat], sandbox: Sandbox, strict: bool) -> None:
         self._seats = seats
-        self._seconds = seconds
+        self._sandbox = sandbox
         self._strict = strict
         self._steps = [0, 0]
         self._pids = {side: seat.pid for side, seat in enumerate(seats) if isinstance(seat, Player)}
@@ -97,7 +98,9 @@ class Table:
         other = 1 - side
         if failure.cause is not Cause.TIMEOUT or other not in self._pids:
             return side
-        return other if cpu_seconds(self._pids[other]) > 2 * allowance(self._seconds, self._steps[other]) else side
+        seconds, steps = self._sandbox.seconds, self._steps[other]
+        allowed = seconds * (steps + 1) if self._sandbox.patient else allowance(seconds, steps)
+        return other if cpu_seconds(self._pids[other]) > 2 * allowed else side
 
 
 class LockstepGame(SpielGame):
@@ -164,7 +167,7 @@ class LockstepGame(SpielGame):
     def _play_together(self, episodes: Sequence[Episode], strict: bool) -> dict[Episode, Outcome]:
         with ExitStack() as stack:
             seats = [stack.enter_context(closing(self.seat(side, episodes))) for side in SIDES]
-            table = Table(seats, self.sandbox.seconds, strict)
+            table = Table(seats, self.sandbox, strict)
             stack.callback(table.core.close)
             return {episodes[at]: outcome for at, outcome in self.play_batch(episodes, table).items()}
 

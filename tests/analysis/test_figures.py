@@ -36,7 +36,7 @@ def test_run_saves_its_figures_with_their_data(played):
         for kind in ("front", "front-matrix", "front-parallel", "lineage")
     }
     others = "payoff game-value forgetting curriculum held-out hypervolume-by-evaluations fitness-payoff-by-evaluations"
-    others += " hypervolume-by-tokens fitness-payoff-by-tokens"
+    others += " support hypervolume-by-tokens fitness-payoff-by-tokens"
     assert {path.stem for path in pictures} == sides | set(others.split())
     assert all(matplotlib.image.imread(path).std() > 0.05 and table(path.with_suffix(".csv")) for path in pictures)
 

@@ -12,7 +12,9 @@ import coevo
 def test_exported_files_can_be_solved_and_evaluated_again(small_run, tmp_path):
     coevo.export(small_run, out=tmp_path)
     game, solution = small_run.game, coevo.solve(tmp_path / "payoff.csv")
+    weights = solution.pop("policy_weights")  # `solve` shares those of identical rows
     assert {key: game[key] for key in solution} == solution
+    assert weights @ small_run.payoff == pytest.approx(game["policy_weights"] @ small_run.payoff)
     options = {"on": tmp_path / "environment-seed.py", "episodes": 5}
     [row] = coevo.evaluate(tmp_path / f"{game['policies'][-1]}.py", **options)
     assert row | {"policy": "newest"} == small_run.evaluate(**options)[1]

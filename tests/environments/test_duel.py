@@ -72,6 +72,18 @@ def test_program_that_fails_once_it_is_losing_forfeits_in_either_seat(throws, so
     assert reason in second.reason
 
 
+def test_illegal_answer_that_is_noticed_late_counts_against_its_giver(tmp_path):
+    play = """
+    def play(a, b, seed):
+        ours, theirs = ([program.throw(field, 0) for field in range(3)] for program in (a, b))
+        assert sum(ours) <= 9 and sum(theirs) <= 9
+        return 0
+    """
+    domain = duel(tmp_path, play)
+    cheat = throwing("100")
+    assert [domain.play(*pair, [0])[0].payoff for pair in [(cheat, PAPER), (PAPER, cheat)]] == [-3, 3]
+
+
 def test_broken_limit_stands_even_if_play_catches_it(tmp_path):
     play = "def play(a, b, seed):\n    try:\n        a.throw(0, 0)\n    except Exception:\n        pass\n    return 0"
     lenient = duel(tmp_path, play)

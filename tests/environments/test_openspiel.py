@@ -48,7 +48,9 @@ def table_of(game, source):
 
 
 def seated(first, second):
-    """One table for both seats, as OpenSpiel needs where they move at the same time."""
+    """OpenSpiel takes a table for each seat; but where they move at the same time, one for both."""
+    if first.game.get_type().dynamics == pyspiel.GameType.Dynamics.SEQUENTIAL:
+        return [first, second]
     table = copy(first)
     for information in second.states_per_player[1]:
         table.policy_for_key(information)[:] = second.policy_for_key(information)
@@ -176,6 +178,20 @@ def test_evaluate_prints_a_summary_as_json(kuhn_run):
     assert printed["summary"][-1] == {"policy": "seed", "mean": -0.5, "worst": -0.5, "exploitability": 1}
 
 
+def test_mixtures_payoff_in_an_exact_game_is_exact(kuhn_run):
+    rows = kuhn_run.evaluate(on="policy-seed", episodes=1, quiet=True)
+    for row, weights in zip(rows, kuhn_run.mixtures().values(), strict=True):
+        expected = [weights.get(id, 0) for id in kuhn_run.game["policies"]] @ kuhn_run.payoff[:, 0]
+        assert [row["low"], row["payoff"], row["high"]] == pytest.approx([expected] * 3)
+    with pytest.raises(BadInput, match=r"--reference.*leave it out"):
+        kuhn_run.evaluate(reference=True)
+
+
+def test_run_starts_from_an_earlier_ones_programs(kuhn_run, tmp_path):
+    run = coevo.run("kuhn", tmp_path / "run", from_=kuhn_run, set=SMALL, quiet=True)
+    assert any(program["origin"] and program["valid"] for program in run.programs)
+
+
 def test_run_resumes_and_replays_to_the_same_game(kuhn_run, tmp_path):
     coevo.run("kuhn", tmp_path / "run", set=KUHN | {"game.rounds": 2}, workers=2, quiet=True)
     resumed = coevo.resume(tmp_path / "run", set={"game.rounds": 5}, quiet=True)
@@ -202,13 +218,19 @@ def test_adapters_name_what_is_wrong(kuhn_run, small_run):
 
 @pytest.mark.parametrize(
     ("game", "exact"),
-    [("goofspiel(num_cards=3)", True), ("oshi_zumo(coins=8,size=1)", False), ("breakthrough(rows=4,columns=3)", False)],
+    [
+        ("goofspiel(num_cards=3,points_order=descending)", True),
+        ("oshi_zumo(coins=8,size=1)", False),
+        ("breakthrough(rows=4,columns=3)", False),
+    ],
 )
-def test_other_game_runs_from_an_experiment_file_alone(game, exact, tmp_path):
+def test_other_game_runs_from_an_experiment_file_alone(game, exact, kuhn_run, tmp_path):
     (tmp_path / "experiment.toml").write_text(f'[game]\ndomain = "openspiel"\noptions.game = "{game}"\n')
     settings = SMALL | {"search.offspring": 16, "search.generations": 2, "game.held_out_episodes": 4}
     run = coevo.run(tmp_path, tmp_path / "run", set=settings, quiet=True)
     assert run.payoff[1:, 0].max() > 0
+    with pytest.raises(BadInput, match="runs of one game"):
+        coevo.cross_play([(run, "policy-seed")], [(kuhn_run, "policy-seed")])
     assert ("exploitability" in run.summary[0]) == exact
     state = pyspiel.load_game(game).new_initial_state()
     assert sum(pyspiel.evaluate_bots(state, [as_bot(run, 0), as_bot(run, 1)], 0)) == 0

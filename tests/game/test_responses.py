@@ -39,6 +39,7 @@ def test_best_joins_with_the_all_rounder_and_those_that_win_in_other_ways():
 def test_program_with_the_payoffs_of_a_chosen_or_an_archived_one_stays_out():
     best, its_twin, paper_again = response(0, -1, 1), response(1, -1, 1), response(2, 1, 0)
     assert diverse([best, its_twin, paper_again], PAYOFFS, 4) == [best]
+    assert diverse([paper_again], PAYOFFS, 4) == []
 
 
 def test_identical_rows_give_their_weight_to_one():

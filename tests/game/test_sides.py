@@ -105,7 +105,7 @@ def test_selector_of_ones_own_decides_what_joins_up_to_the_limit(tmp_path, serve
         ({"game.hider.objectives": ["failure"]}, "'failure' is not one of payoff, mean_payoff"),
         ({"game.hider.min_failure": 0.5}, "unknown setting game.hider.min_failure"),
         ({"game.hider.archive": "simplest"}, "'simplest' is not one of diverse, best, best-new, first"),
-        ({"game.method": "covolve"}, "covolve is for a game with the sides environment and policy"),
+        ({"game.method": "covolve"}, "covolve is for a game with a side named environment and a side named policy"),
         ({"game.sides": ["hider", "seeker"]}, "game.sides is not for setting"),
         ({"search.methods": ["behaviour"]}, "behaviour looks at steps"),
     ],
