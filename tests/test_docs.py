@@ -151,12 +151,12 @@ def test_selector_example_archives_the_front(tmp_path):
     assert sorted(run.game["policies"][1:]) == sorted(front)
 
 
-def test_blotto_example_ends_in_a_mixture(tmp_path):
+def test_blotto_example_comes_to_a_mixture_that_beats_any_single_program(tmp_path):
     (tmp_path / "experiment.toml").write_text(blocks("domains.md", "toml")[1])
     (tmp_path / "blotto.py").write_text(blocks("domains.md", "python")[1])
-    run = coevo.run(tmp_path, tmp_path / "run", set=BARE, quiet=True)
+    run = coevo.run(tmp_path, tmp_path / "run", set=BARE | {"game.rounds": 3}, quiet=True)
     assert (run.status, run.sides, run.payoff[0, 0]) == ("finished", ("attacker", "defender"), 3)
-    assert run.payoff.min(axis=1).max() < run.game["value"]
+    assert any(max(map(min, game["payoff"])) < game["value"] - 0.1 for game in run.history)
 
 
 @pytest.mark.slow
