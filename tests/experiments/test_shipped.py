@@ -50,9 +50,17 @@ def test_shipped_experiment_passes_its_doctor(name):
     assert not [check for check in coevo.doctor(name) if check["status"] == "problem"]
 
 
-@pytest.mark.parametrize(("name", "count"), [("game-methods", 3), ("covolve-population", 1)])
-def test_games_methods_are_swept_at_an_equal_number_of_proposals(name, count):
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("game-methods", [4524] * 3),
+        ("covolve-population", [4524]),
+        ("leduc-responses", [3000] * 2),
+        ("leduc-payoff-alone", [3000]),
+    ],
+)
+def test_games_methods_are_swept_at_an_equal_number_of_proposals(name, expected):
     _, experiment, seeds, vary, common, _ = define(name, None, {}, {})
     settings = [common | dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
     proposals = [sum(search.planned for _, search in load(experiment, own).settings.searches()) for own in settings]
-    assert (seeds, proposals) == (10, [4524] * count)
+    assert (seeds, proposals) == (10, expected)

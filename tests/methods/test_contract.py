@@ -180,8 +180,11 @@ def test_what_may_differ_replays_only_through_the_journal(through_the_journal, r
             coevo.replay(original, tmp_path / "again", quiet=True)
 
 
+SWEEPS_OF_GAMES = {"game-methods", "covolve-population", "leduc-responses", "leduc-payoff-alone"}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(shipped_sweeps().keys() - {"game-methods", "covolve-population"}))
+@pytest.mark.parametrize("name", sorted(shipped_sweeps().keys() - SWEEPS_OF_GAMES))
 def test_shipped_sweep_holds_its_method_against_plain_nsga2_at_equal_budget(name, run, tmp_path, monkeypatch):
     from coevo.analysis.sweeps.definition import define
     from coevo.analysis.sweeps.plan import plan_variants
