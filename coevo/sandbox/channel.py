@@ -38,15 +38,18 @@ class Channel:
             EOFError: The other end is gone.
             TimeoutError: The deadline has passed.
         """
-        unsent = memoryview(len(message).to_bytes(_HEADER) + message)
-        while unsent:
+        unsent: bytes | memoryview = len(message).to_bytes(_HEADER) + message
+        while True:
             try:
                 written = os.write(self._writer, unsent)
-                unsent = unsent[written:]
             except BlockingIOError:
                 _wait(self._writable, deadline)
             except BrokenPipeError:
                 raise EOFError from None
+            else:
+                if written == len(unsent):
+                    return
+                unsent = memoryview(unsent)[written:]
 
     def receive(self, deadline: float | None = None) -> bytes:
         """Wait for the next message.

@@ -153,7 +153,8 @@ def _imports_of(node: ast.AST) -> list[str]:
     return []
 
 
-def shape(source: str, entry: str = "", interface: Collection[str] = ()) -> Shape:
+@lru_cache(maxsize=1024)  # every search of a game reads the whole archive, to know its duplicates
+def shape(source: str, entry: str = "", interface: frozenset[str] = frozenset()) -> Shape:
     """Return the fingerprint and the size of a Python program.
 
     Args:

@@ -1,7 +1,6 @@
 """Repeated rock-paper-scissors, with the benchmark of Lanctot et al. (arXiv 2303.03196) as its held-out suite."""
 
 from collections.abc import Mapping, Sequence
-from operator import add
 from statistics import fmean
 from typing import Any
 
@@ -15,7 +14,7 @@ from coevo.sandbox import Controls, Player
 from ._base import RANDOM, Dialect
 from ._bots import Bots, bot_names
 from ._lockstep import COLUMN, ROW, Entrant, Episode, LockstepGame, Seat, Table
-from ._throw_wire import GAINS, SWAPPED, TRIPLED, Matches, checked
+from ._throw_wire import GAINS, SWAPPED, Matches, checked, paired
 
 _BOTS = "bots"  # their company
 _LEGAL = "0, 1 or 2, or three probabilities"
@@ -62,7 +61,7 @@ class RepeatedThrows(LockstepGame):
             theirs, their_faults = table.ask(COLUMN, pairs.translate(SWAPPED), live)
             if our_faults or their_faults:
                 return self.forfeits([our_faults, their_faults], throw)
-            pairs = bytes(map(add, bytes(ours).translate(TRIPLED), theirs))
+            pairs = paired(bytes(ours), bytes(theirs))
             played += pairs
         payoffs = np.take(GAINS, np.frombuffer(played, np.uint8)).reshape(self._throws, len(episodes)).sum(axis=0)
         return {at: Outcome(float(payoff), self._throws) for at, payoff in enumerate(payoffs)}

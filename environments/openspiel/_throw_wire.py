@@ -7,7 +7,6 @@ is 3 * mine + theirs. A message from a child has its throws.
 import math
 import random
 from array import array
-from collections import deque
 from collections.abc import Sequence
 from operator import add
 from typing import Any
@@ -25,13 +24,15 @@ def _table(values: Sequence[int]) -> bytes:
 
 GAINS = [(0, 1, -1)[mine - theirs] for mine, theirs in _PAIRS]  # by pair
 _SIGNED_GAINS = _table([gain % 256 for gain in GAINS])
-TRIPLED = _table([3 * throw for throw in _THROWS])
 SWAPPED = _table([3 * theirs + mine for mine, theirs in _PAIRS])
-_VIEWS = {
-    "mine": _table([mine for mine, _ in _PAIRS]),
-    "theirs": _table([theirs for _, theirs in _PAIRS]),
-    "pairs": _table(range(len(_PAIRS))),
-}
+_MINE = _table([mine for mine, _ in _PAIRS])
+_THEIRS = _table([theirs for _, theirs in _PAIRS])
+_HISTORIES = ("mine", "theirs", "pairs")
+
+
+def paired(mine: bytes, theirs: bytes) -> bytes:
+    """The pair of each match. None overflows its byte, so one sum of two long numbers gives them all."""
+    return (3 * int.from_bytes(mine) + int.from_bytes(theirs)).to_bytes(len(mine))
 
 
 class Matches:
@@ -43,22 +44,22 @@ class Matches:
 
     def __init__(self, seeds: Sequence[int]) -> None:
         self._seeds = seeds
-        self._observations: list[dict[str, Any]] = [{name: bytearray() for name in _VIEWS} for _ in seeds]
-        self._views = [(table, [each[name] for each in self._observations]) for name, table in _VIEWS.items()]
+        self._observations: list[dict[str, Any]] = [{name: bytearray() for name in _HISTORIES} for _ in seeds]
+        self._histories = [each[name] for name in _HISTORIES for each in self._observations]
+        self._live = range(len(seeds))
         self._scores = [each.setdefault("scores", [0]) for each in self._observations]
         self._totals = [0] * len(seeds)
         self._generators: list[random.Random] = []  # made in the child, as they are slow to pickle
 
     def observe(self, pairs: bytes) -> tuple[Sequence[int], Sequence[Any]]:
         """The `Observer`."""
-        if pairs:  # a deque of no length runs a `map` to its end, at a fraction of a loop's cost
-            for table, histories in self._views:
-                deque(map(bytearray.append, histories, pairs.translate(table)), 0)
+        if pairs:  # `any` runs these maps to their ends, at a fraction of a loop's cost
+            any(map(bytearray.append, self._histories, pairs.translate(_MINE) + pairs.translate(_THEIRS) + pairs))
             self._totals = list(map(add, self._totals, array("b", pairs.translate(_SIGNED_GAINS))))
-            deque(map(list.append, self._scores, self._totals), 0)
+            any(map(list.append, self._scores, self._totals))
         else:
             self._generators = list(map(random.Random, self._seeds))
-        return range(len(self._seeds)), self._observations
+        return self._live, self._observations
 
     def pack(self, answers: list[Any]) -> bytes:
         """The throws for a step's answers. Raises TypeError or ValueError if one is illegal."""
