@@ -339,6 +339,13 @@ class Instances(dict[int, Hashable]):
     """
 
 
+class FixedInstances(Instances):
+    """A file's instances, by their places from 0. An evaluation plays each once, however many episodes it has."""
+
+    def __missing__(self, seed: int) -> Hashable:
+        return self[seed % len(self)]
+
+
 @dataclass(frozen=True)
 class Solution:
     """A pair of mixtures for a zero-sum game.
@@ -461,7 +468,10 @@ class GameResult(Equilibrium):
 
 
 class Evaluation(TypedDict):
-    """A policy on one environment: a row of `coevo.evaluate`, and of a game's `held_out`."""
+    """A policy on one environment: a row of `coevo.evaluate`, and of a game's `held_out`.
+
+    A domain may add measures of its own, such as `excess` in packing.
+    """
 
     policy: str
     environment: str
@@ -496,6 +506,11 @@ class Evaluations(list[Evaluation]):
     """
 
     summary: list[Summary]
+
+
+def measures_of(row: Evaluation) -> dict[str, float]:
+    """What the domain has added to a row, by name."""
+    return {name: cast(float, value) for name, value in row.items() if name not in Evaluation.__annotations__}
 
 
 def summary_of(rows: Sequence[Evaluation], figures: Mapping[str, Mapping[str, float]]) -> list[Summary]:

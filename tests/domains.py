@@ -174,8 +174,12 @@ def experiment_of(name, folder):
     return folder
 
 
+def game_domain(experiment, set):
+    return DomainSpec.of(load(experiment, set).settings, confine=True).load()
+
+
 def domain_of(experiment, set=None):
-    return DomainSpec.of(load(experiment, HASTY | (set or {})).settings, confine=True).load()
+    return game_domain(experiment, HASTY | (set or {}))
 
 
 def rejection(domain, source, seeds=range(16), policies=()):

@@ -14,7 +14,7 @@ from .palette import BLACK, BLUE, ORANGE
 
 
 def game_value_chart(run: Run) -> Chart:
-    """The value after each round as a line, and as a bar the greatest regret that a column of that round found."""
+    """The value after each round as a line. A bar rises from the mixture's payoff on a new column, by the regret."""
     words = wording(run)
     joined = {row["round"]: row for row in sorted(new_columns(run), key=lambda row: (row["round"], row["regret"]))}
     rows = []
@@ -27,18 +27,16 @@ def game_value_chart(run: Run) -> Chart:
 
     def draw(ax: Axes) -> None:
         regrets = column(list(joined.values()), "regret")
-        label = f"regret found by the new {sides(run).columns}" if regrets else ""
-        ends_of_bars = [0, *regrets] if regrets else []
-        ax.bar(list(joined), regrets, 0.6, color=ORANGE, label=label)
+        payoffs = column(list(joined.values()), "payoff")
+        tops = [payoff + regret for payoff, regret in zip(payoffs, regrets, strict=True)]
         values = column(rows, "value")
         line: Row = {"color": BLUE, "markevery": marker_step(len(rows)), "label": "game value after the round"}
-        ax.plot(column(rows, "round"), values, "o-", **line)
-        ax.axhline(0, color=BLACK, linewidth=0.6)
-        ax.set(
-            xlabel="round",
-            ylabel=words.scale,
-            ylim=padded(shown_range(run, [*values, *regrets, 0]), including=ends_of_bars),
-        )
+        ax.plot(column(rows, "round"), values, "o-", zorder=3, **line)
+        if joined:
+            label = f"{words.meta} on the new {sides(run).columns}"
+            ax.plot(list(joined), payoffs, "_", color=BLACK, mew=2, markersize=min(14, 200 / len(rows)), label=label)
+            ax.bar(list(joined), regrets, 0.5, payoffs, color=ORANGE, label=f"regret: up to the run's best {words.row}")
+        ax.set(xlabel="round", ylabel=words.scale, ylim=padded(shown_range(run, [*values, *payoffs, *tops])))
         whole_numbers(ax.xaxis)
         legend_below(ax)
 

@@ -38,16 +38,17 @@ def last_moves(run: Run) -> dict[int, int]:
 def new_columns(run: Run) -> list[Row]:
     """A row for each column that search found, with its `id` and the `round` that it joined in.
 
-    Its `payoff` is that of the rows' mixture from just before it joined, and its `regret` is how far that lies below
-    the same mixture's worst case against the earlier columns.
+    Its `payoff` is that of the rows' mixture from just before it joined. Its `regret` is how much more the best of all
+    the run's rows gets against it, so that is never negative, and is a lower bound on the regret against any program.
     """
+    best = dict(zip(run.game["environments"], run.payoff.max(axis=0).tolist(), strict=True))
     rows = []
     for move, (before, after) in enumerate(pairwise(run.history)):
         earlier = len(before["environments"])
         payoffs = mixture_payoffs(after, run.mixtures(move)["meta"])
-        worst = float(payoffs[:earlier].min())
         for id, payoff in zip(after["environments"][earlier:], payoffs[earlier:].tolist(), strict=True):
-            rows.append({"round": after["round"], "id": id, "payoff": payoff, "regret": worst - payoff})
+            regret = max(0.0, best[id] - payoff)  # rounding, or a cell that was later played in full, may undercut it
+            rows.append({"round": after["round"], "id": id, "payoff": payoff, "regret": regret})
     return rows
 
 

@@ -51,6 +51,37 @@ class HasSuite(Protocol):
 
 
 @runtime_checkable
+class ReadsFiles(Protocol):
+    """Opponents in files that the user brings, which may be data, or need not pass the gates of a run's own."""
+
+    def brought(self, name: str, text: str, seeds: Sequence[int], /) -> Any:
+        """A file as a player for those seeds. Raises Invalid if it cannot be played.
+
+        Args:
+            name: The file's.
+            text: What it holds. If that is a program, it must never run outside the sandbox.
+            seeds: The episodes that it will play.
+        """
+
+
+@runtime_checkable
+class HasBaselines(Protocol):
+    """Rows that every evaluation plays too. Search never meets them."""
+
+    @property
+    def baselines(self) -> Mapping[str, str]:
+        """Their sources, by name."""
+
+
+@runtime_checkable
+class Measures(Protocol):
+    """Figures of its own in each row of an evaluation. The `summary` has their means."""
+
+    def measures(self, column: Any, seeds: Sequence[int], outcomes: Sequence[Outcome], /) -> Mapping[str, float]:
+        """By name, from a policy's outcome on each of these seeds against one opponent."""
+
+
+@runtime_checkable
 class Benchmark(Protocol):
     """Figures of its own in an evaluation's `summary`."""
 
@@ -105,6 +136,14 @@ class Steps(Protocol):
 
     def environment(self, source: str, seeds: Sequence[int], render_mode: str | None, /) -> Any:
         """A column as a `gymnasium.Env` that can be reset with any seed. `seeds` fix its spaces."""
+
+
+@runtime_checkable
+class SharesSpaces(Protocol):
+    """For a domain that has `Steps`, and whose columns' observation spaces would otherwise differ."""
+
+    def environments(self, sources: Sequence[str], seeds: Sequence[int], render_mode: str | None, /) -> list[Any]:
+        """As `Steps.environment` for each source, all with one observation space."""
 
 
 @runtime_checkable

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import closing, suppress
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 from coevo.errors import BadInput, Invalid
 from coevo.game import jobs
-from coevo.game.capabilities import Benchmark, Exploitable, Match, Steps
+from coevo.game.capabilities import Benchmark, Exploitable, HasBaselines, Match, Measures, Steps
 from coevo.game.matches import distinct_episodes, match, payoff_interval
 from coevo.game.meta_policy import MetaPolicy, Mixture, draw, stepping
 from coevo.game.spec import DomainSpec
 from coevo.game.suites import Suite, valid_outsider
 from coevo.protocols import Domain
-from coevo.records import Evaluation, Interval, Outcome, evaluation_row
+from coevo.records import Evaluation, FixedInstances, Interval, Outcome, evaluation_row, measures_of
 from coevo.sandbox.workers import Pool
 from coevo.search.engine import Reporter
 
@@ -52,26 +52,21 @@ def evaluate(
     opponents = {name: valid_outsider(spec, name, source, seeds) for name, source in suite.items()}
     if isinstance(domain, Exploitable) and not (reference or baselines):
         return _exactly(spec, mixtures, opponents, seeds, workers, reporter)
-    drawn = {name: [(mixture[draw(mixture, seed)][0], seed) for seed in seeds] for name, mixture in mixtures.items()}
-    batches = list(_batches(list(drawn.values()), list(opponents), _REFERENCE_BATCH if reference else _BATCH))
-    job = _play_alone if reference else jobs.play_source
-    playing = [
-        workers.submit(job, spec, source, [match(opponents[name], some) for name in names])
-        for source, some, names in batches
-    ]
-    _wait(playing, reporter)
-    played: dict[str, dict[tuple[str, int], Outcome]] = {name: {} for name in opponents}
-    for (source, some, names), future in zip(batches, playing, strict=True):
-        for name, results in zip(names, future.result(), strict=True):
-            played[name] |= {(source, seed): outcome for seed, outcome in zip(some, results, strict=True)}
+    outcomes = _sampled(spec, mixtures, opponents, seeds, workers, reporter, reference)
     rows = []
     for name, opponent in opponents.items():
-        outcomes = {label: [played[name][episode] for episode in episodes] for label, episodes in drawn.items()}
+        played = Match(opponent, _seeds_against(opponent, seeds))
         for label, agent in (baselines or {}).items():
-            outcomes[label] = [_step_through(domain, agent, opponent, seed, reference) for seed in seeds]
-        distinct = distinct_episodes(Match(opponent, seeds))
-        rows += [_row(label, name, outcomes[label], distinct, domain) for label in outcomes]
+            outcomes[name][label] = [_step_through(domain, agent, opponent, seed, reference) for seed in played.seeds]
+        rows += [_row(label, name, played, results, spec) for label, results in outcomes[name].items()]
     return rows
+
+
+def with_baselines(spec: DomainSpec, mixtures: Mapping[str, Mixture]) -> dict[str, Mixture]:
+    """The mixtures, followed by the domain's own baselines if it has any."""
+    domain = spec.load()
+    sources = domain.baselines if isinstance(domain, HasBaselines) else {}
+    return {**mixtures, **{name: [(source, 1.0)] for name, source in sources.items() if name not in mixtures}}
 
 
 def figures(
@@ -79,6 +74,10 @@ def figures(
 ) -> dict[str, dict[str, float]]:
     """The domain's own figures for each mixture, given its evaluation. Most domains have none."""
     by_policy: dict[str, dict[str, float]] = {name: {} for name in mixtures}
+    for name in mixtures:
+        measures = [measures_of(row) for row in rows if row["policy"] == name]
+        if measures:
+            by_policy[name] = {key: fmean(row[key] for row in measures) for key in measures[0]}
     with spec.using() as domain:
         if isinstance(domain, Exploitable):
             exploitabilities = workers.submit(_exploitability, spec, list(mixtures.values())).result()
@@ -135,6 +134,50 @@ def _exactly(
     return rows
 
 
+def _sampled(
+    spec: DomainSpec,
+    mixtures: Mapping[str, Mixture],
+    opponents: Mapping[str, Any],
+    seeds: Sequence[int],
+    workers: Pool,
+    reporter: Reporter,
+    reference: bool,
+) -> dict[str, dict[str, list[Outcome]]]:
+    """By opponent and mixture, the outcome of each episode, which a drawn member plays."""
+    alike: dict[Sequence[int], list[str]] = {}  # the opponents that are met on the same seeds
+    for name, opponent in opponents.items():
+        alike.setdefault(_seeds_against(opponent, seeds), []).append(name)
+    drawn: dict[str, Mapping[str, list[tuple[str, int]]]] = {}  # by opponent and mixture: sources and seeds
+    batches: list[tuple[str, list[int], Sequence[str]]] = []
+    for some, names in alike.items():
+        episodes = {
+            label: [(mixture[draw(mixture, seed)][0], seed) for seed in some] for label, mixture in mixtures.items()
+        }
+        drawn |= dict.fromkeys(names, episodes)
+        batches += _batches(list(episodes.values()), names, _REFERENCE_BATCH if reference else _BATCH)
+
+    job = _play_alone if reference else jobs.play_source
+    playing = [
+        workers.submit(job, spec, source, [match(opponents[name], some) for name in names])
+        for source, some, names in batches
+    ]
+    _wait(playing, reporter)
+    played: dict[tuple[str, str, int], Outcome] = {}
+    for (source, some, names), future in zip(batches, playing, strict=True):
+        for name, results in zip(names, future.result(), strict=True):
+            played |= {(name, source, seed): outcome for seed, outcome in zip(some, results, strict=True)}
+    return {
+        name: {label: [played[name, *episode] for episode in episodes] for label, episodes in drawn[name].items()}
+        for name in opponents
+    }
+
+
+def _seeds_against(opponent: Any, seeds: Sequence[int]) -> Sequence[int]:
+    if isinstance(opponent, FixedInstances):
+        return range(seeds[0], seeds[0] + len(opponent))
+    return tuple(seeds)
+
+
 def _batches(
     drawn: Sequence[Sequence[tuple[str, int]]], opponents: Sequence[str], size: int
 ) -> Iterator[tuple[str, list[int], Sequence[str]]]:
@@ -185,8 +228,12 @@ def _step_through(domain: Domain, agent: Baseline, column: Any, seed: int, refer
                 return Outcome(float(info["is_success"]), steps)
 
 
-def _row(label: str, opponent: str, outcomes: Sequence[Outcome], distinct: int, domain: Domain) -> Evaluation:
+def _row(label: str, opponent: str, played: Match, outcomes: Sequence[Outcome], spec: DomainSpec) -> Evaluation:
+    distinct = distinct_episodes(played)
     count = len(outcomes) if distinct > 1 else 1  # one instance, however often, is one observation
     payoffs = [outcome.payoff for outcome in outcomes]
+    with spec.using() as domain:
+        measures = domain.measures(*played, outcomes) if isinstance(domain, Measures) else {}
     payoff = payoff_interval(fmean(payoffs), count, domain.payoff_range, payoffs)
-    return evaluation_row(label, opponent, outcomes, payoff, distinct, domain.payoff_range)
+    row = evaluation_row(label, opponent, outcomes, payoff, distinct, domain.payoff_range)
+    return cast(Evaluation, {**row, **{name: float(value) for name, value in measures.items()}})

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from coevo.config.settings import Search
 from coevo.game import jobs
 from coevo.game.capabilities import Referee, Referees
 from coevo.game.move import Move
@@ -33,7 +34,6 @@ def response_task(move: Move, population: Sequence[Program], spec: DomainSpec, w
     payoffs = move.payoffs
     referee = _referee(domain, move)
     settings = move.settings.game.search(payoffs.side, move.round)
-    template, facts = domain.situation(move) if isinstance(domain, Referees) else _situation(domain, move)
 
     def measure(_: str, source: str, new: bool) -> Future[Score]:
         return workers.submit(jobs.measure, spec, referee, list(payoffs.objectives), source, new)
@@ -46,7 +46,7 @@ def response_task(move: Move, population: Sequence[Program], spec: DomainSpec, w
         role=payoffs.side,
         brief=replace(domain.briefs[payoffs.side], seed=payoffs.archive[0].source),
         objectives=payoffs.objectives,
-        situation=render(templates(settings.prompts), template, objectives=payoffs.objectives, **facts).strip(),
+        situation=_situation(domain, move, settings),
         settings=settings,
         start=_start(move, population),
         measure=measure,
@@ -74,10 +74,26 @@ def _referee(domain: Domain, move: Move) -> Referee:
     return domain.referee(move) if isinstance(domain, Referees) else MixtureReferee.of(move)
 
 
-def _situation(domain: Domain, move: Move) -> tuple[str, Row]:
-    weighted = zip(move.payoffs.opponents, move.payoffs.weights, strict=True)
+def _situation(domain: Domain, move: Move, settings: Search) -> str:
+    """A side that only ever writes afresh from its seed is a blind baseline, and is told nothing of the game."""
+    if move.payoffs.settings.parents == "seed" and list(settings.operators) == ["initialise"]:
+        return ""
+    template, facts = domain.situation(move) if isinstance(domain, Referees) else mixture_situation(move)
+    return render(templates(settings.prompts), template, objectives=move.payoffs.objectives, **facts).strip()
+
+
+def mixture_situation(move: Move, episode: str = "") -> tuple[str, Row]:
+    """The template that tells a model of the mixture that it has to answer, and its variables.
+
+    Args:
+        move: The game as it stands.
+        episode: If given, a text that shows the likeliest opponent at play.
+    """
+    payoffs = move.payoffs
+    weighted = zip(payoffs.opponents, payoffs.weights, strict=True)
     mixture = sorted(((program, weight) for program, weight in weighted if weight), key=lambda pair: -pair[1])
-    return "game_situation", {"mixture": mixture, "payoff_range": domain.payoff_range, "room": move.room}
+    facts = {"mixture": mixture, "payoff_range": payoffs.payoff_range, "room": move.room, "episode": episode}
+    return "game_situation", facts
 
 
 def _start(move: Move, population: Sequence[Program]) -> list[Program]:

@@ -7,11 +7,15 @@ from typing import Any
 from coevo.config.files import read_text
 from coevo.config.plugins import file_of
 from coevo.errors import BadInput, Invalid
-from coevo.game.capabilities import HasSuite
+from coevo.game.capabilities import HasSuite, ReadsFiles
 from coevo.game.spec import DomainSpec
 from coevo.variation.syntax import parse
 
 Suite = dict[str, str | None]  # each opponent's source by its name; None where the domain knows the name
+
+
+class _FileText(str):
+    """A source that comes from a file of the user's, and not from a run."""
 
 
 def suite_of(names: Sequence[str], programs: Mapping[str, str]) -> Suite:
@@ -21,7 +25,7 @@ def suite_of(names: Sequence[str], programs: Mapping[str, str]) -> Suite:
         if name in programs:
             suite[name] = programs[name]
         elif file_of(name) or Path(name).is_file():
-            suite[name] = read_text(Path(file_of(name) or name), "the environment")
+            suite[name] = _FileText(read_text(Path(file_of(name) or name), "the environment"))
         else:
             suite[name] = None
     return suite
@@ -41,9 +45,12 @@ def held_out(spec: DomainSpec, names: Sequence[str] | None) -> Suite:
 
 def outsider(spec: DomainSpec, name: str, source: str | None, seeds: Sequence[int]) -> Any:
     """A member of a suite, prepared as a column for those seeds. Raises Invalid if its source breaks a rule."""
-    if source is not None:
-        parse(source)
     with spec.using() as domain:
+        if isinstance(source, _FileText) and isinstance(domain, ReadsFiles):
+            return domain.brought(name, str(source), seeds)
+        if source is not None:
+            source = str(source)  # a confined child cannot unpickle a class of ours
+            parse(source)
         if isinstance(domain, HasSuite):
             return domain.outside(name, seeds, source)
         if source is None:

@@ -8,7 +8,7 @@ from coevo.config.settings import GameSettings
 from coevo.errors import BadInput
 from coevo.game.archives import Archives
 from coevo.game.capabilities import Probes
-from coevo.game.evaluation import evaluate, figures
+from coevo.game.evaluation import evaluate, figures, with_baselines
 from coevo.game.loop import Contender, Game
 from coevo.game.meta_policy import with_sources
 from coevo.game.seeds import seed_programs
@@ -61,7 +61,8 @@ class GamePlan:
 
     def _evaluate(self, archives: Archives, engine: Engine) -> None:
         game = self._settings.game
-        mixtures = with_sources(archives.position, {row.id: row.source for row in archives.programs[game.rows]})
+        sources = {row.id: row.source for row in archives.programs[game.rows]}
+        mixtures = with_baselines(self._spec, with_sources(archives.position, sources))
         suite = held_out(self._spec, game.held_out)
         rows = evaluate(self._spec, mixtures, suite, range(game.held_out_episodes), self._workers, engine.reporter)
         engine.journal.add_facts({"held_out": rows, "figures": figures(self._spec, mixtures, rows, self._workers)})

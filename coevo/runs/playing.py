@@ -66,19 +66,18 @@ def evaluate(
     seeds = _seeds(seed, episodes)
     baselines = policies or {}
     are_callables = isinstance(baselines, Mapping) and all(map(callable, baselines.values()))
-    if not are_callables or lineup.mixtures.keys() & baselines:
-        raise BadInput(f"policies must map names, other than {', '.join(lineup.mixtures)}, to callables")
     spec = lineup.spec.limited(experiment.limits(set or {}))
     if lineup.guest:
         spec = spec.for_a_guest()
+    mixtures = evaluation.with_baselines(spec, lineup.mixtures)
+    if not are_callables or mixtures.keys() & baselines:
+        raise BadInput(f"policies must map names, other than {', '.join(mixtures)}, to callables")
     suite = _suite(lineup, spec, on)
     paths = _gif_paths(lineup.folder / "gifs" if gif is True else Path(gif), list(suite)) if gif else {}
     shown, mixture = next(iter(lineup.mixtures.items()))
     with Workers(worker_count(workers)) as pool, Display(quiet) as display:
-        rows = Evaluations(
-            evaluation.evaluate(spec, lineup.mixtures, suite, seeds, pool, display, baselines, reference)
-        )
-        rows.summary = summary_of(rows, evaluation.figures(spec, lineup.mixtures, rows, pool))
+        rows = Evaluations(evaluation.evaluate(spec, mixtures, suite, seeds, pool, display, baselines, reference))
+        rows.summary = summary_of(rows, evaluation.figures(spec, mixtures, rows, pool))
         source, _ = mixture[draw(mixture, seed)]
         shots = {name: pool.submit(films.shoot, spec, source, name, suite[name], seed) for name in paths}
         written = _write_gifs({name: shot.result() for name, shot in shots.items()}, paths, display)

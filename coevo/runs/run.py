@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -262,6 +262,33 @@ class Run:
         source = self.stored.valid_source(id, self.sides[-1])
         domain = stepping(self.stored.domain_spec(sandbox).load())
         return domain.environment(source, seeds.both, render_mode)
+
+    def curriculum(
+        self,
+        draw: Literal["equilibrium", "uniform", "order"] = "equilibrium",
+        *,
+        episodes_each: int = 1,
+        flat: bool = True,
+        render_mode: str | None = None,
+        sandbox: bool = True,
+    ) -> Any:
+        """All archived environments as one `gymnasium.Env`, with one observation space.
+
+        Args:
+            draw: How each episode's environment is chosen: by its weight in the equilibrium, uniformly, or in the
+                order in which they joined, beginning again after the last.
+            episodes_each: With `draw="order"`, the episodes in one environment before the next.
+            flat: Give an observation as one vector, which any learner takes. If false, it is as policies get it.
+            render_mode: As in gymnasium.
+            sandbox: False runs generated code unconfined.
+        """
+        from coevo.game.curriculum import curriculum  # gymnasium takes long to import
+
+        weighted = zip(self.game["environments"], self.game["environment_weights"], strict=True)
+        columns = {id: (self.program(id)["source"], weight) for id, weight in weighted}
+        seeds = Seeds.of(self.stored.game_settings).both
+        domain = self.stored.domain_spec(sandbox).load()
+        return curriculum(domain, columns, seeds, draw, episodes_each, flat, render_mode)
 
     def evaluate(
         self,

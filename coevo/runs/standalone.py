@@ -47,6 +47,7 @@ def standalone(run: Run) -> str:
     return template.substitute(
         apart=repr([id for id, source in sources.items() if not shares_nothing(source, helpers)]),
         about=repr(about),
+        entry=domain.briefs[domain.sides[0]].entry or "act",
         weights=repr(weights),
         policies=_dict_literal(sources),
         modules=_dict_literal(_modules(domain)),

@@ -36,6 +36,8 @@ class Controls:
         unpack: The trusted inverse, which checks them again and raises ValueError.
         idle: A legal action that stands in for a lost episode's.
         legal: What a legal action is, in words.
+        entry: The function that a policy defines.
+        adapt: If that is no function from observation to action, this makes one of it, anew for each episode.
     """
 
     names: Callable[[], Mapping[str, object]]
@@ -43,6 +45,8 @@ class Controls:
     unpack: Callable[[bytes], Sequence[Any]]
     idle: object
     legal: str
+    entry: str = "act"
+    adapt: Callable[[Any], Callable[[Any], Any]] | None = None
 
 
 def allowance(seconds: float, steps: int) -> float:
@@ -119,7 +123,7 @@ class _Episodes:
                 try:
                     actions.extend(calls)  # keeps what came before an exception, and `calls` goes on after it
                     if len(actions) < len(live):
-                        raise RuntimeError("act raised StopIteration")
+                        raise RuntimeError(f"{controls.entry} raised StopIteration")
                 except BaseException as error:  # noqa: BLE001 (whatever it is, it loses the episode and is reported)
                     episode = self._running_episode()
                     self._lose(episode, explain(error, self._sources[episode]))
@@ -160,7 +164,9 @@ class _Episodes:
         source = self._sources[episode]
         if source not in self._compiled:
             self._compiled[source] = compile(source, FILE, "exec")
-        self._acts[episode] = load(self._compiled[source], "act", self._names, seeded_modules(self._seeds[episode]))
+        controls = self._controls
+        function = load(self._compiled[source], controls.entry, self._names, seeded_modules(self._seeds[episode]))
+        self._acts[episode] = controls.adapt(function) if controls.adapt else function
         return self._acts[episode](observation)
 
     def _replace_illegal_actions(self) -> None:

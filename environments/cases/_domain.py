@@ -112,7 +112,7 @@ class Cases(Levels):
         if expected is not None:
             lines.append(f"Right answer: {expected!r:.1000}")
         if outcome:
-            lines.append(f"{self.scale.verdict(outcome.payoff)}: {outcome.reason}")
+            lines.append(f"{self.scale.verdict(outcome.payoff)}: {outcome.reason or 'the right answer'}")
         return "\n".join(lines)
 
     def draw(self, level: Case) -> Picture:

@@ -1,4 +1,4 @@
-"""Optional helpers for generators. Each adds a stretch of road with one kind of hazard.
+"""Optional helpers for generators. All but `hurry` add a stretch of road with one kind of hazard.
 
 Their signatures are the grammar of offline search, and their docstrings go into prompts.
 """
@@ -55,6 +55,11 @@ def jaywalker(level: Level, rng: Generator, warning: Annotated[int, range(8, 31,
     side = "right" if rng.random() < 0.7 else "left"
     speed = rng.uniform(1, 2.5) if side == "right" else rng.uniform(2, 3.5)
     level.pedestrian(level.length - rng.uniform(8, 15), side, speed, warning * rng.uniform(0.8, 1.2))
+
+
+def hurry(level: Level, speed: Annotated[int, range(4, 11)]) -> None:
+    """Allow only the time that the whole route takes at that mean speed, whatever holds the agent up."""
+    level.deadline(1.5, speed)
 
 
 BUILDERS = (avenue, curve, crossroads, slow_car, jaywalker)

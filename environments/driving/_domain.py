@@ -14,7 +14,7 @@ from ..levels.generated import WITH_PLAIN_NUMBERS, Generated, Proof, Toolkit, wi
 from ..levels.stepped import Stepped
 from . import _drawing, _highway, _layout, _solver
 from . import _rules as rules
-from ._builders import BUILDERS
+from ._builders import BUILDERS, hurry
 from ._held_out import SUITE
 from ._helpers import HELPERS, Control
 from ._layout import Layout
@@ -33,7 +33,9 @@ class Driving(Generated):
     observation_source = WITH_PLAIN_NUMBERS
 
     def __init__(self, spec: DomainSpec) -> None:
-        self.set_up(spec, Toolkit(Level, BUILDERS, HELPERS, Control))
+        # A further helper would change every offline proposal of a stored run that is resumed or replayed.
+        builders = BUILDERS if spec.scoring == 1 else (*BUILDERS, hurry)
+        self.set_up(spec, Toolkit(Level, builders, HELPERS, Control))
         legal = "three finite numbers, (steer, throttle, brake)"
         self.set_actions(["Box", "float32", [3], _LOWEST_ACTION, 1], legal, self.briefs["policy"].helpers)
 

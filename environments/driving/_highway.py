@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -19,6 +21,8 @@ from ._town import directions
 NAME = "intersection-v1"
 SECONDS = 13  # its time limit
 _LANES = (("o0", "ir0"), ("ir0", "il1"), ("il1", "o1"))  # of the route: the approach, the left turn and the exit
+# Its 15 steps a second are too few for its bicycle model, whose yaw then diverges between 1 and 3.7 m/s.
+_SUBSTEPS = 4
 _EXIT = 25  # how far along its exit a car has arrived, by the task's own rule
 
 
@@ -38,7 +42,7 @@ def require() -> None:
 
 
 class Intersection(gymnasium.Env[Any, Any]):
-    """The task with its traffic, dynamics and time limit untouched. Its y points down, so we mirror the scene."""
+    """The task with its traffic, model of a car and time limit untouched. Its y points down, so we mirror it."""
 
     def __init__(self) -> None:
         require()
@@ -53,6 +57,7 @@ class Intersection(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         task = self._task
         task.reset(seed=seed)
+        task.vehicle.step = partial(_in_substeps, task.vehicle.step)
         lanes = [task.road.network.get_lane((*ends, 0)) for ends in _LANES]
         starts = np.cumsum([0, *(lane.length for lane in lanes)])
         points = []
@@ -112,6 +117,11 @@ class Intersection(gymnasium.Env[Any, Any]):
         if 0 <= gap <= rules.SIGHT:
             given |= {"junction_distance": gap, "turn": rules.TURNS["left"]}
         return observations(perceive(self._lookup, route_starts, agent, others, **given))[0]
+
+
+def _in_substeps(step: Callable[[float], None], seconds: float) -> None:
+    for _ in range(_SUBSTEPS):
+        step(seconds / _SUBSTEPS)
 
 
 def _point(position: Any) -> complex:

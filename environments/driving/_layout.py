@@ -9,7 +9,7 @@ from coevo.errors import Invalid
 
 from ..levels.building import TAMPERED
 from . import _rules as rules
-from ._level import ACTOR_CALLS, ROAD_CALLS, Level
+from ._level import ACTOR_CALLS, DEADLINE, ROAD_CALLS, Level
 from ._town import ROUTE, Calls, Town, build_town
 
 _LEAST_GAP = 3 * rules.LANE  # between two parts of the road
@@ -32,7 +32,7 @@ def checked(plain: Any) -> Layout:
     level = Level()
     try:
         for name, *arguments in plain:
-            if name not in ROAD_CALLS + ACTOR_CALLS:
+            if name not in (*ROAD_CALLS, *ACTOR_CALLS, DEADLINE):
                 raise Invalid(TAMPERED)
             getattr(level, name)(*arguments)
     except ValueError as error:

@@ -9,6 +9,7 @@ from . import _rules as rules
 # The methods of a level.
 ROAD_CALLS = ("straight", "bend", "junction")
 ACTOR_CALLS = ("lead_car", "oncoming_car", "crossing_car", "pedestrian")
+DEADLINE = "deadline"
 
 
 class Level:
@@ -96,6 +97,16 @@ class Level:
         at = self._on_route(at)
         side = _one_of("side", side, ("left", "right"))
         self._add_actor(("pedestrian", at, side, speed, trigger))
+
+    def deadline(self, seconds: float, speed: float = 0) -> None:
+        """In place of the usual time limit, allow that many `seconds` (0 to 600), and with a `speed` (up to 15) also
+        the time that the whole finished route takes at that speed. No time is added for lights and road users."""
+        call = (
+            DEADLINE,
+            _within("seconds", seconds, 0, rules.MAX_SECONDS),
+            _within("speed", speed, 0, rules.TOP_SPEED),
+        )
+        self._calls = [*(earlier for earlier in self._calls if earlier[0] != DEADLINE), call]
 
     def _add_road(self, length: float, call: tuple[Any, ...]) -> None:
         if self.length + length > rules.MAX_LENGTH:

@@ -30,6 +30,7 @@ START_SPEED = 8.0
 MAX_LENGTH = 1000
 MAX_JUNCTIONS = 8
 MAX_ACTORS = 30
+MAX_SECONDS = 600
 
 # Lights. The cross road's green lies inside the route's red, with red for everybody before and after it.
 YELLOW_SECONDS = 3.0

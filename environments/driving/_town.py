@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _rules as rules
-from ._level import ACTOR_CALLS, way_over_junction
+from ._level import ACTOR_CALLS, DEADLINE, way_over_junction
 
 Path = NDArray[np.complex128]  # with a point every metre
 Calls = tuple[tuple[Any, ...], ...]  # each the name of a method of `Level`, and its arguments
@@ -21,7 +21,6 @@ ONCOMING = 1
 _BEYOND_FINISH = rules.SIGHT + 12  # the road goes on past the finish, so that there is always some to see
 _TRAVEL = {"left": -1j, "right": 1j, "ahead": -1}  # the direction of a car from that side, relative to the route
 _USUAL_SPEED = 7  # that the time limit allows for
-_MAX_SECONDS = 600
 
 
 class Junction(NamedTuple):
@@ -71,7 +70,13 @@ def build_town(calls: Calls) -> Town:
     """Lay out the roads, place the actors on them, and set the time limit."""
     roads = _Roads(calls)
     actors = [getattr(roads, name)(*arguments) for name, *arguments in calls if name in ACTOR_CALLS]
-    steps = _time_limit(roads.length, roads.junctions, actors)
+    deadline = next((arguments for name, *arguments in calls if name == DEADLINE), None)
+    if deadline:
+        seconds, speed = deadline
+        seconds += roads.length / speed if speed else 0
+    else:
+        seconds = _usual_seconds(roads.length, roads.junctions, actors)
+    steps = max(1, round(min(seconds, rules.MAX_SECONDS) / rules.DT))
     return Town(roads.length, roads.paths, roads.junctions, actors, steps)
 
 
@@ -166,8 +171,8 @@ def _junction(route: Path, line: float, turn: int, light: Sequence[float] | None
     return Junction(line, turn, green, red, offset, centre, ahead)
 
 
-def _time_limit(length: float, junctions: list[Junction], actors: list[Actor]) -> int:
-    """In steps: the route at the usual speed, and an allowance for each thing that can hold the agent up."""
+def _usual_seconds(length: float, junctions: list[Junction], actors: list[Actor]) -> float:
+    """The route at the usual speed, and an allowance for each thing that can hold the agent up."""
     at_lights = sum(junction.red + rules.YELLOW_SECONDS + 2 for junction in junctions if junction.green)
     seconds = 1.5 + length / _USUAL_SPEED + at_lights
     for actor in actors:
@@ -182,4 +187,4 @@ def _time_limit(length: float, junctions: list[Junction], actors: list[Actor]) -
         # A car that obeys the cross road's lights crosses while the agent waits at them anyway.
         in_the_way = [car for car in cars if not any(line.on_cross_road for line in car.stop_lines)]
         seconds += max((car.delay + 50 / car.speed for car in in_the_way), default=0)
-    return round(min(seconds, _MAX_SECONDS) / rules.DT)
+    return seconds

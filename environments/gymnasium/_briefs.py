@@ -1,6 +1,9 @@
 """What each side is told, and starts from."""
 
+import ast
 import inspect
+import textwrap
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,12 +20,15 @@ from ._programs import WITNESS
 from ._scoring import Scoring
 
 
-def briefs(options: Options, original: Level, interface: Interface, scoring: Scoring, idle: Any) -> dict[Role, Brief]:
+def briefs(
+    options: Options, original: Level, bases: Sequence[str], interface: Interface, scoring: Scoring, idle: Any
+) -> dict[Role, Brief]:
     """Each side's brief.
 
     Args:
         options: The domain's options.
         original: The user's environment.
+        bases: The texts of the classes that it inherits from.
         interface: Its spaces and defaults.
         scoring: The range, and the user's function, whose source is shown if it can be found.
         idle: The action that the seed policy always takes.
@@ -33,6 +39,7 @@ def briefs(options: Options, original: Level, interface: Interface, scoring: Sco
     facts = {  # under the names that the templates use
         "options": options,
         "own": original,
+        "inherited": "\n\n\n".join(map(_dynamics, bases)),
         "scoring": score_source,
         "scale": scoring.scale,
         "observations": space_of(interface.observations),
@@ -54,6 +61,16 @@ def briefs(options: Options, original: Level, interface: Interface, scoring: Sco
         "policy": Brief(rules("policy"), f"def act(obs):\n    return {_without_arrays(idle)!r}\n", "act"),
         "environment": Brief(rules("environment"), seed, entry, interface=frozenset([WITNESS])),
     }
+
+
+def _dynamics(source: str) -> str:
+    """A class without its docstrings and what only draws, which would crowd the rest out of a prompt."""
+    tree = ast.parse(textwrap.dedent(source))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef | ast.FunctionDef):
+            body = node.body[1:] if ast.get_docstring(node) else node.body
+            node.body = [part for part in body if getattr(part, "name", "") not in ("render", "close")] or [ast.Pass()]
+    return ast.unparse(tree)
 
 
 def _without_arrays(value: Any) -> Any:

@@ -66,12 +66,13 @@ class Gymnasium(Simulated):
             original = _original_level(options, file, source)
             with closing(self._launcher.start([self._with_required_arguments(original)])) as process:
                 self._interface = process.interface
+                bases = process.bases()
         except Invalid as error:
             raise _unusable(options, error) from None
         self._original = replace(original, limit=options.max_steps or self._interface.limit or _DEFAULT_STEP_LIMIT)
         self.set_actions(self._interface.actions, f"a member of {space_of(self._interface.actions)}")
         self._launcher.controls = self.controls
-        self.briefs = briefs(options, self._original, self._interface, scoring, self.controls.idle)
+        self.briefs = briefs(options, self._original, bases, self._interface, scoring, self.controls.idle)
 
         seed_file = spec.sides["policy"].seed if spec.sides else None
         self._seed_policy = read_text(Path(seed_file), "the seed policy") if seed_file else self.briefs["policy"].seed

@@ -1,13 +1,11 @@
 """The confined side of an environment: one instance an episode, stepped in lock step."""
 
-import inspect
-import json
 import signal
 import sys
 import time
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,10 +18,12 @@ from coevo.sandbox import FILE, OUT_OF_TIME, Channel, allowance, execute, explai
 
 from ..levels.codec import Codec, describe, split_live
 from ..levels.generator import add_salt, no_clock, refuse_clock
+from ._making import defaults_of, inherited_sources, made_with, require_kept
 
 # The first byte of a message to the host.
 STEP = b"S"
 RENDER = b"R"
+BASES = b"B"
 
 _EPISODES_PER_TIME_LIMIT = 20  # while they are made and reset
 
@@ -47,7 +47,7 @@ class Request(NamedTuple):
 
 
 def host(channel: Channel, request: Request) -> None:
-    """Send the environment's interface and the resets, and then answer each STEP or RENDER.
+    """Send the environment's interface and the resets, and then answer each STEP, RENDER or BASES.
 
     Every answer is two messages: plain values, and bytes such as the observations. A failure is the last answer.
     """
@@ -60,6 +60,7 @@ class _Host:
         self._request = request
         self._running = 0  # the episode whose code is running, and which a failure is put down to
         self._envs: list[Any] = []
+        self._attributes: list[Mapping[str, Any]] = []  # that were set on each
 
     def serve(self) -> None:
         sys.path.insert(0, str(Path(self._request.file).parent))
@@ -82,8 +83,9 @@ class _Host:
         first_spaces = []
         for episode, (_, arguments) in enumerate(request.episodes):
             self._running = episode
-            env = self._make(arguments)
+            env, attributes = self._make(arguments)
             self._envs.append(env)
+            self._attributes.append(attributes)
             spaces = [describe(env.observation_space), describe(env.action_space)]
             if episode == 0:
                 first_spaces = spaces
@@ -92,25 +94,27 @@ class _Host:
         self._running = 0
         if request.check:
             _, arguments = request.episodes[0]
-            _check(self._make(arguments).unwrapped)
+            spare, _ = self._make(arguments)
+            _check(spare.unwrapped)
         observation_space, action_space = first_spaces
         self._observations = Codec(observation_space)
         self._actions = Codec(action_space, actions=True)
-        defaults = _defaults(type(env if request.source else env.unwrapped))
+        defaults = defaults_of(env if request.source else env.unwrapped)
         limit = None if request.source else env.spec.max_episode_steps
         self._send([observation_space, action_space, limit, defaults])
 
-    def _make(self, arguments: Mapping[str, Any]) -> Any:
+    def _make(self, arguments: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
         request = self._request
         if not request.source:
-            return gymnasium.make(request.name, request.limit or None, disable_env_checker=True, **arguments)
+            create = partial(gymnasium.make, request.name, request.limit or None, disable_env_checker=True)
+            return made_with(create, arguments)
         # Each instance has private random modules, or those that seed a global generator would disturb each other.
         private_module = seeded_modules(request.salt)
         names = execute(self._code, {"__file__": request.file}, lambda name: no_clock(name) or private_module(name))
         env_class = names.get(request.name)
         if not (isinstance(env_class, type) and issubclass(env_class, gymnasium.Env)):
             raise TypeError(f"{request.name} must be a subclass of gymnasium.Env")
-        return env_class(**arguments)
+        return made_with(env_class, arguments)
 
     def _reset_all(self) -> None:
         observations = []
@@ -118,6 +122,7 @@ class _Host:
         for episode, (seed, _) in enumerate(self._request.episodes):
             self._running = episode
             observation, info = self._envs[episode].reset(seed=seed)
+            require_kept(self._envs[episode], self._attributes[episode])
             observations.append(observation)
             infos.append(info)
         self._send([infos], self._pack(range(len(infos)), observations, "the reset"))
@@ -134,6 +139,8 @@ class _Host:
                 signal.setitimer(signal.ITIMER_PROF, seconds)
                 self._send([self._render()])
                 rendering += time.process_time() - now
+            elif message == BASES:
+                self._send(inherited_sources(self._envs[0].unwrapped))
             else:
                 steps += 1
                 remaining = len(self._envs) * allowance(seconds, steps) - (now - began - rendering)
@@ -185,15 +192,6 @@ class _Host:
     def _fail(self, reason: str) -> None:
         self._send({"episode": self._running, "reason": reason})
         raise SystemExit
-
-
-def _defaults(env_class: type) -> dict[str, Any]:
-    """The constructor's default arguments, as plain data."""
-    defaults = {}
-    for name, parameter in inspect.signature(env_class).parameters.items():
-        with suppress(TypeError, ValueError, AttributeError):  # it has none, or none that a program could write
-            defaults[name] = json.loads(json.dumps(parameter.default, default=lambda array: array.tolist()))
-    return defaults
 
 
 def _number(reward: Any) -> float:

@@ -12,7 +12,7 @@ from coevo.sandbox import GARBLED, ChildFailed, Sandbox, Trial, overfull, values
 from ..levels.batch import Picture, cause_of
 from ..levels.building import storable
 from ..levels.codec import Codec, Description, with_live
-from ._host import RENDER, STEP, Request, host
+from ._host import BASES, RENDER, STEP, Request, host
 from ._level import Broken
 
 _DISK_CHECK_SECONDS = 0.1
@@ -28,7 +28,7 @@ class Interface(NamedTuple):
     observations: Description
     actions: Description
     limit: int | None  # of steps, if it is registered with one
-    defaults: dict[str, Any]  # of the constructor
+    defaults: dict[str, Any]  # of the constructor's arguments, and of attributes
 
 
 class Opaque:
@@ -98,6 +98,11 @@ class EnvironmentProcess:
                 if 0 < height <= _MAX_PICTURE_SIDE and 0 < width <= _MAX_PICTURE_SIDE:
                     return np.ascontiguousarray(picture[:, :, :3], np.uint8)
         return None
+
+    def bases(self) -> list[str]:
+        """The texts of the classes that the first episode's environment inherits from. For an id, its own too."""
+        plain, _ = self._exchange(BASES, self._request.seconds)
+        return list(map(str, plain))
 
     def close(self) -> None:
         self._scratch.cleanup.close()

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -68,16 +68,20 @@ class Adapter(Generated):
     def check_level(self, plain: Any) -> str:
         return json.dumps(plain)
 
+    def check_brought(self, plain: Any) -> str:
+        with self._rejecting():
+            self._user.make(json.loads(json.dumps(plain))).close()
+        return self.check_level(plain)
+
     def solve_levels(self, levels: Iterable[str]) -> Iterator[Proof | Invalid]:
         for level in levels:
             try:
-                yield self._prove(level)
+                with self._rejecting():
+                    proof = self._prove(level)
             except Invalid as rejection:
                 yield rejection
-            except Exception as error:  # noqa: BLE001 (a model may return anything as a level)
-                users_file = inspect.unwrap(self._user.solve).__code__.co_filename
-                reason = f"{type(self._user).__name__} cannot use the level: {explain(error, users_file)}"
-                yield Invalid(reason[:MAX_REASON])
+            else:
+                yield proof
 
     def simulate(self, levels: Sequence[str], play: Play) -> Stepped:
         envs = [(self._user.make(json.loads(level)), _RESET_SEED) for level in levels]
@@ -88,6 +92,18 @@ class Adapter(Generated):
 
     def level_text(self, level: str) -> str:
         return f"Level: {level[:_MAX_LEVEL_TEXT]}"
+
+    @contextmanager
+    def _rejecting(self) -> Iterator[None]:
+        """Any exception in the user's methods rejects the level, since a generator may return anything as one."""
+        try:
+            yield
+        except Invalid:
+            raise
+        except Exception as error:  # noqa: BLE001
+            users_file = inspect.unwrap(self._user.solve).__code__.co_filename
+            reason = f"{type(self._user).__name__} cannot use the level: {explain(error, users_file)}"
+            raise Invalid(reason[:MAX_REASON]) from None
 
     def _prove(self, level: str) -> Proof:
         """Each of the user's methods gets a fresh copy of the level, which it may change."""

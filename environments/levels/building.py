@@ -15,6 +15,7 @@ from .generator import build_levels
 
 TAMPERED = "the level was changed other than through its methods"
 MAX_REASON = 500  # characters
+MOST_STEPS = 100_000
 _LEVELS_PER_TIME_LIMIT = 100
 
 
@@ -60,6 +61,20 @@ def refuse_part(name: str) -> None:
     """Raise BadInput if a generator is named as a part of a file, like `file.py:function`."""
     if is_plugin(name):
         raise BadInput(f"{name}: a generator is a whole file that defines `build`; leave out what follows the colon")
+
+
+def own_step_limit(given: Any, allowed: bool) -> int | None:
+    """A level's `max_steps` as a generator sent it, checked. It is `allowed` only in a file that the user brings."""
+    if given is not None and not allowed:
+        raise Invalid("the game sets the step limit; only a level that is given to `evaluate --on` may set max_steps")
+    if given is not None and not (type(given) is int and 1 <= given <= MOST_STEPS):
+        raise Invalid(f"max_steps must be a whole number from 1 to {MOST_STEPS:,}, not {given!r:.40}")
+    return given
+
+
+def is_generator(name: str, text: str) -> bool:
+    """Whether a user's file is meant as a program, and not as levels in a format of the domain's."""
+    return name.endswith(".py") or "build" in text
 
 
 def storable(text: str) -> str:

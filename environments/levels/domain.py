@@ -14,7 +14,7 @@ from coevo.records import SUCCESS_RANGE, Brief, Instances, Outcome, Role, Row
 from coevo.sandbox import Sandbox
 
 from .episodes import ENVIRONMENT, POLICY, Admission, Episode, Play, episodes_of
-from .referees import GeneratorReferee, PolicyReferee, generator_situation, policy_situation
+from .referees import GeneratorReferee, PolicyReferee, generator_situation, policy_situation, rivals_episode
 from .scale import SUCCESS, Scale
 from .selection import simplest
 
@@ -67,7 +67,7 @@ class Levels(ABC):
 
     @abstractmethod
     def describe(self, level: Any, outcome: Outcome | None) -> str:
-        """A level, and how an episode on it was lost, for a prompt."""
+        """A level, and how an episode on it went, for a prompt."""
 
     @abstractmethod
     def draw(self, level: Any) -> NDArray[np.uint8]:
@@ -114,7 +114,7 @@ class Levels(ABC):
     def situation(self, move: Move) -> tuple[str, Row]:
         if move.payoffs.side == POLICY:
             return policy_situation(move, self.scale)
-        return generator_situation(move, self.scale)
+        return generator_situation(move, self.scale, rivals_episode(self, move))
 
     def frames(self, column: Instances, seed: int, outcome: Outcome, steps: Collection[int]) -> Iterable[Frame]:
         """One still, for a domain whose episodes have no steps."""

@@ -10,7 +10,8 @@ import numpy as np
 from coevo.config import suggestion
 from coevo.errors import BadInput, Invalid, RunFailed
 from coevo.game import DomainSpec
-from coevo.records import Brief, Outcome, stream
+from coevo.records import Brief, Instances, Outcome, stream
+from coevo.variation import parse
 
 from .batch import replay
 from .building import build, on_seed, refuse_part
@@ -58,14 +59,18 @@ class Generated(Simulated):
     def solve_levels(self, levels: Iterable[Any]) -> Iterable[Proof | Invalid]:
         """A proof or a rejection for each level. Admission reads them only as far as the first rejection."""
 
-    def set_up(self, spec: DomainSpec, toolkit: Toolkit) -> None:
+    def check_brought(self, plain: Any) -> Any:
+        """As `check_level`, for a generator that the user brings. Its levels may have a step limit of their own."""
+        return self.check_level(plain)
+
+    def set_up(self, spec: DomainSpec, toolkit: Toolkit, options: Sequence[str] = ()) -> None:
         """Set the sandboxes and briefs of a built-in domain, from the files beside its class `Level`.
 
         These are `rules.md`, `policy.md`, `environment.md`, `seeds/`, and the modules that confined programs use.
         """
-        spec.accept()
+        spec.accept(options)
         package = toolkit.level.__module__.rpartition(".")[0]
-        confined_modules = [f"{package}.{module}" for module in ("_builders", "_helpers", "_observer")]
+        confined_modules = [f"{package}._builders", f"{package}._observer", toolkit.helpers[0].__module__]
         self.set_sandboxes(spec, [*PRELOAD, *confined_modules])
         helpers = toolkit.helpers if spec.helpers else ()
         builders = toolkit.builders if spec.helpers else ()
@@ -91,12 +96,21 @@ class Generated(Simulated):
 
     def load(self, name: str, seeds: Sequence[int], source: str | None = None) -> Sequence[Any]:
         if source is not None:
-            refuse_part(name)
             return self.admit(source, seeds).levels
         if name not in self.suite:
             known = f"{', '.join(self.suite)}{suggestion(name, self.suite)}"
             raise BadInput(f"{name} is not a generator file or an environment of this domain: {known}")
         return self._draw_from_suite(name, seeds)
+
+    def brought(self, name: str, text: str, seeds: Sequence[int]) -> Instances:
+        """The proof keeps a designer from winning with the impossible. A user's level needs none, and may beat it."""
+        refuse_part(name)
+        parse(text)
+        levels = Instances()
+        for index, plain in enumerate(build(self.environment_sandbox, text, seeds, self.briefs["environment"].helpers)):
+            with on_seed(seeds, index):
+                levels[seeds[index]] = self.check_brought(plain)
+        return levels
 
     def _draw_from_suite(self, name: str, seeds: Sequence[int]) -> list[Any]:
         """A level that cannot be proved is drawn again, so that every held-out episode can be won."""

@@ -18,6 +18,7 @@ from .episodes import ENVIRONMENT, WITNESSES, Admission, Episode, Play, episodes
 from .scale import Scale
 
 _SHOWN = 2  # generators in a prompt, at each of the strong and the weak end
+_TRIED = 4  # episodes, of which a designer is shown the worst
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,20 @@ def policy_situation(move: Move, scale: Scale) -> tuple[str, Row]:
     return "policy_situation", {"opponents": [opponent for opponent in opponents if opponent.weight], "scale": scale}
 
 
-def generator_situation(move: Move, scale: Scale) -> tuple[str, Row]:
+def rivals_episode(domain: Any, move: Move) -> str:
+    """For a designer's prompts: the likeliest policy at play, on the archived generator that it does worst on."""
+    if not move.wants_feedback:
+        return ""
+    likeliest = int(np.argmax(move.payoffs.weights))
+    generator = move.payoffs.archive[int(np.argmin(move.matrix[likeliest]))]
+    levels = move.entries[generator.id].player
+    episodes = [(seed, levels[seed]) for seed in move.seeds.selection[:_TRIED]]
+    outcomes = domain.score(move.payoffs.opponents[likeliest].source, episodes, Play())
+    (_, level), outcome = min(zip(episodes, outcomes, strict=True), key=lambda pair: pair[1].payoff)
+    return f"Here that policy plays a level of {generator.id}:\n{domain.describe(level, outcome)}"
+
+
+def generator_situation(move: Move, scale: Scale, episode: str) -> tuple[str, Row]:
     """The template for the search for generators, and its variables."""
     payoffs = move.payoffs
     means = (np.array(payoffs.weights) @ move.matrix).tolist()
@@ -210,6 +224,7 @@ def generator_situation(move: Move, scale: Scale) -> tuple[str, Row]:
         "ranked": ranked,
         "shown": [pair for at, pair in enumerate(ranked) if at < _SHOWN or at >= len(ranked) - _SHOWN],
         "rival": payoffs.opponents[int(np.argmax(payoffs.weights))],
+        "episode": episode,
         "room": move.room,
         "scale": scale,
         "min_failure": payoffs.settings.min_failure if _enough(move) else None,
@@ -234,4 +249,4 @@ def _hardest_level(domain: Any, episodes: Sequence[Episode], outcomes: Sequence[
         return f"The level on which the most likely policy does worst:\n{domain.describe(level, outcome)}"
     if outcome.payoff < 1:
         return f"A level on which the most likely policy loses:\n{domain.describe(level, outcome)}"
-    return f"A level on which the most likely policy wins, as it did on all:\n{domain.describe(level, None)}"
+    return f"A level on which the most likely policy wins, as it did on all:\n{domain.describe(level, outcome)}"

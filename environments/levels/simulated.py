@@ -24,7 +24,7 @@ from .stepping import SteppedLevels
 PRELOAD = (f"{__package__}.codec", f"{__package__}.generator")  # imported once by the fork server, for all children
 
 # How much a prompt shows.
-_LAST_STEPS = 6  # of a lost episode
+_LAST_STEPS = 6  # of an episode
 _MAX_ITEMS = 32  # of a list or an array
 _MAX_DICT_TEXT = 1000
 _MAX_REPR = 200
@@ -145,7 +145,7 @@ class Simulated(SteppedLevels, ABC):
                 batch.step(as_received(self.controls, [action]), {})
             is_lost = self.scale.is_success and not outcome.payoff
             verdict = "Lost" if is_lost else self.scale.verdict(outcome.payoff)
-            ending = f"{verdict}: {outcome.reason}"
+            ending = f"{verdict}: {outcome.reason}" if outcome.reason else verdict
             lines.append(ending if outcome.broken else f"{situation()}. {ending}")
         return lines
 

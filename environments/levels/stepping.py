@@ -29,9 +29,11 @@ class SteppedLevels(Levels):
 
     Attributes:
         controls: How actions cross from a policy's process.
+        shows_whole_state: Whether equal observations in an episode mean equal states.
     """
 
     controls: Controls
+    shows_whole_state = True
 
     @abstractmethod
     def observation(self, given: Any) -> Any:
@@ -58,7 +60,8 @@ class SteppedLevels(Levels):
                 last = action is None
                 if step not in steps or (pickle.dumps(observation) in shown and not last):
                     continue
-                shown.add(pickle.dumps(observation))
+                if self.shows_whole_state:
+                    shown.add(pickle.dumps(observation))
                 picture = env.render()
                 if picture is None:
                     return

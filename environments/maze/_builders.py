@@ -73,7 +73,33 @@ def box_keys(level: Level, rng: Generator) -> None:
         level.put(x, y, "box", _pick(rng, rules.COLOURS), contains=key)
 
 
+def split(level: Level, rng: Generator, times: Annotated[int, range(1, 9)]) -> None:
+    """That many times, split a random room by a straight wall with one gap, if there is space."""
+    for _ in range(times):
+        divide(level, rng, "wall", "gap")
+
+
+def add_walls(
+    level: Level, rng: Generator, count: Annotated[int, range(2, 31, 2)], length: Annotated[int, range(1, 9)]
+) -> None:
+    """Add that many straight walls of up to that length. Each stops before it would cut a part of the level off."""
+    kinds = bytes(cell & rules.KIND_BITS for column in level._cells for cell in column)
+    free = cell_set(kinds, *(kind for kind in range(len(rules.KINDS)) if kind not in _SOLID))
+    for _ in range(count):
+        x, y = level.random_empty(rng)
+        dx, dy = _pick(rng, rules.AHEAD)
+        for _ in range(length):
+            rest = free & ~(1 << (x * level.height + y))
+            if not level._is_empty(x, y) or flood(rest & -rest, rest, level.height) != rest:
+                break
+            level.put(x, y, "wall")
+            free = rest
+            x += dx
+            y += dy
+
+
 BUILDERS = (place_agent, place_goal, goal_to_target, divide, scatter, box_keys)
+WALL_BUILDERS = (place_agent, place_goal, split, add_walls)  # for policies that see through a window
 
 
 def _pick(rng: Generator, choices: Sequence[T]) -> T:

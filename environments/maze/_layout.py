@@ -1,5 +1,6 @@
 """A finished level as data, on the trusted side."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,8 @@ from numpy.typing import NDArray
 
 from coevo.errors import Invalid
 
+from ..levels.building import own_step_limit
 from . import _rules as rules
-
-STEPS_PER_SIDE = 10  # a generated level's step limit is this times (width + height)
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,20 @@ def _legal_cells() -> frozenset[int]:
 _LEGAL = _legal_cells()
 
 
-def checked(plain: Any) -> Layout:
+def steps_by_sides(width: int, height: int) -> int:
+    """The step limit for a policy that sees the whole grid."""
+    return 10 * (width + height)
+
+
+def steps_by_area(width: int, height: int) -> int:
+    """The step limit for a policy that has to explore."""
+    return 2 * width * height
+
+
+def checked(plain: Any, step_limit: Callable[[int, int], int] = steps_by_sides, brought: bool = False) -> Layout:
     """The layout that a generator sent. It may have tampered with `Level`, so every rule is checked here."""
     try:
-        columns, agent, target = plain
+        columns, agent, target, own_limit = plain
         present = set().union(*columns)
         cells = np.array(columns, np.uint16)
         width, height = cells.shape
@@ -74,7 +84,7 @@ def checked(plain: Any) -> Layout:
         raise Invalid(f"the agent starts at ({x}, {y}), which is not empty but a {rules.name(int(cells[x, y]))}")
     _check_task({int(cell) for cell in present}, target)
     size = (width, height)
-    max_steps = STEPS_PER_SIDE * (width + height)
+    max_steps = own_step_limit(own_limit, allowed=brought) or step_limit(width, height)
     return Layout(size, cells.tobytes(), (x, y, direction), target, max_steps, frame=size)
 
 

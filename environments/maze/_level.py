@@ -10,7 +10,6 @@ from . import _rules as rules
 
 Side = Annotated[int, range(5, 20)]  # the range is where offline search looks; any size within the limits is legal
 _USUAL_COLOUR = {"wall": "grey", "goal": "green", "floor": "blue"}
-_WALL = rules.encode(rules.WALL, rules.COLOURS.index("grey"))
 
 
 class Level:
@@ -21,11 +20,12 @@ class Level:
         self.height = operator.index(height)
         if not rules.MIN_SIDE <= min(width, height) <= max(width, height) <= rules.MAX_SIDE:
             raise ValueError(f"a level of {width}x{height} is outside the size limits of 3x3 to 31x31")
-        edge = [_WALL] * self.height
-        inner = [_WALL, *[rules.EMPTY] * (self.height - 2), _WALL]
+        edge = [rules.GREY_WALL] * self.height
+        inner = [rules.GREY_WALL, *[rules.EMPTY] * (self.height - 2), rules.GREY_WALL]
         self._cells = [list(edge if x in (0, self.width - 1) else inner) for x in range(self.width)]
         self._agent: tuple[int, int, int] | None = None
         self._target = rules.NOTHING
+        self.max_steps: int | None = None  # for a level that the user brings
 
     def put(
         self,
@@ -96,7 +96,7 @@ class Level:
 
     def _plain(self) -> list[Any]:
         """What is sent to the trusted side. Public methods are shown in prompts, so this one is private."""
-        return [self._cells, self._agent, self._target]
+        return [self._cells, self._agent, self._target, self.max_steps]
 
 
 def _index(known: Sequence[str], word: str, what: str) -> int:

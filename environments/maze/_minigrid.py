@@ -71,8 +71,8 @@ def target_of(task: Any) -> int:
 
 def _layout(name: str, task: Any, time_limit: int | None) -> Layout:
     size = (task.width, task.height)
-    if max(size) > rules.MAX_SIDE:
-        raise BadInput(f"{name} is {size[0]}x{size[1]}; the simulator takes up to {rules.MAX_SIDE} cells a side")
+    if max(size) > rules.MAX_PLAYED_SIDE:
+        raise BadInput(f"{name} is {size[0]}x{size[1]}; the simulator takes up to {rules.MAX_PLAYED_SIDE} cells a side")
     cells = np.array([_cell(name, thing) for thing in task.grid.grid], np.uint16).reshape(size[::-1]).T
     target = target_of(task)
     if target:

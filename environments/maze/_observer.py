@@ -13,6 +13,7 @@ KEYS = ("image", "position", "direction", "carrying", "target")
 # The row, x, y, the new cell there, and the object carried. NOTHING for a cell means that the row's episode has ended.
 CHANGE = struct.Struct("IBBHB")
 _ACTIONS = bytes(rules.Action)
+_PIXELS = rules.image(np.arange(rules.VISIBLE_BITS + 1, dtype=np.uint16))  # by cell
 
 
 class Observer:
@@ -80,6 +81,20 @@ class Observer:
         self._live = [self._live[row] for row in rows]
         self._carrying = [self._carrying[row] for row in rows]
         self._targets = [self._targets[row] for row in rows]
+
+
+class WindowObserver:
+    """For a view of that size. A message has a row for each live episode: its index, its direction, and the cells."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def __call__(self, message: bytes) -> tuple[list[int], list[dict[str, Any]]]:
+        size = self._size
+        table = np.frombuffer(message, np.uint32).reshape(-1, 2 + size * size)
+        images = _PIXELS.take(table[:, 2:], axis=0).reshape(-1, size, size, 3)
+        views = zip(images, table[:, 1].tolist(), strict=True)
+        return table[:, 0].tolist(), [{"image": image, "direction": direction} for image, direction in views]
 
 
 def pack_actions(actions: list[Any]) -> bytes:

@@ -22,7 +22,8 @@ LOOK_BITS = 0x7F  # kind and colour, by which a target is named
 VISIBLE_BITS = 0x1FF  # all but a box's contents
 
 MIN_SIDE = 3
-MAX_SIDE = 31
+MAX_SIDE = 31  # of a generated level
+MAX_PLAYED_SIDE = 127  # of one from elsewhere
 
 
 class Action(IntEnum):
@@ -40,6 +41,9 @@ LEFT, RIGHT, FORWARD, PICKUP, DROP, TOGGLE, DONE = Action
 
 def encode(kind: int, colour: int = 0, state: int = 0, contents: int = NOTHING) -> int:
     return kind | colour << 4 | state << 7 | contents << 9
+
+
+GREY_WALL = encode(WALL, COLOURS.index("grey"))
 
 
 def kind_of(cell: int) -> int:

@@ -13,7 +13,7 @@ from ..levels.registering import ANY_GENERATOR, register
 from . import _rules as rules
 from ._minigrid import Upstream, target_of
 
-__all__ = ["FullObservation"]
+__all__ = ["FullObservation", "WindowObservation"]
 
 _Observation = dict[str, Any]
 
@@ -33,7 +33,26 @@ def observation_space(width: int, height: int) -> spaces.Dict:
     )
 
 
-class FullObservation(gymnasium.ObservationWrapper[_Observation, int, Any], gymnasium.utils.RecordConstructorArgs):
+def window_space(size: int) -> spaces.Dict:
+    """The space of the observations of a policy that sees through a window of this size."""
+    return spaces.Dict(image=spaces.Box(0, 255, (size, size, 3), np.uint8), direction=spaces.Discrete(4))
+
+
+class _Observing(gymnasium.ObservationWrapper[_Observation, int, Any]):
+    """It reads observations off the MiniGrid task itself, and adds `info["is_success"]`."""
+
+    def __init__(self, env: gymnasium.Env[Any, int]) -> None:
+        super().__init__(env)
+        self._task: Any = env.unwrapped
+        if not isinstance(self._task, MiniGridEnv):
+            raise BadInput(f"{self._task} is not a MiniGrid environment")
+
+    def step(self, action: int) -> tuple[_Observation, SupportsFloat, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = super().step(action)
+        return observation, reward, terminated, truncated, {**info, "is_success": terminated and float(reward) > 0}
+
+
+class FullObservation(_Observing, gymnasium.utils.RecordConstructorArgs):
     """Gives any MiniGrid environment the observation that maze policies take, and `info["is_success"]`.
 
     Args:
@@ -46,9 +65,6 @@ class FullObservation(gymnasium.ObservationWrapper[_Observation, int, Any], gymn
     def __init__(self, env: gymnasium.Env[Any, int]) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        self._task: Any = env.unwrapped
-        if not isinstance(self._task, MiniGridEnv):
-            raise BadInput(f"{self._task} is not a MiniGrid environment")
         if isinstance(self._task, Upstream):
             self._frame = self._task.layout.frame
         else:
@@ -68,9 +84,28 @@ class FullObservation(gymnasium.ObservationWrapper[_Observation, int, Any], gymn
             "target": rules.decode(target)[:2],
         }
 
-    def step(self, action: int) -> tuple[_Observation, SupportsFloat, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = super().step(action)
-        return observation, reward, terminated, truncated, {**info, "is_success": terminated and float(reward) > 0}
+
+class WindowObservation(_Observing, gymnasium.utils.RecordConstructorArgs):
+    """The same for policies that see through a window. The view is the one that MiniGrid itself cuts.
+
+    Args:
+        env: A MiniGrid environment, wrapped or not. Its own two settings are replaced.
+        view: As `game.options.view`.
+        see_through_walls: As `game.options.see_through_walls`.
+
+    Raises:
+        BadInput: It is some other environment.
+    """
+
+    def __init__(self, env: gymnasium.Env[Any, int], view: int = 5, see_through_walls: bool = True) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, view=view, see_through_walls=see_through_walls)
+        super().__init__(env)
+        self._task.agent_view_size = view
+        self._task.see_through_walls = see_through_walls
+        self.observation_space = window_space(view)
+
+    def observation(self, observation: Any) -> _Observation:
+        return {"image": self._task.gen_obs()["image"], "direction": int(self._task.agent_dir)}
 
 
 register("maze", {"coevo/Maze-v0": ANY_GENERATOR}, seeds=32)

@@ -39,6 +39,9 @@ class Navigation(Generated):
     def check_level(self, plain: Any) -> Layout:
         return _layout.checked(plain)
 
+    def check_brought(self, plain: Any) -> Layout:
+        return _layout.checked(plain, brought=True)
+
     def solve_levels(self, levels: Iterable[Layout]) -> Iterator[Proof | Invalid]:
         return map(_solver.solve, levels)
 

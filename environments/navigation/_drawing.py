@@ -19,7 +19,7 @@ _DISC = "#D55E00"
 def as_text(layout: Layout) -> str:
     start, goal, size = (f"({p.real:.2f}, {p.imag:.2f})" for p in (layout.start, layout.goal, layout.size))
     boxes = ", ".join("({:.2f}, {:.2f}, {:.2f}, {:.2f})".format(*box) for box in layout.boxes)
-    task = f"Arena {size}: from {start} to {goal} within {rules.step_limit(layout.size)} steps."
+    task = f"Arena {size}: from {start} to {goal} within {layout.max_steps} steps."
     return f"{task}\nRectangles (x0, y0, x1, y1): {boxes or 'none'}"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from coevo.errors import Invalid
 
-from ..levels.building import TAMPERED
+from ..levels.building import TAMPERED, own_step_limit
 from . import _rules as rules
 from ._level import Level
 
@@ -19,6 +19,11 @@ class Layout:
     start: complex
     goal: complex
     plan: tuple[complex, ...] = ()  # the solver's corners, from the start to the goal; policies never see them
+    own_limit: int | None = None  # of steps
+
+    @property
+    def max_steps(self) -> int:
+        return self.own_limit or rules.step_limit(self.size)
 
     @property
     def solids(self) -> list[rules.Box]:
@@ -26,7 +31,7 @@ class Layout:
         return [*self.boxes, *rules.borders(self.size)]
 
 
-def checked(plain: Any) -> Layout:
+def checked(plain: Any, brought: bool = False) -> Layout:
     """The level is built again from what the child sent, so that its own checks hold whatever the child did."""
     try:
         level = Level(*plain["size"])
@@ -47,4 +52,6 @@ def checked(plain: Any) -> Layout:
                 f"the disc does not fit at the {name} ({point.real:.2f}, {point.imag:.2f}): "
                 f"its clearance is {clearance:.2f}, and must be above {rules.RADIUS}"
             )
-    return Layout(complex(level.width, level.height), tuple(level._boxes), level._ends["start"], level._ends["goal"])
+    size = complex(level.width, level.height)
+    limit = own_step_limit(plain.get("max_steps"), allowed=brought)
+    return Layout(size, tuple(level._boxes), level._ends["start"], level._ends["goal"], own_limit=limit)

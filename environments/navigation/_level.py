@@ -16,6 +16,7 @@ class Level:
         self.height = float(height)
         if not (rules.MIN_SIDE <= self.width <= rules.MAX_SIDE and rules.MIN_SIDE <= self.height <= rules.MAX_SIDE):
             raise ValueError(f"a level of {width}x{height} is outside the size limits of 2x2 to 40x40")
+        self.max_steps: int | None = None  # for a level that the user brings
         self._boxes: list[rules.Box] = []
         self._ends: dict[str, complex] = {}  # "start" and "goal"
         self._openings: list[rules.Box] = []  # what the builders keep free
@@ -52,4 +53,4 @@ class Level:
 
     def _plain(self) -> dict[str, Any]:
         ends = {name: [point.real, point.imag] for name, point in self._ends.items()}
-        return {"size": [self.width, self.height], "boxes": self._boxes, **ends}
+        return {"size": [self.width, self.height], "boxes": self._boxes, "max_steps": self.max_steps, **ends}

@@ -24,7 +24,7 @@ class Simulator(Batch):
     """Moves each disc as far as its action asks, or until it touches something."""
 
     def __init__(self, layouts: Sequence[Layout], controls: Controls, play: Play) -> None:
-        super().__init__([rules.step_limit(layout.size) for layout in layouts], controls, play)
+        super().__init__([layout.max_steps for layout in layouts], controls, play)
         # By episode.
         self._layouts = layouts
         self._solids = [layout.solids for layout in layouts]

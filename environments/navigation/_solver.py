@@ -36,7 +36,7 @@ def solve(layout: Layout) -> Proof | Invalid:
         steps = max(1, math.ceil(abs(after - before) / rules.SPEED))
         move = (after - before) / steps / rules.SPEED
         actions += [(move.real, move.imag)] * steps
-    allowed = int(PROOF_SHARE * rules.step_limit(layout.size))
+    allowed = int(PROOF_SHARE * layout.max_steps)
     if len(actions) > allowed:
         return Invalid(f"no solution within {allowed} steps: the solver's way takes {len(actions)}")
     return Proof(replace(layout, plan=plan), actions, _features(layout, plan))

@@ -7,8 +7,8 @@ from functools import reduce
 from typing import Any, NamedTuple, Protocol
 
 from coevo.errors import Cause
-from coevo.game import Match, from_both_seats
-from coevo.records import Outcome, Role, digest
+from coevo.game import Match, MixtureReferee, Move, from_both_seats, mixture_situation
+from coevo.records import Outcome, Role, Row, digest
 from coevo.sandbox import (
     OUT_OF_MEMORY,
     OUT_OF_TIME,
@@ -33,10 +33,12 @@ class Entrant(NamedTuple):
     Attributes:
         source: Its text; or the name of one of OpenSpiel's bots.
         company: Players with the same may have their episodes in one process. With None, each episode has its own.
+        is_candidate: Whether search is measuring it.
     """
 
     source: str
     company: str | None
+    is_candidate: bool = False
 
 
 class Episode(NamedTuple):
@@ -51,8 +53,13 @@ class Episode(NamedTuple):
         return self.row if side == ROW else self.column
 
     def secret(self, *purpose: object) -> int:
-        """A seed for that purpose. No program can work it out from its own, so none foresees the other's draws."""
-        return int(digest(self, purpose)[:15], 16)
+        """A seed for that purpose. No program can work it out from its own, so none foresees the other's draws.
+
+        All candidates get the same draws against one opponent. Two that play alike then score alike and the smaller
+        stays, where luck would keep both and fill the population with dead code.
+        """
+        row = None if self.row.is_candidate else self.row
+        return int(digest(row, self.column, self.seed, self.seat, purpose)[:15], 16)
 
 
 class Seat(Protocol):
@@ -103,6 +110,13 @@ class Table:
         return other if cpu_seconds(self._pids[other]) > 2 * allowed else side
 
 
+class _CandidateReferee(MixtureReferee):
+    def play(self, domain: Any, source: str, strict: bool) -> list[list[Outcome]]:
+        candidate = domain.prepare(self.side, source, ())._replace(is_candidate=True)
+        played: list[list[Outcome]] = domain.play_all(candidate, [rival.match for rival in self.opponents], strict)
+        return played
+
+
 class LockstepGame(SpielGame):
     """It batches the episodes, and knows what to do if a process fails. A subclass has the game's moves.
 
@@ -122,6 +136,12 @@ class LockstepGame(SpielGame):
 
     def prepare(self, side: Role, source: str, seeds: Sequence[int]) -> Entrant:
         return Entrant(source, "programs" if shares_nothing(source, frozenset(self._names())) else None)
+
+    def referee(self, move: Move) -> MixtureReferee:
+        return _CandidateReferee.of(move)
+
+    def situation(self, move: Move) -> tuple[str, Row]:
+        return mixture_situation(move)
 
     def play_all(self, row: Entrant, matches: Sequence[Match], strict: bool) -> list[list[Outcome]]:
         wanted = [

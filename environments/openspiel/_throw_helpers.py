@@ -2,7 +2,7 @@
 
 The helpers count what has been thrown. Which count to trust, when, and how to answer it is the program's part. They
 give counts and not the likeliest throw, since self-play seldom finds the one opponent that beats a program which never
-plays at random, and stronger opponents do.
+plays at random, and stronger opponents do. They have few choices, so that offline search can find a program's counter.
 """
 
 from collections.abc import Sequence
@@ -20,29 +20,25 @@ Observation = dict[Any, Any]
 Counts = NewType("Counts", Sequence[int])  # of rock, paper and scissors
 Answer = Throw | tuple[float, float, float]
 Whose = Literal["theirs", "mine"]
-Boldness = Literal[1, 2, 3]
 Margin = Literal[0, 5, 10, 20, 40]
 
 _NOTHING_SEEN = (1, 1, 1)
 _ONLY = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
-_GAINS = {"won": 1, "drew": 0, "lost": -1}
 
 
-def last(obs: Observation, whose: Whose, ago: Literal[1, 2, 3]) -> Counts:
-    """Counts of rock, paper and scissors: 1 for what was thrown that many throws ago, and 0 for the others."""
+def last(obs: Observation, whose: Whose) -> Counts:
+    """Counts of rock, paper and scissors: 1 for what was thrown last, and 0 for the others."""
     throws = obs[whose]
-    return Counts(_ONLY[throws[-ago]] if len(throws) >= ago else _NOTHING_SEEN)
+    return Counts(_ONLY[throws[-1]] if throws else _NOTHING_SEEN)
 
 
-def lately(obs: Observation, whose: Whose, window: Literal[5, 20, 100, 1000]) -> Counts:
+def lately(obs: Observation, whose: Whose, window: Literal[20, 1000]) -> Counts:
     """Counts of the last `window` throws, each plus one."""
     throws = obs[whose][-window:]
     return Counts((throws.count(0) + 1, throws.count(1) + 1, throws.count(2) + 1))
 
 
-def after(
-    obs: Observation, whose: Whose, history: Literal["theirs", "mine", "pairs"], depth: Literal[1, 2, 3]
-) -> Counts:
+def after(obs: Observation, whose: Whose, history: Literal["theirs", "mine", "pairs"], depth: Literal[1, 2]) -> Counts:
     """Counts of what was thrown next whenever `history` ended in the same `depth` entries as now, each plus one."""
     record = obs[history]
     key = (whose, history, depth)  # under which `obs` keeps the counts so far
@@ -53,22 +49,22 @@ def after(
     return Counts(by_ending.get(bytes(record[-depth:]), _NOTHING_SEEN))
 
 
-def beat(counts: Counts, boldness: Boldness) -> Answer:
-    """Weights for the throws that beat the counted ones: the counts to the power of `boldness`."""
+def beat(counts: Counts) -> Answer:
+    """Weights for the throws that beat the counted ones: the counts cubed."""
     rock, paper, scissors = counts
-    return scissors**boldness, rock**boldness, paper**boldness
+    return scissors**3, rock**3, paper**3
 
 
-def tie(counts: Counts, boldness: Boldness) -> Answer:
+def tie(counts: Counts) -> Answer:
     """The same weights, for the counted throws themselves."""
     rock, paper, scissors = counts
-    return rock**boldness, paper**boldness, scissors**boldness
+    return rock**3, paper**3, scissors**3
 
 
-def lose_to(counts: Counts, boldness: Boldness) -> Answer:
+def lose_to(counts: Counts) -> Answer:
     """The same weights, for the throws that the counted ones beat."""
     rock, paper, scissors = counts
-    return paper**boldness, scissors**boldness, rock**boldness
+    return paper**3, scissors**3, rock**3
 
 
 def at_random() -> Answer:
@@ -86,13 +82,7 @@ def behind(obs: Observation, margin: Margin) -> bool:
     return bool(obs["scores"][-1] < -margin)
 
 
-def just(obs: Observation, result: Literal["won", "drew", "lost"]) -> bool:
-    """Whether the last throw ended so."""
-    scores: list[int] = obs["scores"]
-    return len(scores) > 1 and scores[-1] - scores[-2] == _GAINS[result]
-
-
-HELPERS = (last, lately, after, beat, tie, lose_to, at_random, ahead, behind, just)
+HELPERS = (last, lately, after, beat, tie, lose_to, at_random, ahead, behind)
 
 
 def names(with_helpers: bool) -> dict[str, object]:

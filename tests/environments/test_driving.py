@@ -212,3 +212,32 @@ def test_highway_is_evaluated_by_name_and_a_parked_car_does_not_arrive(tmp_path)
     (path := tmp_path / "parked.py").write_text("def act(obs):\n    assert obs['speed'] > -1e-6\n    return 0, 0, 1\n")
     [row] = coevo.evaluate(path, domain="driving", on="intersection-v1", episodes=1, workers=1)
     assert (row["success"], row["faults"]) == (0, 0)
+
+
+@pytest.mark.parametrize("speed", [1.5, 2.5, 3.5])
+def test_highway_car_turns_steadily_at_a_walking_pace(driving, speed):
+    """At 15 steps a second the same steering makes it swerve to and fro."""
+    [level] = driving.load("intersection-v1", [0])
+    with driving.episode(level, False) as env:
+        env.reset(seed=0)
+        task = env._batch._envs[0]._task
+        task.road.vehicles[:] = [task.vehicle]
+        task.vehicle.speed = speed
+        yaw_rates = [float(env.step((0.1, 0, 0))[0]["yaw_rate"]) for _ in range(8)]
+    kinematic = speed * math.tan(0.1 * 0.6) / 2.7
+    assert yaw_rates[2:] == pytest.approx([kinematic] * 6, rel=0.05)
+
+
+def test_deadline_replaces_the_allowances_and_must_leave_the_solver_time(driving):
+    assert town("straight(85)", "pedestrian(60, 'left')", "deadline(1, 10)").town.steps == (1 + 100 / 10) / 0.2
+    assert town("deadline(9)", "deadline(20)", "straight(85)").town.steps == 20 / 0.2
+    hurried = build("level = Level()", "hurry(level, 10)", "level.straight(100)", "return level")
+    [level] = driving.admit(hurried, [0]).levels
+    slow, quick = (driving.score(f"def act(obs): return drive(obs, {v})", [(0, level)], Play()) for v in (8, 11))
+    assert (slow[0].payoff, quick[0].payoff) == (0, 1)
+    assert "no solution within" in rejection(driving, hurried.replace("hurry(level, 10)", "level.deadline(5)"))
+
+
+def test_stored_run_keeps_the_helpers_that_it_searched_with():
+    helpers = DomainSpec("driving", scoring=1).load().briefs["environment"].helpers
+    assert [helper.__name__ for helper in helpers[1:]] == ["avenue", "curve", "crossroads", "slow_car", "jaywalker"]

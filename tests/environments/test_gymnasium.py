@@ -399,3 +399,46 @@ def test_installed_package_adds_a_domain_by_entry_point(tmp_path):
     flags = [*SMALL_FLAGS, "--set=game.held_out_episodes=2"]
     result = subprocess.run(command("run", "game.toml", *flags), **options)
     assert "pairs" in result.stdout, result.stderr
+
+
+def mountain_car(folder, environment, parameters):
+    (folder / "car.py").write_text(
+        "from gymnasium.envs.classic_control import MountainCarEnv\n\n\nclass Car(MountainCarEnv):\n"
+        "    def __init__(self, **options):\n        super().__init__(**options)\n"
+    )
+    (folder / "experiment.toml").write_text(
+        f'[game]\ndomain = "gymnasium"\n[game.options]\nenvironment = "{environment}"\n'
+        f"payoff_range = [-20, 0]\nmax_steps = 20\n{parameters}\n"
+    )
+    return domain_of(folder)
+
+
+@pytest.mark.parametrize("environment", ["MountainCar-v0", "car.py"])
+def test_parameters_vary_attributes_as_well_as_arguments(tmp_path, environment):
+    domain = mountain_car(tmp_path, environment, "parameters = { force = [0.0005, 0.01], goal_velocity = [0, 1] }")
+    seed = domain.briefs["environment"].seed
+    assert "'force': 0.001" in seed
+
+    def first_push(source):
+        with domain.environment(source, [0], None) as env:
+            env.reset(seed=0)
+            return env.step(2)[0][1]
+
+    assert first_push(seed.replace("0.001", "0.005")) - first_push(seed) == pytest.approx(0.004)
+
+
+def test_parameter_that_would_change_nothing_is_refused(tmp_path):
+    domain = mountain_car(tmp_path, "car.py", "parameters = { forse = [0.0005, 0.01], state = [0, 1] }")
+    assert "forse is neither an argument" in rejection(domain, "def build(rng): return {'forse': 0.001}")
+    (tmp_path / "line").mkdir()
+    environment = LINE.replace("self.pace, self.start = pace, start", "self.pace, self.start, self.x = pace, start, 0")
+    line = domain_of(write_line(tmp_path / "line", "parameters = { x = [0.0, 1.0] }", environment=environment))
+    assert "reset overwrites the attribute x" in rejection(line, "def build(rng): return {'x': 0.5}")
+
+
+@pytest.mark.parametrize(("environment", "parameters"), [("car.py", ""), ("MountainCar-v0", "parameters = ['force']")])
+def test_both_sides_are_shown_the_dynamics_that_are_inherited(tmp_path, environment, parameters):
+    for brief in mountain_car(tmp_path, environment, parameters).briefs.values():
+        assert "self.force = 0.001" in brief.rules
+        assert "(action - 1) * self.force" in brief.rules
+        assert "pygame" not in brief.rules

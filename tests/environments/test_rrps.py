@@ -3,17 +3,18 @@
 import pyspiel
 import pytest
 from coevo.environments.openspiel import as_bot
-from coevo.environments.openspiel._throw_helpers import after, ahead, beat, behind, just, last, lately, lose_to
+from coevo.environments.openspiel._lockstep import _CandidateReferee
+from coevo.environments.openspiel._throw_helpers import after, ahead, beat, behind, last, lately, lose_to
 from coevo.environments.openspiel._throw_wire import Matches
 from spiel import acting, domain_of, play, player, throws
 from support import BARE, SMALL
 
 import coevo
 from coevo.errors import Cause, Invalid
-from coevo.game import Match
+from coevo.game import Match, Opponent
 
 ROCK = acting("0")
-COUNTER = acting("beat(after(obs, 'theirs', 'pairs', 1), 2)")
+COUNTER = acting("beat(after(obs, 'theirs', 'pairs', 1))")
 COPIER = acting("obs['theirs'][-1] if obs['theirs'] else 2")
 LATE = "turns = []\ndef act(obs):\n    turns.append(1)\n    if len(turns) < 2:\n        return 0\n    "
 FAULTS = {
@@ -122,16 +123,16 @@ def test_greenberg_has_about_its_published_population_return():
 def test_helpers_read_the_match():
     match = Matches([0])
     _, [obs] = match.observe(b"")
-    assert list(after(obs, "theirs", "theirs", 1)) == list(last(obs, "mine", 1)) == [1, 1, 1]
+    assert list(after(obs, "theirs", "theirs", 1)) == list(last(obs, "mine")) == [1, 1, 1]
     for mine, theirs in [(0, 1), (0, 2), (1, 1), (0, 2), (2, 1), (1, 0), (0, 1)]:
         match.observe(bytes([3 * mine + theirs]))
         after(obs, "theirs", "theirs", 1)
     assert obs["scores"] == [0, -1, 0, 0, 1, 2, 3, 2]
     assert list(after(obs, "theirs", "theirs", 1)) == [2, 1, 3]
     assert list(after(obs, "mine", "pairs", 1)) == [2, 1, 1]
-    assert (last(obs, "theirs", 2), lately(obs, "mine", 5)) == ((1, 0, 0), (3, 3, 2))
-    assert (beat((2, 1, 3), 2), lose_to((2, 1, 3), 1)) == ((9, 4, 1), (1, 3, 2))
-    assert (ahead(obs, 0), ahead(obs, 5), behind(obs, 0), just(obs, "lost")) == (True, False, False, True)
+    assert (last(obs, "theirs").index(1), lately(obs, "mine", 5)) == (obs["theirs"][-1], (3, 3, 2))
+    assert (beat((2, 1, 3)), lose_to((2, 1, 3))) == ((27, 8, 1), (1, 27, 8))
+    assert (ahead(obs, 0), ahead(obs, 5), behind(obs, 0)) == (True, False, False)
 
 
 @pytest.fixture(scope="module")
@@ -181,3 +182,13 @@ def test_no_prompt_speaks_of_the_bots(tmp_path):
     text = "\n".join(prompt["prompt"] for prompt in prompts)
     assert "`worst_payoff`" in text
     assert [name for name in [*pyspiel.roshambo_bot_names(), "bots", "tournament"] if name in text] == []
+
+
+def test_candidates_that_play_alike_score_alike_and_archived_programs_have_draws_of_their_own():
+    rrps = domain_of(throws(100))
+    padded = COUNTER.replace("    return", "    if ahead(obs, 5000):\n        return ROCK\n    return")
+    against = Match(rrps.prepare("policy", acting("at_random()"), ()), range(6))
+    referee = _CandidateReferee("policy", [Opponent("random", 1.0, True, against)], 0, False)
+    assert referee.play(rrps, padded, True) == referee.play(rrps, COUNTER, True)
+    in_cells = [rrps.play(rrps.prepare("policy", source, ()), *against) for source in (padded, COUNTER)]
+    assert in_cells[0] != in_cells[1]

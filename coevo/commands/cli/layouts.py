@@ -39,8 +39,10 @@ def print_equilibrium(game: Equilibrium) -> None:
 def print_evaluation(results: Sequence[Evaluation], summary: Sequence[Summary], side: str) -> None:
     """Print a row for each opponent and a column for each policy. `side` is the domain's name for the opponents."""
     measure = "Success and its 95% Wilson" if "success" in results[0] else "Mean payoff and its 95%"
-    print_line(f"{measure} interval; episodes each: {results[0]['episodes']}")
+    counts = dict.fromkeys(str(row["episodes"]) for row in results)
+    print_line(f"{measure} interval; episodes each: {' or '.join(counts)}")
     _print_payoffs(results, side)
+    _print_measures(results, side)
     _print_summary(summary)
     constant = [row["environment"] for row in results if row["levels"] == 1 and row["episodes"] > 1]
     for name in dict.fromkeys(constant):
@@ -126,6 +128,19 @@ def _print_summary(summary: Sequence[Summary]) -> None:
     print_table(
         ["policy", *figures], ([row["policy"], *(f"{row.get(key):z.3f}" for key in figures)] for row in summary)
     )
+
+
+def _print_measures(results: Sequence[Evaluation], side: str) -> None:
+    """A table for each of the domain's own measures."""
+    from coevo.records import measures_of
+
+    policies = list(dict.fromkeys(row["policy"] for row in results))
+    for name in measures_of(results[0]):
+        cells: dict[str, list[str]] = {}
+        for row in results:
+            cells.setdefault(row["environment"], []).append(f"{measures_of(row)[name]:.4g}")
+        print_line(name.replace("_", " ").capitalize())
+        print_table([side, *policies], ([opponent, *values] for opponent, values in cells.items()))
 
 
 def _print_payoffs(results: Sequence[Evaluation], side: str) -> None:

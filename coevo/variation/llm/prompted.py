@@ -69,7 +69,7 @@ class Prompted:
         }
 
     def initialise(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
-        """Ask for a new program, showing only the seed."""
+        """Ask for a new program, showing the seed and no parent."""
         return self.propose(ask, "initialise", [self._brief.seed], [])
 
     def mutate(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:

@@ -1,0 +1,6 @@
+memory = Memory()
+
+
+def act(obs):
+    here = memory.look(obs)
+    return FORWARD
