@@ -29,6 +29,9 @@ bench: .venv/installed-dev
 	$(BIN)/python experiments/benchmarks/continuous_rollouts.py
 	$(BIN)/python experiments/benchmarks/domain_seeds.py navigation
 	$(BIN)/python experiments/benchmarks/domain_seeds.py driving
+	$(BIN)/python experiments/benchmarks/published_suites.py packing
+	$(BIN)/pip install --quiet --no-deps jaxued
+	$(BIN)/python experiments/benchmarks/published_suites.py maze-partial
 	$(BIN)/python experiments/benchmarks/known_front.py
 	$(BIN)/python experiments/benchmarks/compiler_tests.py
 	$(BIN)/python experiments/benchmarks/throughput.py

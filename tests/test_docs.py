@@ -93,6 +93,20 @@ def test_maze_examples_play_together(tmp_path):
     assert coevo.evaluate(tmp_path / "policy.py", on=tmp_path / "doors.py", episodes=10)[0]["success"] == 1
 
 
+def test_window_example_solves_the_layout_of_the_docs(tmp_path):
+    (tmp_path / "policy.py").write_text(blocks("maze-partial.md", "python")[0])
+    (tmp_path / "layout.txt").write_text(blocks("maze.md", "text")[0])
+    row, _ = coevo.evaluate(tmp_path / "policy.py", domain="maze-partial", on=tmp_path / "layout.txt", episodes=1)
+    assert row["success"] == 1
+
+
+def test_packing_examples_play_together(tmp_path):
+    for name, source in zip(("policy.py", "sizes.py"), blocks("packing.md", "python"), strict=True):
+        (tmp_path / name).write_text(source)
+    row, *_ = coevo.evaluate(tmp_path / "policy.py", domain="packing", on=tmp_path / "sizes.py", episodes=2)
+    assert (row["faults"], row["steps"]) == (0, 1000)
+
+
 def test_plug_in_example_runs(tmp_path):
     (tmp_path / "experiment.toml").write_text(blocks("extending.md", "toml")[0])
     (tmp_path / "mine.py").write_text(blocks("extending.md", "python")[0])

@@ -149,12 +149,12 @@ def _sampled(
         alike.setdefault(_seeds_against(opponent, seeds), []).append(name)
     drawn: dict[str, Mapping[str, list[tuple[str, int]]]] = {}  # by opponent and mixture: sources and seeds
     batches: list[tuple[str, list[int], Sequence[str]]] = []
-    for some, names in alike.items():
+    for shared, group in alike.items():
         episodes = {
-            label: [(mixture[draw(mixture, seed)][0], seed) for seed in some] for label, mixture in mixtures.items()
+            label: [(mixture[draw(mixture, seed)][0], seed) for seed in shared] for label, mixture in mixtures.items()
         }
-        drawn |= dict.fromkeys(names, episodes)
-        batches += _batches(list(episodes.values()), names, _REFERENCE_BATCH if reference else _BATCH)
+        drawn |= dict.fromkeys(group, episodes)
+        batches += _batches(list(episodes.values()), group, _REFERENCE_BATCH if reference else _BATCH)
 
     job = _play_alone if reference else jobs.play_source
     playing = [

@@ -17,7 +17,7 @@ class Maze(FullMaze):
 
     def __new__(cls, spec: DomainSpec) -> Any:
         window = _window_of(spec)
-        return PartialMaze(spec, window) if window else FullMaze(spec)
+        return PartialMaze(spec, window) if window else super().__new__(cls)
 
 
 def _window_of(spec: DomainSpec) -> Window | None:

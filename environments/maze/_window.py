@@ -70,7 +70,8 @@ class WindowSimulator(Simulator):
 
     def _views(self) -> NDArray[np.uint16]:
         """As in MiniGrid, the agent's own cell shows what it carries."""
-        views: NDArray[np.uint16] = self._all_cells[self._places()] & rules.VISIBLE_BITS
+        views: NDArray[np.uint16] = self._all_cells[self._places()]
+        views &= rules.VISIBLE_BITS
         if not self._window.see_through_walls:
             views *= np.array([_in_sight(opaque.tobytes(), self._window.size) for opaque in _BLOCKS_SIGHT[views]])
         views[:, self._own_place] = rules.EMPTY

@@ -56,7 +56,7 @@ class Memory:
         step = {"ahead": -1, "left": -size, "right": size}[side]
         return 3 * (size // 2 * size + size - 1 + distance * step)
 
-    def _visits_to(self, side: str) -> float:
+    def _visits_to(self, side: Side) -> float:
         return self._visits.get(self._beside(side), 0) if is_open(self, side) else math.inf
 
 

@@ -130,7 +130,7 @@ def policy_names(helpers: bool) -> dict[str, object]:
 
 @lru_cache(maxsize=256)
 def _rising(capacity: int, weight: float) -> Feature:
-    return np.arange(capacity + 1) * (weight / capacity)
+    return np.linspace(0, weight, capacity + 1, dtype=np.float64)
 
 
 @lru_cache(maxsize=256)

@@ -298,7 +298,7 @@ def test_continuous_return_is_scaled_and_progress_breaks_ties(tmp_path):
         ("experiment.toml", "[game.options]", 'held_out = ["CartPol-v1"]\n[game.options]', "CartPol-v1 is rejected"),
         ("experiment.toml", "[game.options]", 'held_out = ["CartPole-v1"]\n[game.options]', "observation space must"),
         ("experiment.toml", "[game.options]", 'policy.files = ["no.txt"]\n[game.options]', "game.policy.files"),
-        ("experiment.toml", '"gymnasium"', '"maze"', "this domain takes none"),
+        ("experiment.toml", '"gymnasium"', '"maze"', "this domain takes view"),
     ],
 )
 def test_users_mistake_is_named_before_the_run_begins(tmp_path, file, old, new, message):

@@ -180,7 +180,7 @@ def test_what_may_differ_replays_only_through_the_journal(through_the_journal, r
             coevo.replay(original, tmp_path / "again", quiet=True)
 
 
-SWEEPS_OF_GAMES = {"game-methods", "covolve-population", "leduc-responses", "leduc-payoff-alone"}
+SWEEPS_OF_GAMES = {"game-methods", "covolve-population", "leduc-responses", "leduc-payoff-alone", "rrps-payoff-alone"}
 
 
 @pytest.mark.slow
