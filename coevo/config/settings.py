@@ -174,7 +174,7 @@ class Side(Table):
     limits: SideLimits = SideLimits()
     files: Annotated[list[Name], PathUse.GRANTED] = []
     preload: list[Name] = []
-    opponent: Literal["mixture", "newest", "uniform"] = "mixture"
+    opponent: Literal["mixture", "mixture+balanced", "newest", "uniform"] = "mixture"
     parents: Literal["population", "mixture", "newest", "best", "seed"] = "population"
     search: Search = Search()
     objectives: Annotated[list[Name], Field(min_length=1)] = ["payoff", "mean_payoff", "size"]

@@ -1,5 +1,6 @@
 """Each side's archive, the payoff matrix between them, and its solution."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -132,10 +133,14 @@ class Archives:
         return Move(round, payoffs, self.matrix, dict(self._entries), leader, members, self._seeds, self._settings)
 
     def _mixtures(self, opponent: str) -> Solution:
-        """By a side's setting `opponent`: the game's solution, or a simpler pair of mixtures."""
+        """By a side's setting `opponent`: the game's solution, or another pair of mixtures."""
         if opponent == "mixture":
             return self._solution
-        rows, columns = SOLVERS[opponent](self.matrix)
+        if opponent == "mixture+balanced":  # the program that a run is judged by must face attacks of its own
+            rows = _half_on(balanced(self.matrix), self._solution.row_weights)
+            columns = _half_on(balanced(-self.matrix.T), self._solution.column_weights)
+        else:
+            rows, columns = SOLVERS[opponent](self.matrix)
         return replace(self._solution, row_weights=rows.tolist(), column_weights=columns.tolist())
 
     def _answered(self, side: Role, solution: Solution) -> list[float]:
@@ -193,3 +198,9 @@ class Archives:
 
     def _is_constant(self, entry: Entry) -> bool:
         return distinct_episodes(match(entry.player, self._seeds.both)) == 1
+
+
+def _half_on(place: int, weights: Sequence[float]) -> Array:
+    halved = np.array(weights) / 2
+    halved[place] += 0.5
+    return halved

@@ -20,7 +20,7 @@ Observation = dict[Any, Any]
 Counts = NewType("Counts", Sequence[int])  # of rock, paper and scissors
 Answer = Throw | tuple[float, float, float]
 Whose = Literal["theirs", "mine"]
-Margin = Literal[0, 5, 10, 20, 40]
+Margin = Literal[0, 5, 10]  # chance alone reaches these, so self-play tests what a program does beyond them
 
 _NOTHING_SEEN = (1, 1, 1)
 _ONLY = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
@@ -38,15 +38,15 @@ def lately(obs: Observation, whose: Whose, window: Literal[20, 1000]) -> Counts:
     return Counts((throws.count(0) + 1, throws.count(1) + 1, throws.count(2) + 1))
 
 
-def after(obs: Observation, whose: Whose, history: Literal["theirs", "mine", "pairs"], depth: Literal[1, 2]) -> Counts:
-    """Counts of what was thrown next whenever `history` ended in the same `depth` entries as now, each plus one."""
+def after(obs: Observation, whose: Whose, history: Literal["theirs", "mine", "pairs"]) -> Counts:
+    """Counts of what was thrown next whenever `history` ended in the same entry as now, each plus one."""
     record = obs[history]
-    key = (whose, history, depth)  # under which `obs` keeps the counts so far
-    counted, by_ending = obs[key] if key in obs else (depth, dict[bytes, list[int]]())
+    key = (whose, history)  # under which `obs` keeps the counts so far
+    counted, by_entry = obs[key] if key in obs else (1, [[1, 1, 1] for _ in range(9)])
     for at in range(counted, len(record)):
-        by_ending.setdefault(bytes(record[at - depth : at]), [1, 1, 1])[obs[whose][at]] += 1
-    obs[key] = max(depth, len(record)), by_ending
-    return Counts(by_ending.get(bytes(record[-depth:]), _NOTHING_SEEN))
+        by_entry[record[at - 1]][obs[whose][at]] += 1
+    obs[key] = max(1, len(record)), by_entry
+    return Counts(by_entry[record[-1]] if record else _NOTHING_SEEN)
 
 
 def beat(counts: Counts) -> Answer:

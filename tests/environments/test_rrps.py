@@ -14,7 +14,7 @@ from coevo.errors import Cause, Invalid
 from coevo.game import Match, Opponent
 
 ROCK = acting("0")
-COUNTER = acting("beat(after(obs, 'theirs', 'pairs', 1))")
+COUNTER = acting("beat(after(obs, 'theirs', 'pairs'))")
 COPIER = acting("obs['theirs'][-1] if obs['theirs'] else 2")
 LATE = "turns = []\ndef act(obs):\n    turns.append(1)\n    if len(turns) < 2:\n        return 0\n    "
 FAULTS = {
@@ -123,13 +123,13 @@ def test_greenberg_has_about_its_published_population_return():
 def test_helpers_read_the_match():
     match = Matches([0])
     _, [obs] = match.observe(b"")
-    assert list(after(obs, "theirs", "theirs", 1)) == list(last(obs, "mine")) == [1, 1, 1]
+    assert list(after(obs, "theirs", "theirs")) == list(last(obs, "mine")) == [1, 1, 1]
     for mine, theirs in [(0, 1), (0, 2), (1, 1), (0, 2), (2, 1), (1, 0), (0, 1)]:
         match.observe(bytes([3 * mine + theirs]))
-        after(obs, "theirs", "theirs", 1)
+        after(obs, "theirs", "theirs")
     assert obs["scores"] == [0, -1, 0, 0, 1, 2, 3, 2]
-    assert list(after(obs, "theirs", "theirs", 1)) == [2, 1, 3]
-    assert list(after(obs, "mine", "pairs", 1)) == [2, 1, 1]
+    assert list(after(obs, "theirs", "theirs")) == [2, 1, 3]
+    assert list(after(obs, "mine", "pairs")) == [2, 1, 1]
     assert (last(obs, "theirs").index(1), lately(obs, "mine", 5)) == (obs["theirs"][-1], (3, 3, 2))
     assert (beat((2, 1, 3)), lose_to((2, 1, 3))) == ((27, 8, 1), (1, 27, 8))
     assert (ahead(obs, 0), ahead(obs, 5), behind(obs, 0)) == (True, False, False)
