@@ -11,9 +11,11 @@ from matplotlib.lines import Line2D
 
 from coevo import Run
 from coevo.records import Row
+from coevo.search import non_dominated
 
 from ..statistics.arrays import Array
 from ..statistics.names import caption, run_names
+from ..statistics.pareto import signs
 from ..statistics.runs import choose_objective, choose_role, is_game, shared_objectives
 from ..statistics.text import counted
 from .chart import Chart
@@ -74,7 +76,7 @@ class Fronts:
         return f"{self._role.capitalize()} front, last round{detail}"
 
     def scatter(self, x: str | None = None, y: str | None = None) -> Chart:
-        """Two objectives: by default the first two that vary. A lone one stands against the generation."""
+        """Two objectives: by default those that show most of the front. A lone one stands against the generation."""
         across, up = self._choose_axes(x, y)
         count = len(self._columns)
 
@@ -93,10 +95,18 @@ class Fronts:
         unused = [key for name, key in self._columns.items() if name not in (x, y)]
         if len(self._columns) > 2:
             unused.sort(key=self._is_constant)
+            if not (x or y):
+                unused = list(max(combinations(unused, 2), key=self._trade_offs))
         defaults = iter(unused)
         up = self._columns[choose_objective(self._objectives, y)] if y else next(defaults, GENERATION)
         across = self._columns[choose_objective(self._objectives, x)] if x else next(defaults, GENERATION)
         return across, up
+
+    def _trade_offs(self, keys: tuple[str, str]) -> int:
+        """How many of the front's points also form a front on these two objectives. It is 1 where they agree."""
+        sign = dict(zip(self._columns.values(), signs(self._objectives), strict=True))
+        points = np.unique([[row[key] * sign[key] for key in keys] for row in self._front], axis=0)
+        return int(non_dominated(points).sum()) if self._front else 0
 
     def _is_constant(self, key: str) -> bool:
         return len({row[key] for row in self._rows if key in row}) == 1

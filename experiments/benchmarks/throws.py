@@ -17,7 +17,7 @@ from coevo.game import DomainSpec
 
 GAME = "repeated_game(stage_game=matrix_rps(),num_repetitions=1000)"
 MATCHES = 200
-AT_ONCE = (1, 16, 32, 100)  # a search of `rrps` has 16, a cell 32 by default, and an evaluation 100
+AT_ONCE = (1, 12, 32, 100, 128)  # a search of `rrps` has 12, a cell 32 by default, an evaluation 100; 128 is the most
 REPEATS = 5
 BEAT_THE_LAST = """
 def act(obs):

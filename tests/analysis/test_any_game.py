@@ -70,7 +70,8 @@ def test_several_responses_of_a_round_are_told_apart_and_the_greatest_regret_is_
     assert [label.get_text() for label in matrix.get_xticklabels()] == ["C0", "C1", "C1.2"]
     assert matrix.get_yticklabels()[0].get_text() == "R0"
     [bar] = drawn(analysis.game_value, run).patches
-    assert bar.get_height() == pytest.approx(run.payoff[0, 0] - run.payoff[0, 1:].min())
+    regrets = (run.payoff.max(axis=0) - run.payoff[0])[1:]
+    assert (bar.get_y(), bar.get_height()) == pytest.approx((run.payoff[0, 1 + regrets.argmax()], regrets.max()))
 
 
 @pytest.mark.slow

@@ -61,7 +61,8 @@ def test_game_figures_hold_the_runs_numbers(played):
     ]
     assert [float(last[name]) for name in ("meta", "newest", "uniform", "best-single")] == pytest.approx(worst)
     before, after = played.history[2:4]
-    regret = before["value"] - np.dot(before["policy_weights"], np.array(after["payoff"])[:, -1])
+    best = played.payoff[:, len(after["environments"]) - 1].max()
+    regret = best - np.dot(before["policy_weights"], np.array(after["payoff"])[:, -1])
     assert float(table(played.path / "figures/game-value.csv")[2]["regret"]) == pytest.approx(regret)
     assert analysis.game_value(played, ax=axes()).patches[1].get_height() == pytest.approx(regret)
 
@@ -151,3 +152,10 @@ def test_odd_runs_and_names_are_drawn_as_text(stored, points):
 def test_figure_that_cannot_be_drawn_says_why(stored, draw, options, message):
     with pytest.raises(coevo.BadInput, match=message):
         draw(stored(FRONT), ax=axes(), **options)
+
+
+@pytest.mark.parametrize("first", [(0, 0, 0), (0.1, 0.5, 0.9)], ids=["flat", "in step with the second"])
+def test_front_of_three_objectives_is_drawn_on_the_two_that_trade_off(stored, first):
+    points = [(-1, 0, 50), *zip(first, (0.1, 0.5, 0.9), (10, 20, 30), strict=True), (first[0] - 1, 0.2, 15)]
+    ax = analysis.front(stored(points, objectives={"a": "max", "b": "max", "size": "min"}), ax=axes())
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("size (min)", "b (max)")

@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import coevo
 from coevo.config.experiment import load
 from coevo.game.archives import Archives
 from coevo.game.move import Seeds
+from coevo.records import Solution
 
 
 def run(folder, **settings):
@@ -86,6 +88,14 @@ def test_random_levels_are_neither_bred_nor_selected(tmp_path):
     assert parents_by_round(finished, "environment") == {1: set(), 2: set()}
     valid = [p for p in finished.programs if p["role"] == "environment" and p["valid"]]
     assert finished.game["environments"] == [next(p["id"] for p in valid if p["round"] == r) for r in range(3)]
+
+
+def test_half_the_weight_goes_to_the_opponent_with_the_best_mean_plus_worst_case():
+    archives = object.__new__(Archives)
+    archives._cells = SimpleNamespace(matrix=np.array([[0.0, 0.0, 0.0], [-1.0, 9.0, 3.0]]))
+    archives._solution = Solution(0.0, 0.0, [1.0, 0.0], [0.6, 0.2, 0.2])
+    answered = archives._mixtures("mixture+balanced")
+    assert (answered.row_weights, answered.column_weights) == ([0.5, 0.5], [0.8, 0.1, 0.1])
 
 
 @pytest.mark.parametrize(("opponent", "payoff"), [("mixture", 0), ("newest", 0), ("uniform", 0.5)])
