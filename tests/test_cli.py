@@ -86,7 +86,7 @@ def test_programs_text_cannot_drive_the_terminal(tmp_path):
         ("run maze --set game.policy.seed=room.py", "no function `act`"),
         ("run maze --generations 3", "Settings go in --set"),
         ("run cartpole --set game.options.environment=room.py:Mine", "no subclass of gymnasium.Env"),
-        ("run maze --set game.held_out=walled.py", "game.held_out: "),
+        ("run maze --set game.held_out=aimless.py", "game.held_out: "),
         ("run maze --seed x", "--seed"),
         ("run maze --workers 0", "workers"),
         ("run maze --model gpt", "OPENAI_API_KEY"),
@@ -117,12 +117,13 @@ def test_programs_text_cannot_drive_the_terminal(tmp_path):
         ("evaluate policy.py --episodes 0", "episodes"),
         ("evaluate policy.py --on MiniGrid-DorKey-5x5-v0", "did you mean 'MiniGrid-DoorKey-5x5-v0'"),
         ("evaluate policy.py --on MiniGrid-Fetch-5x5-N2-v0", "Fetch-5x5-N2-v0 has rules of its own"),
-        ("evaluate policy.py --on walled.py --seed 4", "seed 4: unsolvable"),
+        ("evaluate policy.py --on aimless.py --seed 4", "seed 4: the level has neither a goal"),
         ("doctor broken.toml", "not valid TOML"),
     ],
 )
 def test_bad_input_gets_one_line_and_exit_code_2(tmp_path, arguments, message):
     files = {"policy.py": WALKER, "room.py": ROOM, "walled.py": drawn(">#G"), "broken.toml": "[game", "empty.toml": ""}
+    files["aimless.py"] = drawn(">#.")
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     result = cli(*arguments.split(), cwd=tmp_path)

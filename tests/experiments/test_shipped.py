@@ -55,7 +55,7 @@ def test_shipped_experiment_passes_its_doctor(name):
     [
         ("game-methods", [4524] * 3),
         ("covolve-population", [4524]),
-        ("leduc-responses", [3000] * 2),
+        ("leduc-responses", [7200] * 2),
         ("leduc-payoff-alone", [3000]),
     ],
 )
