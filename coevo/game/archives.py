@@ -201,6 +201,6 @@ class Archives:
 
 
 def _half_on(place: int, weights: Sequence[float]) -> Array:
-    halved = np.array(weights) / 2
+    halved: Array = np.array(weights) / 2
     halved[place] += 0.5
     return halved
