@@ -4,6 +4,7 @@ A plug-in need not inherit from a protocol: having its members is enough. Draw a
 are given, and runs repeat.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -95,6 +96,7 @@ class Strategy(Protocol):
     def tell(self, programs: list[Program], rng: Generator, /) -> None:
         """Take in measured programs: first those that the search starts from, then each generation's children.
 
+        Under the schedule `steady` it is told children as they arrive, one or a few at a time, and is asked likewise.
         They are in slot order, without duplicates and unreadable ones. Invalid ones have a violation and no objectives.
         """
 
@@ -132,7 +134,7 @@ class Method(Protocol):
         """
 
     def learn(self, child: Program, parent: Program, gain: float, /) -> None:
-        """Called between generations for each proposal, in slot order.
+        """Called for each proposal once selection has seen it: between generations, or under `steady` as it arrives.
 
         Args:
             child: What came of the proposal, after any repairs. It may be invalid.
@@ -279,10 +281,13 @@ class Context(Protocol):
 
 
 class BaseMethod:
-    """A method with every hook. Each does nothing until it is overridden, and all run between generations.
+    """A method with every hook. Each does nothing until it is overridden, and no two run at once.
 
     For each search: `begin`, and `assess` of the starting programs. Then for each generation: `plan`, `advise`,
     `assess`, `learn` and `review`, and `state`. At the end of the run: `finish`.
+
+    Under the schedule `steady`, `plan` gets the slots that are free, and the later hooks get whatever has arrived, in
+    any order. So keep what you know of an order under its `slot`, and bind in `plan` whatever its operator will read.
 
     Args:
         setup: Where it is to work. Raise BadInput if it cannot; nothing has been paid for yet.
@@ -313,8 +318,12 @@ class BaseMethod:
     def assess(self, programs: list[Program]) -> None:
         """These valid programs have been measured, and selection is yet to see them. It may rescore them."""
 
+    def ready(self) -> float:
+        """Under the schedule `steady`: how many more orders it can plan before it has to see results."""
+        return math.inf
+
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
-        """The generation's orders, as they are to be carried out."""
+        """The orders, of which there is at least one, as they are to be carried out."""
         return orders
 
     def advise(self, parents: list[Program], rng: Generator) -> str | None:
@@ -325,10 +334,10 @@ class BaseMethod:
         """As `Method.learn`."""
 
     def review(self, results: list[Result]) -> None:
-        """As `learn`, for the whole generation and with all that is known of each proposal."""
+        """As `learn`, for all those proposals at once and with all that is known of each proposal."""
 
     def state(self) -> object:
-        """What it has learned, as JSON data, or None. Results show it under `learned`."""
+        """What it has learned, as JSON data, or None. It is asked after each generation, for the run's `learned`."""
         return None
 
     def finish(self) -> None:

@@ -97,6 +97,11 @@ class Slot:
     attempt: int = 0
 
     @property
+    def first(self) -> "Slot":
+        """The slot of the proposal that this one repairs, or else this one."""
+        return replace(self, attempt=0) if self.attempt else self
+
+    @property
     def id(self) -> str:
         """Such as `program-seed`, `program-2-5`, or in a game `policy-3-2-5`. A repair's ends in `-r1`."""
         if self.round == 0:

@@ -69,7 +69,7 @@ def preview(experiment: Experiment, inherited: Sequence[Program], options: WorkO
 def _first_generation_only(settings: AnySettings) -> AnySettings:
     if isinstance(settings, StudySettings):
         return settings
-    once = {"search": {"generations": 1, "proposals": None}}
+    once = {"search": {"generations": 1, "proposals": None, "schedule": "generations"}}
     changes: Row
     if isinstance(settings, GameSettings):
         sides = dict.fromkeys(settings.game.sides, once)

@@ -15,6 +15,7 @@ from coevo.errors import BadInput
 # Their evaluators run inside the limits too, and neither peer limits memory.
 DEFAULTS: dict[str, Any] = {
     "task.objectives": {"combined_score": "max"},
+    "search.schedule": "steady",  # as theirs is
     "limits.seconds": 300,
     "limits.memory_mb": 4096,
 }

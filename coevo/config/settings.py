@@ -130,6 +130,7 @@ class Search(Table):
     offspring: Count = 8
     generations: Count = 10
     proposals: Count | None = None
+    schedule: Literal["generations", "steady"] = "generations"
     strategy: Annotated[Name, PathUse.PLUG_IN] = "nsga2"
     operators: Annotated[dict[str, Positive], Field(min_length=1), FromList(_weigh), PathUse.PLUG_IN] = {
         "mutate": 3,

@@ -52,6 +52,7 @@ def response_task(move: Move, population: Sequence[Program], spec: DomainSpec, w
         measure=measure,
         probe=probe,
         call=partial(workers.submit, probes.apply, spec.limits, spec.confine),
+        workers=workers.count,
         relative="diversity" in payoffs.objectives,
         known=payoffs.archive,
         label=f"round {move.round}, {payoffs.side}, ",

@@ -16,7 +16,7 @@ from coevo.variation import open_lines
 
 
 class ElitistGuide(BaseMethod):
-    """It comes with the strategy `elitist`, to which it passes the ratings between generations."""
+    """It comes with the strategy `elitist`, to which it passes the ratings before each selection."""
 
     name = "elitist"
     needs_model = False
@@ -27,8 +27,8 @@ class ElitistGuide(BaseMethod):
         self._file = Path(self.setup.search.elitist.ratings or context.folder / FILE_NAME)
         self._given: dict[str, Rating] = {}  # the file's, by program
         self._valid: list[str] = []  # the ids of all valid programs so far
-        self._changed: list[str] = []  # of those whose fitness is new in this generation
-        self._generation = 0
+        self._changed: list[str] = []  # of those whose fitness is new in this selection
+        self._selections = 0
         if FEEDBACK in self._strategy.weights:
             context.say(f"To rate a program as the run goes, add a line like ID,0.8 to {self._file}")
 
@@ -37,7 +37,7 @@ class ElitistGuide(BaseMethod):
         self._valid += new
         before = self._given
         self._given = self._read_ratings()
-        self._generation += 1
+        self._selections += 1
         if self.setup.role == TASK_ROLE:  # in a game it may be of the other side, or of another round
             for id in sorted(before.keys() - self._rated(before)):
                 self.context.say(f"Note: {self._file} rates {id!r}, and so far no valid program has that id.")
@@ -74,7 +74,7 @@ class ElitistGuide(BaseMethod):
     def _read_ratings(self) -> dict[str, Rating]:
         if FEEDBACK not in self._strategy.weights:
             return {}
-        key = f"{self.setup.role} {self.context.round}-{self._generation} ratings"
+        key = f"{self.setup.role} {self.context.round}-{self._selections} ratings"
         return self.context.journal.once(key, partial(read_ratings, self._file, self.context.say))
 
     def _rated(self, given: dict[str, Rating]) -> list[str]:

@@ -17,7 +17,7 @@ from numpy.random import Generator
 from coevo.errors import Invalid
 from coevo.methods.journaling import once_each
 from coevo.methods.verdicts import Verdict, checked_verdicts, mean_verdict, sketch
-from coevo.protocols import BaseMethod, Brief, Context, MethodSetup, Order, Program
+from coevo.protocols import BaseMethod, Brief, Context, MethodSetup, Order, Program, Result
 from coevo.records import Row, Slot, stream
 from coevo.tasks import evenly
 from coevo.variation import answer_in, program_in
@@ -44,7 +44,7 @@ class Judge(BaseMethod):
         self._sizes = setup.search.judge
         self._source: str | None = None  # once it has been evolved; empty if no valid one was written
         self._elections: list[Row] = []
-        self._has_planned = False
+        self._reviewed = 0  # proposals
         self._rollouts: list[Row] = []  # that candidates are tried on
 
     def most_calls(self, proposals: int, generations: int) -> int:
@@ -62,14 +62,18 @@ class Judge(BaseMethod):
 
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
         """The judge is evolved after the first generation, whose rollouts differ more than the seed's do."""
-        if self._source is None and self._has_planned and self._waiting:
+        search = self.setup.search
+        enough = min(search.offspring, search.planned // 2) if search.schedule == "steady" else 1
+        if self._source is None and self._reviewed >= max(1, enough) and self._waiting:
             self._source = self._evolve(orders[0].slot)
             self.assess([self.context.programs[program.id] for program in self._waiting])
-        self._has_planned = True
         return orders
 
     def advise(self, parents: list[Program], rng: Generator) -> str:
         return self.context.render("verdict", verdicts=[self._verdicts.get(parent.id) for parent in parents])
+
+    def review(self, results: list[Result]) -> None:
+        self._reviewed += len(results)
 
     def state(self) -> Row:
         return {"source": self._source, "elections": self._elections}

@@ -52,7 +52,7 @@ class Primitives(BaseMethod):
         self._interface = self._seed_names & brief.interface | {brief.entry}  # these can be no primitives
         self._library = Library(self._settings.limit)
         self._moves = Moves(self._library, brief, self._offline)
-        self._planned: dict[int, Move] = {}  # this generation's, by slot index
+        self._planned: dict[Slot, Move] = {}  # those that are under way
         self._generations = 0
         if self._settings.seeds:
             self._add_seeds(self._settings.seeds)
@@ -61,14 +61,14 @@ class Primitives(BaseMethod):
         return math.ceil(generations / _INVENTING)
 
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
-        self._grow(orders[0].slot, rng)
-        self._generations += 1
-        self._planned = {}
+        if orders[0].slot.index == 0:
+            self._grow(orders[0].slot, rng)
+            self._generations += 1
         return [self._redirect(order, rng) for order in orders]
 
     def review(self, results: list[Result]) -> None:
         for result in results:
-            if move := self._planned.get(result.order.slot.index):
+            if move := self._planned.pop(result.order.slot, None):
                 self._library.credit(move.name, result.gain > 0)
                 self._library.credit(move.subject.id, result.gain > 0)
             if result.child.valid and (called := self._moves.called_by(result.child)):
@@ -94,7 +94,7 @@ class Primitives(BaseMethod):
         if order.parents and rng.random() < self._settings.share:
             move = self._moves.draw(order.parents[0], self.context.strategy.population, rng)
         if move:
-            self._planned[order.slot.index] = move
+            self._planned[order.slot] = move
             operator = partial(self._moves.blindly, move, operators) if self._offline else partial(self._by_model, move)
             finish = partial(self._moves.enforce, move)
             return replace(order, name=move.name, operator=operator, parents=move.parents, finish=finish)

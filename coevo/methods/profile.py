@@ -22,7 +22,7 @@ class Profile(BaseMethod):
         if setup.objectives.keys().isdisjoint(setup.settings.timings):
             place = "task" if setup.role == TASK_ROLE else f"game.{setup.role}"
             raise BadInput(f"search.methods: profile needs time as an objective; add cpu_seconds to {place}.objectives")
-        self._profiles: dict[str, Row] = {}  # of this generation's parents, by id
+        self._profiles: dict[str, Row] = {}  # of the latest orders' parents, by id
 
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
         """It changes no order. The parents are traced here, where they can be side by side."""

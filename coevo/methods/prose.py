@@ -48,7 +48,7 @@ class Prose(BaseMethod):
                 self._keep(result.child.id, journal.once(key, str))
 
     def _describe(self, parents: Sequence[Program], first: Slot) -> None:
-        """Give a genome to each parent that was not born from one. The cost is booked to the generation's `first`."""
+        """Give a genome to each parent that was not born from one. The cost is booked to the slot `first`."""
         bare = {f"{first.id}+{parent.id}": parent for parent in parents if parent.id not in self._genomes}
         prompts = {key: self.context.render("describe", program=parent) for key, parent in bare.items()}
         for key, reply in self.context.consult(self.name, prompts).items():

@@ -16,7 +16,7 @@ from coevo.methods.memory.file import opened
 from coevo.methods.memory.keeping import Card, Harvest, Subject, keep
 from coevo.methods.memory.recalling import Recollection
 from coevo.protocols import BaseMethod, MethodSetup, Order, Result
-from coevo.records import FINAL, Row
+from coevo.records import FINAL, Row, Slot
 from coevo.search import costs
 from coevo.variation import defined_in, diff_of, prose_in
 
@@ -40,7 +40,7 @@ class Remembering(BaseMethod, ABC):
         super().__init__(setup)
         self.memory = setup.settings.memory
         self.reserve = _FOR_CARDS if self.memory.write else 0.0
-        self._picks: Sequence[Row] = []  # for this generation's slots
+        self._picks: dict[Slot, Row] = {}  # for the proposals that are under way
         self._gains: dict[int, list[float]] = defaultdict(list)  # of each card's uses
         self._successes: list[Result] = []
         self._proposals = 0
@@ -51,8 +51,11 @@ class Remembering(BaseMethod, ABC):
     def look_up(self, orders: Sequence[Order]) -> list[Row]:
         """For each order its pick: the `cards`, and whatever else the prompt's template takes."""
 
-    def count(self, pick: Row, result: Result) -> None:
-        """Called for each proposal in slot order, with its pick. That is empty if there was no memory to look in."""
+    def picked(self, slot: Slot, pick: Row) -> None:
+        """Called for each order in slot order, also where its pick comes from the journal. That may be empty."""
+
+    def count(self, result: Result) -> None:
+        """Called for each proposal as it comes back."""
 
     def gates(self) -> Mapping[tuple[str, str], Sequence[int]]:
         """This run's wins and losses by state and arm, to add to the memory."""
@@ -82,17 +85,19 @@ class Remembering(BaseMethod, ABC):
         def pick() -> list[Row]:
             return self.look_up(orders) if self.memory.file and len(self.recollection) else [{}] * len(orders)
 
-        self._picks = self.context.journal.once(f"{orders[0].slot.id} {self.name}", pick)
-        return [
-            order.advised(self.context.render(self.name, **pick)) if pick.get("cards") else order
-            for order, pick in zip(orders, self._picks, strict=True)
-        ]
+        picks = self.context.journal.once(f"{orders[0].slot.id} {self.name}", pick)
+        advised = []
+        for order, chosen in zip(orders, picks, strict=True):
+            self._picks[order.slot] = chosen
+            self.picked(order.slot, chosen)
+            advised.append(order.advised(self.context.render(self.name, **chosen)) if chosen.get("cards") else order)
+        return advised
 
     def review(self, results: list[Result]) -> None:
         self._proposals += len(results)
         for result in results:
-            pick = self._picks[result.order.slot.index]
-            self.count(pick, result)
+            pick = self._picks.pop(result.order.slot)
+            self.count(result)
             if pick.get("cards") or pick.get("arm"):
                 self.context.note(result.child.id, self.name, pick)
             for card in pick.get("cards", ()):

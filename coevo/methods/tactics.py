@@ -1,6 +1,6 @@
 """Epsilon-MemEvo: tactics from any task, behind a gate that learns when they help."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import product
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from coevo.methods.memory import TACTIC
 from coevo.methods.memory.words import words
 from coevo.methods.remembering import Remembering
-from coevo.protocols import MethodSetup, Order, Result
-from coevo.records import Row, stream
+from coevo.protocols import Context, MethodSetup, Order, Result
+from coevo.records import Row, Slot, stream
 
 ARMS = ("skip", "hint", "guide")  # no card, one, or `memory.count` of them
 STATES = tuple(map(", ".join, product(("improving", "slowing", "stagnating"), ("early", "late"))))
@@ -60,28 +60,42 @@ class Tactics(Remembering):
         super().__init__(setup)
         self._counts: dict[tuple[str, str], list[int]] = {}  # this run's wins and losses, by state and arm
         self._recent: deque[bool] = deque(maxlen=_WINDOW)  # whether each proposal moved the front
-        self._decision: Row = {}  # its `state` and `arm`
-        self._under_decision: list[bool] = []  # the same as `_recent`, since it was taken
+        self._picked = 0  # proposals that have come under a decision
+        self._decisions: dict[int, Row] = {}  # by trial: the `state` and the `arm`
+        self._outcomes: dict[int, list[bool]] = defaultdict(list)  # by trial, as `_recent`
+        self._trials: dict[Slot, int] = {}  # of the proposals that are under way
+
+    def begin(self, context: Context) -> None:
+        self._picked -= len(self._trials)  # the end of the last search cut these
+        self._trials.clear()
 
     def look_up(self, orders: Sequence[Order]) -> list[Row]:
-        decision = self._decision
+        decision = self._decisions.get(self._picked // _TRIAL, {})
         picks = []
-        for number, order in enumerate(orders, len(self._under_decision)):
+        for number, order in enumerate(orders, self._picked):
             if number % _TRIAL == 0:
                 decision = self._decide(order)
             picks.append(decision | {"cards": self._cards(order, decision["arm"])})
         return picks
 
-    def count(self, pick: Row, result: Result) -> None:
+    def picked(self, slot: Slot, pick: Row) -> None:
+        if pick:
+            trial = self._picked // _TRIAL
+            self._picked += 1
+            self._trials[slot] = trial
+            self._decisions[trial] = {"state": pick["state"], "arm": pick["arm"]}
+
+    def count(self, result: Result) -> None:
         self._recent.append(result.advanced)
-        if not pick:
+        trial = self._trials.pop(result.order.slot, None)
+        if trial is None:
             return
-        self._decision = {"state": pick["state"], "arm": pick["arm"]}
-        self._under_decision.append(result.advanced)
-        if len(self._under_decision) == _TRIAL:
-            wins_and_losses = self._counts.setdefault((pick["state"], pick["arm"]), [0, 0])
-            wins_and_losses[0 if any(self._under_decision) else 1] += 1
-            self._under_decision = []
+        outcomes = self._outcomes[trial]
+        outcomes.append(result.advanced)
+        if len(outcomes) == _TRIAL:
+            decision = self._decisions[trial]
+            wins_and_losses = self._counts.setdefault((decision["state"], decision["arm"]), [0, 0])
+            wins_and_losses[0 if any(outcomes) else 1] += 1
 
     def gates(self) -> Mapping[tuple[str, str], Sequence[int]]:
         return self._counts

@@ -27,7 +27,7 @@ def announcement(name: str, settings: AnySettings, folder: Path | None, plan: Pl
         clauses += filter(None, [_repairs(settings), _methods(settings, plan), _budget(settings)])
         headline = ", ".join(clauses)
     headline += f". Writing to {folder}" if folder else "."
-    return "\n".join([headline, *_warnings(settings, plan), *plan.notes])
+    return "\n".join([headline, *_warnings(settings, plan), *_capped_concurrency(settings), *plan.notes])
 
 
 def methods_calls(settings: AnySettings, plan: Plan) -> int:
@@ -101,6 +101,20 @@ def _warnings(settings: AnySettings, plan: Plan) -> list[str]:
             "but a candidate could forge its own score."
         )
     return warnings
+
+
+def _capped_concurrency(settings: AnySettings) -> list[str]:
+    """A generation has no more calls in flight than it has proposals."""
+    if isinstance(settings, StudySettings) or settings.model.offline:
+        return []
+    concurrency = settings.model.concurrency
+    sizes = [search.offspring for _, search in settings.searches() if search.schedule == "generations"]
+    if min(sizes, default=concurrency) >= concurrency:
+        return []
+    return [
+        f"Note: search.offspring = {min(sizes)} caps the calls in flight below model.concurrency = {concurrency}. "
+        'Raise it, or set search.schedule = "steady".'
+    ]
 
 
 def _counted(count: int, noun: str) -> str:

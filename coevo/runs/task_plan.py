@@ -13,7 +13,7 @@ from coevo.methods.registry import make_methods
 from coevo.protocols import MethodSetup, Probe, Strategy
 from coevo.records import TASK_ROLE, Program, Score, Slot, stream
 from coevo.sandbox.workers import Pool
-from coevo.search.answering import EVALUATE, submitter
+from coevo.search.answering import EVALUATE, Submit, submit_apart, submitter
 from coevo.search.breeder import known
 from coevo.search.engine import Engine
 from coevo.search.front import pareto_front
@@ -74,6 +74,9 @@ class TaskPlan:
     def play(self, inherited: Sequence[Program], engine: Engine) -> str | None:
         task, brief = self._settings.task, self._spec.brief
         self._submit = submitter(self._workers, engine if self.asks else None)
+        self._submit_in_search: Submit = self._submit
+        if self.asks and self._settings.search.schedule == "steady":
+            self._submit_in_search = partial(submit_apart, self._workers, engine)
         strategy = self._new_strategy()
         seed = Program(Slot(0, TASK_ROLE), brief.files(brief.seed), (), "seed", Score())
         try:
@@ -107,6 +110,7 @@ class TaskPlan:
             measure=self._measure,
             probe=self._probe,
             call=partial(self._workers.submit, probes.apply, spec.limits, spec.confine),
+            workers=self._workers.count,
             relative=bool(seed_score.features),  # an evaluator may give an objective of that name itself
         )
 
@@ -125,10 +129,10 @@ class TaskPlan:
     def _measure(self, id: str, source: str, new: bool) -> Future[Score]:
         if self.seed_score and not new:  # only the seed is not new
             return known(self.seed_score)
-        return self._submit(id, measure, self._spec, source, self._seeds)
+        return self._submit_in_search(id, measure, self._spec, source, self._seeds)
 
     def _probe(self, kind: Probe, program: Program) -> Future[Any]:
-        return self._submit(program.id, getattr(probes, kind), self._spec, self._seeds, program.source)
+        return self._submit_in_search(program.id, getattr(probes, kind), self._spec, self._seeds, program.source)
 
     def _retest(self, found: Sequence[Program], strategy: Strategy, engine: Engine) -> None:
         """Store the tables of the front, the champion, the seed and the baselines."""

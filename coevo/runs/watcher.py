@@ -100,6 +100,10 @@ class Watcher:
         job.add_done_callback(partial(self._finish, checked))
         return checked
 
+    def count(self) -> int:
+        """How many jobs can run at once."""
+        return self._pool.count()
+
     def warm(self, function: Callable[..., object], *arguments: object) -> None:
         """Have the workers get ready, as the pool does."""
         self._pool.warm(inputs.listening, function, *arguments)

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -22,6 +23,7 @@ from coevo.sandbox.workers import Worker
 MAX_SHIPPED_MB = 1024
 _CONNECT_SECONDS = 15
 _CLEAN_UP_SECONDS = 10
+_RECOUNT_SECONDS = 2
 T = TypeVar("T")
 
 
@@ -62,6 +64,8 @@ class Cluster:
         except OSError as error:
             raise RunFailed(f"cannot reach the Dask scheduler at {address}: {error}") from None
         self._run_id = uuid.uuid4().hex
+        self._threads = 0
+        self._counted_until = 0.0
         if not self._client.nthreads():
             say(f"Waiting for a worker to join {address}")
         # A task and not scattered data, so that it outlives the workers that hold it.
@@ -78,6 +82,16 @@ class Cluster:
         except Exception as error:
             raise RunFailed(f"the cluster's scheduler is gone: {error}") from error
         return result
+
+    def count(self) -> int:
+        """Workers come and go, so they are counted again every few seconds. With none, one is expected."""
+        if time.monotonic() > self._counted_until:
+            try:
+                self._threads = sum(self._client.nthreads().values())
+            except Exception as error:
+                raise RunFailed(f"the cluster's scheduler is gone: {error}") from error
+            self._counted_until = time.monotonic() + _RECOUNT_SECONDS
+        return max(1, self._threads)
 
     def warm(self, function: Callable[..., object], *arguments: object) -> None:
         """Do nothing: a cluster's workers come and go, so each sets itself up with its first job."""

@@ -58,6 +58,9 @@ class Pool(Protocol):
     def submit(self, function: Callable[..., T], *arguments: object) -> "Future[T]":
         """Run an importable function on picklable arguments."""
 
+    def count(self) -> int:
+        """How many jobs can run at once."""
+
     def warm(self, function: Callable[..., object], *arguments: object) -> None:
         """Have workers that would otherwise sit idle do some setting up. Nobody waits for it, or sees it fail."""
 
@@ -80,6 +83,9 @@ class Workers:
 
     def submit(self, function: Callable[..., T], *arguments: object) -> "Future[T]":
         return self._threads.submit(self._call, function, arguments)
+
+    def count(self) -> int:
+        return len(self._all)
 
     def warm(self, function: Callable[..., object], *arguments: object) -> None:
         for _ in self._all:

@@ -3,7 +3,8 @@
 A worker has no line to the model. Its job ends at a prompt whose reply it lacks, and is started again with the replies.
 """
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
@@ -29,6 +30,31 @@ def submitter(workers: Pool, engine: Engine | None) -> Submit:
     if engine:
         return _Answering(workers, engine).submit
     return lambda _, job, *arguments: workers.submit(job, *arguments)
+
+
+def submit_apart(workers: Pool, engine: Engine, id: str, job: Callable[..., T], /, *arguments: object) -> Future[T]:
+    """As a `Submit`, for the schedule `steady`: a thread sees the job through, whether or not anybody waits for it."""
+    future: Future[T] = Future()
+
+    def see_through() -> None:
+        replies: dict[str, str] = {}
+        try:
+            while isinstance(result := workers.submit(attempt, replies, job, *arguments).result(), Wanted):
+                wanted = result.args[0]
+                answers = _answers(engine, {f"{id}+{key}": prompt for key, prompt in wanted.items()}, needed=True)
+                replies = replies | {key: answers[f"{id}+{key}"] for key in wanted}
+            future.set_result(result)
+        except BaseException as error:  # noqa: BLE001 (raised again where the result is taken)
+            future.set_exception(error)
+
+    threading.Thread(target=see_through, daemon=True).start()
+    return future
+
+
+def _answers(engine: Engine, prompts: Mapping[str, str], needed: bool) -> dict[str, str]:
+    """Scores must compare through a run, so the temperature stays at its first value. A cut-off reply counts."""
+    replies = engine.consult(EVALUATE, prompts, needed, progress=0)
+    return {key: answer_in(reply.text).strip() for key, reply in replies.items()}
 
 
 class _Job(Future[Any]):
@@ -75,9 +101,7 @@ class _Answering:
         wants = self._collect()
         prompts = {f"{job.id}+{key}": prompt for job, wanted in wants.items() for key, prompt in wanted.items()}
         new = {key: prompt for key, prompt in prompts.items() if key not in self._replies}
-        # Scores must compare through a run, so the temperature stays at its first value. A cut-off reply counts.
-        for key, reply in self._engine.consult(EVALUATE, new, needed=False, progress=0).items():
-            self._replies[key] = answer_in(reply.text).strip()
+        self._replies |= _answers(self._engine, new, needed=False)
         for job, wanted in wants.items():
             if all(f"{job.id}+{key}" in self._replies for key in wanted):
                 job.try_again({key: self._replies[f"{job.id}+{key}"] for key in wanted})

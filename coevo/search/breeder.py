@@ -1,6 +1,5 @@
-"""Taking a generation's slots through proposal, gates, measurement and repair."""
+"""Taking one slot through proposal, gates, measurement and repair."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -10,15 +9,36 @@ from functools import partial
 from coevo.config.plugins import blame, is_plugin, label
 from coevo.errors import BadInput, Invalid, OutOfBudget, Unrepairable
 from coevo.protocols import Order
-from coevo.records import INHERITED, UNREADABLE, Program, Score, Slot, stream
+from coevo.records import INHERITED, UNREADABLE, Program, Score, stream
 from coevo.search.engine import Engine
-from coevo.search.operators import Job, Proposer
+from coevo.search.history import History
+from coevo.search.operators import Proposer
 from coevo.search.task import Task
 from coevo.tasks.gate import Gate
+from coevo.variation.llm.prompted import Examples
+
+
+@dataclass
+class Draft:
+    """An order on its way to a source.
+
+    Attributes:
+        order: What is to be proposed.
+        job: Makes the source.
+        call: That job, once it runs in a model's thread. Otherwise it runs when its source is needed.
+    """
+
+    order: Order
+    job: Callable[[], str]
+    call: Future[str] | None = None
+
+    def source(self) -> str:
+        """Wait for it. Raises what the operator does."""
+        return self.call.result() if self.call else self.job()
 
 
 @dataclass(frozen=True)
-class _Pending:
+class Pending:
     """A program on its way to a score."""
 
     program: Program
@@ -29,98 +49,71 @@ class _Pending:
 class Breeder:
     """Makes and measures one search's programs. Whatever the journal has of them is taken from there."""
 
-    def __init__(self, task: Task, proposer: Proposer, engine: Engine) -> None:
+    def __init__(self, task: Task, proposer: Proposer, history: History, engine: Engine) -> None:
         self._task = task
         self._proposer = proposer
+        self._history = history
         self._engine = engine
         self._journal = engine.journal
         known = [program for program in (*task.start, *task.known) if not self._is_newcomer(program)]
         self._gate = Gate(task.brief, known, proposer.abridges)
-        self._left = task.settings.planned  # proposals
-        self._repairs_count = task.settings.proposals is not None  # toward that limit
         self._barren = 0  # proposals in a row with nothing to measure
-        self._progress = 0.0  # of the run as this generation began, which sets the temperature
 
-    def goes_on(self, generation: int) -> bool:
-        """Whether there are proposals, budget and hope left for that generation. A stored one needs none of these."""
-        if self._journal.has(Slot(self._task.round, self._task.role, generation)):
-            return True
-        return self._left > 0 and not self._engine.refusal and self._barren < self._proposer.patience
+    @property
+    def has_given_up(self) -> bool:
+        """Whether so many proposals in a row have held nothing to measure that more are a waste."""
+        return self._barren >= self._proposer.patience
 
     def admit(self) -> list[Program]:
         """The task's starting programs, scored afresh. It ends early if the budget does."""
         admitted = []
         with suppress(OutOfBudget):
             for pending in [self._start_over(program) for program in self._task.start]:
-                admitted.append(self._settle(pending))
+                admitted.append(self.settle(pending))
         return admitted
 
-    def breed(self, orders: Sequence[Order]) -> list[Program]:
-        """The proposals and their repairs, in slot order. There are none if the budget has ended."""
-        last_generation = min(self._task.settings.offspring, max(1, self._left))
-        self._progress = min(1.0, self._engine.done / max(1, self._engine.planned - last_generation))
-        children: list[Program] = []
-        orders = self._within_limit(orders)
-        while orders:
-            made, complete = self._fill_all(orders)
-            children += [child for _, child in made]
-            if not complete:
-                break
-            orders = [self._repair(order, child) for order, child in made if self._is_repairable(child)]
-            if self._repairs_count:
-                orders = self._within_limit(orders)
-        self._barren = 0 if readable(children) else self._barren + len(children)
-        return sorted(children, key=lambda child: child.slot)
+    def draft(self, order: Order, calls: float, progress: float) -> Draft:
+        """Fix what an order's prompt will show, whenever that is written.
 
-    def _within_limit(self, orders: Sequence[Order]) -> list[Order]:
-        return [order for at, order in enumerate(orders) if at < self._left or self._journal.has(order.slot)]
+        Args:
+            order: What is to be proposed.
+            calls: The most that it may make.
+            progress: Of the run, from 0 to 1, which sets the temperature.
+        """
+        return Draft(order, partial(self._propose, order, calls, progress, self._history.examples))
 
-    def _fill_all(self, orders: Sequence[Order]) -> tuple[list[tuple[Order, Program]], bool]:
-        """In as many waves as the budget asks for. Returns what was made, and whether the budget let all go ahead."""
-        made = []
-        while orders:
-            allowances = self._engine.allow([order.slot for order in orders], max(order.calls for order in orders))
-            if not any(allowances):
-                break
-            wave = self._fill([(order, calls) for order, calls in zip(orders, allowances, strict=True) if calls])
-            counted = sum(self._repairs_count or not child.slot.attempt for _, child in wave)
-            self._engine.advance(counted)
-            self._left -= counted
-            made += wave
-            orders = [order for order, calls in zip(orders, allowances, strict=True) if not calls]
-        return sorted(made, key=lambda pair: pair[0].slot), not orders
+    def start(self, draft: Draft) -> None:
+        """Have the model work on a draft, beside the others."""
+        if not (self._engine.calls.offline or self._journal.program(draft.order.slot)):
+            draft.call = self._engine.calls.start(draft.job)
 
-    def _fill(self, wave: Sequence[tuple[Order, float]]) -> list[tuple[Order, Program]]:
-        """Proposals arrive in any order, are gated in slot order, and are measured while later ones are on the way."""
-        gatings = [(order, self._begin(order, calls)) for order, calls in wave]
-        pending: deque[tuple[Order, _Pending]] = deque()
-        made = []
-
-        def settle_oldest() -> None:
-            order, oldest = pending.popleft()
-            made.append((order, self._settle(oldest)))
-
-        # An evaluator's own calls may end the budget. A later slot might be that program's duplicate, so it waits too.
-        with suppress(OutOfBudget):
-            for order, gate in gatings:
-                with suppress(OutOfBudget):
-                    pending.append((order, gate()))
-                while pending and pending[0][1].score.done():
-                    settle_oldest()
-            while pending:
-                settle_oldest()
-        return made
-
-    def _begin(self, order: Order, calls: float) -> Callable[[], _Pending]:
-        """Start a proposal. Returns what waits for it and takes it through the gates."""
+    def gate(self, draft: Draft) -> Pending:
+        """Wait for a proposal, check it, and start measuring it. Of two equal ones, the later here is the duplicate."""
+        order = draft.order
         if stored := self._journal.program(order.slot):
-            return partial(self._recall, stored)
-        proposal = self._proposer.start(partial(self._propose, order, calls))
+            return self._recall(stored)
         parents = tuple(parent.id for parent in order.parents)
         child = Program(order.slot, {}, parents, label(order.name), Score())
-        return partial(self._submit, child, proposal, order.base, order.finish)
+        return self._submit(child, draft.source, order.base, order.finish)
 
-    def _start_over(self, program: Program) -> _Pending:
+    def settle(self, pending: Pending) -> Program:
+        """Wait for a program's score, and store both."""
+        program = replace(pending.program, score=pending.score.result())
+        return program if pending.stored else self._journal.add_measured(program, self._task.round)
+
+    def repair(self, order: Order, child: Program) -> Order | None:
+        """The order to mend a rejected child, if that is worth a try."""
+        if child.valid or child.score.final or child.slot.attempt >= self._proposer.repairs:
+            return None
+        slot = replace(order.slot, attempt=order.slot.attempt + 1)
+        base = child.source or order.base
+        return Order(slot, "repair", partial(self._proposer.prompts.repair, base), [child], base, finish=order.finish)
+
+    def count_barren(self, children: Sequence[Program]) -> None:
+        """Note whether these, the latest, held anything to measure."""
+        self._barren = 0 if readable(children) else self._barren + len(children)
+
+    def _start_over(self, program: Program) -> Pending:
         """A newcomer meets this run's gates. The other starting programs have passed them."""
         newcomer = self._is_newcomer(program)
         if newcomer and (stored := self._journal.program(program.slot)):
@@ -129,16 +122,15 @@ class Breeder:
             return self._submit(program, lambda: program.source, "", str)
         if score := self._journal.score(program.id, self._task.round):
             return self._recall(replace(program, score=score))
-        return _Pending(
-            self._with_source(program, program.source), self._task.measure(program.id, program.source, False)
-        )
+        score_to_come = self._task.measure(program.id, program.source, False)
+        return Pending(self._with_source(program, program.source), score_to_come)
 
-    def _recall(self, program: Program) -> _Pending:
+    def _recall(self, program: Program) -> Pending:
         if readable([program]):
             self._gate.note(program.id, program.source)
-        return _Pending(program, known(program.score), stored=True)
+        return Pending(program, known(program.score), stored=True)
 
-    def _submit(self, child: Program, proposal: Job, base: str, finish: Callable[[str], str]) -> _Pending:
+    def _submit(self, child: Program, proposal: Callable[[], str], base: str, finish: Callable[[str], str]) -> Pending:
         source = ""
         try:
             proposed = proposal()
@@ -153,27 +145,15 @@ class Breeder:
             score = known(Score(reason="the program is nested too deeply", violation=UNREADABLE))
         else:
             score = self._task.measure(child.id, source, True)
-        return _Pending(self._with_source(child, source), score)
+        return Pending(self._with_source(child, source), score)
 
     def _with_source(self, program: Program, source: str) -> Program:
         return replace(program, files=self._task.brief.files(source, self._task.role) if source else {})
 
-    def _settle(self, pending: _Pending) -> Program:
-        program = replace(pending.program, score=pending.score.result())
-        return program if pending.stored else self._journal.add_measured(program, self._task.round)
-
-    def _is_repairable(self, child: Program) -> bool:
-        return not child.valid and not child.score.final and child.slot.attempt < self._proposer.repairs
-
-    def _repair(self, order: Order, child: Program) -> Order:
-        slot = replace(order.slot, attempt=order.slot.attempt + 1)
-        base = child.source or order.base
-        return Order(slot, "repair", partial(self._proposer.prompts.repair, base), [child], base, finish=order.finish)
-
-    def _propose(self, order: Order, calls: float) -> str:
-        ask = self._engine.calls.asker(order.slot.id, calls, order.name, self._progress, order.advice)
+    def _propose(self, order: Order, calls: float, progress: float, examples: Examples) -> str:
+        ask = self._engine.calls.asker(order.slot.id, calls, order.name, progress, order.advice)
         try:
-            with blame(order.name):
+            with blame(order.name), self._proposer.prompts.showing(examples):
                 source = order.operator(list(order.parents), stream(self._engine.seed, order.slot.id), ask)
         except Invalid as rejection:
             if is_plugin(order.name):  # it has given up, and left no program to repair

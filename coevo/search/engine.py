@@ -81,8 +81,18 @@ class Engine:
             shares.update(zip(new, self.calls.allow(new, need), strict=True))
         allowed = [shares.get(slot.id, math.inf) for slot in slots]
         if not any(allowed):
-            self._refuse()
+            self.refuse()
         return allowed
+
+    def affords(self, slot: Slot, calls: int) -> bool:
+        """Whether a slot may start and make that many calls, beside those in flight. A no is not yet a refusal."""
+        return self.journal.has(slot) or any(self.calls.allow([slot.id], calls))
+
+    def refuse(self) -> None:
+        """Note that a slot cannot be filled, so that the run ends."""
+        purse = self.calls.purse
+        if not purse.refusal:
+            purse.refusal = "the record ends here" if self.journal.closed else str(purse.refuse())
 
     def may_search(self, round: int, role: Role) -> bool:
         """Whether that search has begun before, or there is budget for its first proposal."""
@@ -114,7 +124,7 @@ class Engine:
                 with suppress(OutOfBudget):
                     replies[key] = job.result()
             if replies.keys().isdisjoint(jobs):
-                self._refuse()
+                self.refuse()
                 if needed:
                     raise OutOfBudget(self.refusal)
                 break
@@ -135,11 +145,6 @@ class Engine:
         if reply.cut_off:
             self.say_once(f"Note: a reply for {purpose} was cut off at the output limit (model.max_tokens).")
         return reply
-
-    def _refuse(self) -> None:
-        purse = self.calls.purse
-        if not purse.refusal:
-            purse.refusal = "the record ends here" if self.journal.closed else str(purse.refuse())
 
 
 _NO_REPLY = Reply("", "none", 0, 0)

@@ -23,6 +23,7 @@ class Found:
         self._strategy = strategy
         self._journal = journal
         self._diversity = Diversity()
+        self._has_related = False
 
     def add(self, programs: Sequence[Program]) -> None:
         """Take in programs that have just been measured."""
@@ -40,14 +41,15 @@ class Found:
         if isinstance(population, list):
             population[:] = self.latest(population)
 
-    def relate(self, children: Sequence[Program], generation: int) -> None:
-        """Score the `diversity` of a generation and of those that it competes with, if that is an objective."""
+    def relate(self, children: Sequence[Program]) -> None:
+        """Score the `diversity` of children and of those that it competes with, if that is an objective."""
         if not self._task.relative:
             return
-        if generation == 1:  # all the starting programs, whether or not they have survived
-            competing = list(self.programs.values())
-        else:
+        if self._has_related:
             competing = self.latest([*self._strategy.population, *children])
+        else:  # all the starting programs, whether or not they have survived
+            competing = list(self.programs.values())
+        self._has_related = True
         pool = self._diversity.scored(competing)
         self.rescore(pool)
         self._journal.add_programs(pool, self._task.round)

@@ -1,14 +1,15 @@
-"""What a search learns as it goes. It changes only between generations, so the order of replies cannot matter."""
+"""What a search learns as it goes. It changes only when the strategy is told of programs."""
 
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coevo.errors import Cause
-from coevo.records import Program
+from coevo.protocols import Order
+from coevo.records import Program, Slot
 from coevo.search.found import Found
 from coevo.search.front import Points, costs, non_dominated
 from coevo.search.task import Task
@@ -28,7 +29,7 @@ class History:
         self.examples = Examples()
         self._task = task
         self._found = found
-        self._flat = 0  # generations since the front moved, or since new ideas were last asked for
+        self._flat = 0.0  # generations since the front moved, or since new ideas were last asked for
         self._front: list[Program] = []  # one program for each point
         self._points = np.empty((0, len(task.objectives)))
         self._failed: deque[Program] = deque(maxlen=_FAILURES)
@@ -53,24 +54,24 @@ class History:
         self._flat = 0
         return True
 
-    def add(self, children: Sequence[Program], operators: Mapping[int, str]) -> set[int]:
-        """Take in a generation, and return the indices of the slots that moved the front.
+    def add(self, children: Sequence[Program], orders: Sequence[Order], share: float) -> set[Slot]:
+        """Take in programs, and return the slots of the orders that moved the front.
 
         Args:
             children: With their repairs.
-            operators: By index, the operator that each slot began with. It also gets the credit for the repairs.
+            orders: Theirs. An order's operator also gets the credit for the repairs.
+            share: Of a generation that they make up.
         """
         valid = [child for child in self._found.latest(children) if child.valid]
         # Diversity's standing changes with the population, so it does not compare across generations.
         points = costs(valid, self._task.objectives, standing=not self._task.relative)
-        moved = {child.slot.index for child in compress(valid, _beyond(self._points, points))}
+        moved = {child.slot.first for child in compress(valid, _beyond(self._points, points))}
         margin = np.ptp(_NOTICEABLE * self._points, axis=0) if len(self._points) else 0
-        self._flat = 0 if _beyond(self._points - margin, points).any() else self._flat + 1
+        self._flat = 0 if _beyond(self._points - margin, points).any() else self._flat + share
         self._extend_front(valid, points)
-        self._credit(operators, moved)
+        self._credit(orders, moved, share)
         self._failed += filter(_is_instructive_failure, children)
-        self.examples.good = self._found.latest(self._front)
-        self.examples.failed = list(self._failed)
+        self.examples = Examples(self._found.latest(self._front), list(self._failed))
         return moved
 
     def _extend_front(self, programs: Sequence[Program], points: Points) -> None:
@@ -81,12 +82,12 @@ class History:
         self._front = list(compress([*self._front, *programs], kept))
         self._points = every[kept]
 
-    def _credit(self, operators: Mapping[int, str], moved: set[int]) -> None:
-        tries = Counter(operators.values())
-        wins = Counter(operators.get(index) for index in moved)
+    def _credit(self, orders: Sequence[Order], moved: set[Slot], share: float) -> None:
+        tries = Counter(order.name for order in orders)
+        wins = Counter(order.name for order in orders if order.slot in moved)
         names = self._task.settings.operators
-        self._tries = _MEMORY * self._tries + [tries[name] for name in names]
-        self._wins = _MEMORY * self._wins + [wins[name] for name in names]
+        self._tries = _MEMORY**share * self._tries + [tries[name] for name in names]
+        self._wins = _MEMORY**share * self._wins + [wins[name] for name in names]
 
 
 def _beyond(front: Points, points: Points) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """Calling the hooks of a search's methods, each method in turn."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from numpy.random import Generator
 from coevo.config.plugins import blame
 from coevo.errors import BadInput, OutOfBudget
 from coevo.protocols import BaseMethod, Method, MethodSetup, Order, Result
-from coevo.records import Program, Row, stream
+from coevo.records import Program, Row, Slot, stream
 from coevo.search.context import SearchContext
 from coevo.search.engine import Engine
 from coevo.search.found import Found
@@ -63,32 +64,47 @@ class Hooks:
             with blame(named.origin):
                 method.assess([program for program in self._found.latest(programs) if program.valid])
 
+    def ready(self) -> float:
+        """How many orders all the methods can plan without further results."""
+        most = math.inf
+        for method, named in with_all_hooks(self._methods):
+            with blame(named.origin):
+                most = min(most, method.ready())
+        return most
+
     def plan(self, orders: list[Order], rng: Generator) -> list[Order]:
         """The orders as the methods have changed and advised them; or none, if the budget ends on a method's call."""
         try:
             for named in self._methods:
                 with blame(named.origin):
-                    if isinstance(named.method, BaseMethod):
+                    if orders and isinstance(named.method, BaseMethod):
                         orders = named.method.plan(orders, rng)
                     orders = [self._advised(order, named) for order in orders]
         except OutOfBudget:
             return []
         return orders
 
-    def learn(self, orders: Sequence[Order], children: Sequence[Program], advanced: Collection[int]) -> Row:
-        """Tell the methods what came of a generation, and store their states. Returns what to store with it."""
+    def learn(self, orders: Sequence[Order], children: Sequence[Program], advanced: Collection[Slot]) -> None:
+        """Tell the methods what came of some orders."""
         if not self._methods:
-            return {}
+            return
         results = self._results(orders, self._found.latest(children), advanced)
-        states = {}
         for named in self._methods:
             with blame(named.origin):
                 for result in results:
                     named.method.learn(result.child, result.parent, result.gain)
                 if isinstance(named.method, BaseMethod):
                     named.method.review(list(results))
-                    if (state := named.method.state()) is not None:
-                        states[named.name] = state
+
+    def store(self) -> Row:
+        """Store the methods' states, as a generation is over. Returns what to store with that."""
+        if not self._methods:
+            return {}
+        states = {}
+        for method, named in with_all_hooks(self._methods):
+            with blame(named.origin):
+                if (state := method.state()) is not None:
+                    states[named.name] = state
         self._engine.journal.add_facts({f"learned/{self._task.role}": states})
         return {"programs": self._context.take_notes()}
 
@@ -99,14 +115,14 @@ class Hooks:
             raise BadInput(f"search.methods: `advise` of {named.name} must return text or None")
         return order.advised(text)
 
-    def _results(self, orders: Sequence[Order], children: Sequence[Program], advanced: Collection[int]) -> list[Result]:
-        last = {child.slot.index: child for child in children}
-        first = {child.slot.index: child for child in reversed(children)}
+    def _results(self, orders: Sequence[Order], children: Sequence[Program], moved: Collection[Slot]) -> list[Result]:
+        last = {child.slot.first: child for child in children}
+        first = {child.slot.first: child for child in reversed(children)}
         results = []
         for order in orders:
-            index = order.slot.index
-            if index in last:
+            if child := last.get(order.slot):
                 parents = self._found.latest(order.parents or self._task.start[:1])
-                least = min(gain(last[index], parent, self._task.objectives, index in advanced) for parent in parents)
-                results.append(Result(order, last[index], first[index], parents[0], least, index in advanced))
+                advanced = order.slot in moved
+                least = min(gain(child, parent, self._task.objectives, advanced) for parent in parents)
+                results.append(Result(order, child, first[order.slot], parents[0], least, advanced))
         return results

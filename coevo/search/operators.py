@@ -1,7 +1,7 @@
 """A search's operators: the built-in ones, done by a model or offline, and the user's."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from coevo.config.plugins import label, resolve
@@ -11,7 +11,7 @@ from coevo.models.calls import Calls
 from coevo.protocols import Operator
 from coevo.records import Brief
 from coevo.search.task import Task
-from coevo.variation.llm.prompted import Examples, Prompted
+from coevo.variation.llm.prompted import Prompted
 from coevo.variation.llm.templates import templates
 from coevo.variation.offline.blind import Blind
 from coevo.variation.offline.folders import editor
@@ -19,7 +19,6 @@ from coevo.variation.offline.typed import TypedEdits
 
 PARENTS = {"initialise": 0, "mutate": 1, "crossover": 2, "explore": 1}  # that each built-in operator takes
 STALL = 100  # a model's proposals in a row with nothing to measure, after which more are a waste of money
-Job = Callable[[], str]  # makes a proposal
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,6 @@ class Proposer:
     Attributes:
         built_in: The operators by name.
         prompts: The templates, filled in for this search.
-        start: Takes a job, and returns what waits for its result. A model's jobs run side by side.
         repairs: How often a rejected proposal is sent back.
         patience: The proposals in a row with nothing to measure at which the search gives up.
         abridges: Whether a proposal may leave out parts of its parent that it means to keep.
@@ -37,19 +35,17 @@ class Proposer:
 
     built_in: Mapping[str, Operator]
     prompts: Prompted
-    start: Callable[[Job], Job]
     repairs: int
     patience: float
     abridges: bool
 
     @classmethod
-    def of(cls, task: Task, calls: Calls, examples: Examples) -> "Proposer":
-        """The proposer for a task, whose prompts will show the `examples`."""
-        prompts = Prompted(task.brief, task.objectives, task.situation, task.settings, examples)
+    def of(cls, task: Task, calls: Calls) -> "Proposer":
+        """The proposer for a task."""
+        prompts = Prompted(task.brief, task.objectives, task.situation, task.settings)
         if calls.offline:
-            return cls(_built_in(without_model(task.brief)), prompts, lambda job: job, 0, math.inf, abridges=False)
-        repairs = task.settings.repairs
-        return cls(_built_in(prompts), prompts, lambda job: calls.start(job).result, repairs, STALL, abridges=True)
+            return cls(_built_in(without_model(task.brief)), prompts, 0, math.inf, abridges=False)
+        return cls(_built_in(prompts), prompts, task.settings.repairs, STALL, abridges=True)
 
     def operator(self, name: str) -> Operator:
         """A built-in operator, or the user's `FILE.py:NAME`."""

@@ -1,5 +1,7 @@
 """Deciding what a generation proposes: an operator and its parents for each slot."""
 
+from collections.abc import Sequence
+
 from numpy.random import Generator
 
 from coevo.config.plugins import blame, label
@@ -15,7 +17,8 @@ class Planner:
     """It draws the operators by their chances, and asks the strategy for their parents."""
 
     def __init__(self, task: Task, strategy: Strategy, proposer: Proposer, history: History) -> None:
-        self.chances: dict[str, float] = {}  # the operators' in the latest generation, by their labels
+        self.chances: dict[int, dict[str, float]] = {}  # by generation: the operators', by their labels
+        self._drawn: list[str] = []  # the operators of the latest generation's slots
         self._task = task
         self._strategy = strategy
         self._history = history
@@ -23,17 +26,18 @@ class Planner:
         self._operators = {name: proposer.operator(name) for name in names}
         self._parent_counts = {name: parent_count(name) for name in names}
 
-    def orders(self, generation: int, rng: Generator) -> list[Order]:
-        """A whole generation's. A last, short one is cut later, so that it begins as a whole one would."""
-        names = self._draw_operators(generation, rng)
+    def orders(self, slots: Sequence[Slot], rng: Generator) -> list[Order]:
+        """For the next slots of a generation. Its operators are drawn as it begins, and parents as needed."""
+        if slots[0].index == 0:
+            self._drawn = self._draw_operators(slots[0].generation, rng)
+        names = [self._drawn[slot.index] for slot in slots]
         waiting = self._ask(sum(self._parent_counts[name] for name in names), rng)
         orders = []
-        for index, name in enumerate(names):
+        for slot, name in zip(slots, names, strict=True):
             parents = [waiting.pop(0) for _ in range(self._parent_counts[name])]
             if name == "crossover" and parents[0] is parents[1]:
                 name = "mutate"
                 del parents[1]
-            slot = Slot(self._task.round, self._task.role, generation, index)
             base = parents[0].source if parents else ""
             orders.append(Order(slot, name, self._operators[name], parents, base))
         return orders
@@ -41,7 +45,7 @@ class Planner:
     def _draw_operators(self, generation: int, rng: Generator) -> list[str]:
         count = self._task.settings.offspring
         chances = self._history.chances()
-        self.chances = {label(name): chance for name, chance in chances.items()}
+        self.chances[generation] = {label(name): chance for name, chance in chances.items()}
         choices = list(chances)
         names = [choices[index] for index in rng.choice(len(choices), count, p=list(chances.values()))]
         if self._task.round == generation == 1:

@@ -25,6 +25,7 @@ class Task:
         measure: Takes an id, a source, and whether the program is new and so must pass the gates.
         probe: A closer look at a valid program.
         call: Runs a function of other untrusted code on each input.
+        workers: Gives how many programs can be measured at once.
         relative: Whether it has the objective `diversity`, which depends on the other programs.
         known: Further programs, of which a copy is a duplicate.
         label: What the progress bar says ahead of the generation.
@@ -40,6 +41,7 @@ class Task:
     measure: Callable[[str, str, bool], Future[Score]]
     probe: Callable[[Probe, Program], Future[Any]]
     call: Callable[[str, str, Sequence[Any]], Future[Any]]
+    workers: Callable[[], int]
     relative: bool
     known: Sequence[Program] = ()
     label: str = ""

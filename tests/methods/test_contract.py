@@ -47,6 +47,21 @@ def test_task_is_resumed_and_replayed_to_the_same_result(name, run, server, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", [*CASES, "elitist"])
+def test_steady_task_is_resumed_and_replayed_to_the_same_result(name, run, server, tmp_path):
+    settings = CASES.get(name, {"search.strategy": name}) | {"search.schedule": "steady", "model.concurrency": 3}
+    if name in ("ideas", "tactics"):
+        run(CASES[name] | {"seed": 1})
+    cut = run(settings | {"budget.calls": 11})
+    assert (cut.status, 9 <= cut.usage["calls"] <= 11) == ("stopped", True)
+    resumed = coevo.resume(cut, set={"budget.calls": 999}, quiet=True)
+    assert (resumed.status, resumed.usage["calls"]) == ("finished", len(server.requests))
+    assert name == "memetic" or any(program["notes"] for program in resumed.programs)
+    again = coevo.replay(resumed, tmp_path / "again", quiet=True)
+    assert (again.programs, again.learned) == (resumed.programs, resumed.learned)
+
+
+@pytest.mark.slow
 def test_run_that_fails_at_any_call_resumes_to_the_unbroken_run(run, server, tmp_path):
     run(CASES["tactics"] | {"seed": 1})
     settings = SMALL_JUDGE | {"search.methods": [name for name in METHODS if name != "profile"], "memory.write": False}
@@ -62,8 +77,10 @@ def test_run_that_fails_at_any_call_resumes_to_the_unbroken_run(run, server, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("strategy", ["nsga2", "memetic"])
-def test_all_work_together_on_both_sides_of_a_game(strategy, server, tmp_path):
+@pytest.mark.parametrize(
+    ("strategy", "schedule"), [("nsga2", "generations"), ("memetic", "generations"), ("elitist", "steady")]
+)
+def test_all_work_together_on_both_sides_of_a_game(strategy, schedule, server, tmp_path):
     server.script = versatile
     settings = GAME | SMALL_JUDGE | {"game.rounds": 2, "memory.file": tmp_path / "memory.sqlite"}
     settings |= {"search.methods": list(METHODS), "search.strategy": strategy, "search.generations": 2}
@@ -72,6 +89,7 @@ def test_all_work_together_on_both_sides_of_a_game(strategy, server, tmp_path):
     coevo.run("maze", tmp_path / "first", set=settings | {"search.methods": ["ideas", "tactics"]}, seed=1, **options)
     settings |= {"game.policy.objectives": ["payoff", "cpu_seconds", "diversity"], "output.report": strategy == "nsga2"}
     settings |= {"game.environment.objectives": ["failure", "cpu_seconds", "diversity"]}
+    settings |= {"search.schedule": schedule, "model.concurrency": 2}
     server.requests.clear()
     cut = coevo.run("maze", tmp_path / "run", set=settings | {"budget.calls": 30}, **options)
     coevo.replay(cut, tmp_path / "half", quiet=True)

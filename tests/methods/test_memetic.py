@@ -38,6 +38,24 @@ def test_cycle_is_a_climb_and_leaps_and_then_their_crossovers(run, server, promp
         elite = top([elite, *cycle])
 
 
+def test_steady_cycle_keeps_what_waits_for_what(run, server):
+    server.script = lambda request: fenced(point(round(request["seed"] / 2**32, 1), request["seed"] / 2**40))
+    result = run(MEMETIC | {"search.proposals": 48, "search.schedule": "steady"}, objectives={"x": "max"})
+    _, *programs = result.programs
+    x = {program["id"]: program["objectives"]["x"] for program in result.programs}
+    elite = x["program-seed"]
+    for cycle in (programs[:24], programs[24:]):
+        climb, leaps = ([p for p in cycle if p["operator"] == name] for name in ("hill-climb", "macro-mutate"))
+        assert (len(climb), len(leaps), {p["operator"] for p in cycle[20:]}) == (10, 10, {"crossover"})
+        heights = [elite, *(x[p["id"]] for p in climb)]
+        assert [x[p["parents"][0]] for p in climb] == [max(heights[: at + 1]) for at in range(10)]
+        assert {x[p["parents"][0]] for p in leaps} == {elite}
+        winners = (max(heights), max(x[p["id"]] for p in leaps))
+        assert {tuple(x[id] for id in p["parents"]) for p in cycle[20:]} == {winners}
+        elite = max(elite, *(x[p["id"]] for p in cycle))
+    assert [p["operator"] for p in programs[:8]] == ["hill-climb"] + ["macro-mutate"] * 7  # model.concurrency
+
+
 def test_climb_accepts_ties(run, server):
     server.script = lambda request: fenced(point(0.1, request["seed"] / 2**40))
     settings = {"search.proposals": 3, "search.memetic.mutations": 0}

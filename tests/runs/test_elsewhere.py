@@ -55,6 +55,16 @@ def test_cluster_gives_the_same_result_with_no_shared_disk_though_a_worker_is_ki
 
 
 @pytest.mark.slow
+def test_steady_run_on_a_cluster_replays_on_one_machine(tmp_path, server, cluster):
+    server.script = varied
+    task, settings = write_task(tmp_path / "task", POINT, DISC), TASK | {"search.schedule": "steady"}
+    options = {"model": "m", "base_url": server.url, "set": settings, "quiet": True}
+    spread = coevo.run(task, tmp_path / "spread", cluster=cluster.scheduler_address, **options)
+    assert (spread.status, len(spread.generations)) == ("finished", 13)
+    assert coevo.replay(spread, tmp_path / "again", quiet=True).programs == spread.programs
+
+
+@pytest.mark.slow
 def test_run_in_a_jupyter_kernel_can_be_interrupted_and_resumed(tmp_path, server):
     server.script = varied
     whole, asked, interrupted = (

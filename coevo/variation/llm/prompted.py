@@ -1,7 +1,9 @@
 """The built-in operators, carried out by prompting a model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -20,9 +22,9 @@ from coevo.variation.markers import split
 _FEEDBACK_LENGTHS = (20_000, 2_000, 200)  # in characters, tried in turn as room gets short
 
 
-@dataclass
+@dataclass(frozen=True)
 class Examples:
-    """The programs that a prompt may show besides the parents. The search renews them between generations.
+    """The programs that a prompt may show besides the parents.
 
     Attributes:
         good: Programs on the front.
@@ -31,6 +33,10 @@ class Examples:
 
     good: Sequence[Program] = ()
     failed: Sequence[Program] = ()
+
+
+_NO_EXAMPLES = Examples()
+_examples = ContextVar("examples", default=_NO_EXAMPLES)  # of the proposal that this thread is making
 
 
 class Prompted:
@@ -43,16 +49,12 @@ class Prompted:
         objectives: The objectives' names and directions.
         situation: A text about what the programs are up against, for every prompt.
         settings: Names the user's templates, and says how many examples a prompt shows.
-        examples: The pools that examples are drawn from. They are read anew for each prompt.
     """
 
-    def __init__(
-        self, brief: Brief, objectives: Directions, situation: str, settings: Search, examples: Examples
-    ) -> None:
+    def __init__(self, brief: Brief, objectives: Directions, situation: str, settings: Search) -> None:
         self._brief = brief
         self._templates = templates(settings.prompts)
         self._settings = settings
-        self._examples = examples
         self._common_variables = {
             "rules": brief.rules.strip(),
             "helpers": manual_of(brief),
@@ -67,6 +69,15 @@ class Prompted:
             "ordered": bool(brief.entry),  # a side of a game archives by its objectives in order
             "situation": situation,
         }
+
+    @contextmanager
+    def showing(self, examples: Examples) -> Iterator[None]:
+        """Within the block, the operators that this thread calls draw their examples from these."""
+        token = _examples.set(examples)
+        try:
+            yield
+        finally:
+            _examples.reset(token)
 
     def initialise(self, parents: Sequence[Program], rng: Generator, ask: Ask) -> str:
         """Ask for a new program, showing the seed and no parent."""
@@ -158,8 +169,8 @@ class Prompted:
     def _draw_examples(self, parents: Sequence[Program], rng: Generator) -> list[Program]:
         """Good and failed examples by turns, so that both kinds remain when the list is cut."""
         parent_ids = {parent.id for parent in parents}
-        good = _sample(self._examples.good, self._settings.examples, parent_ids, rng)
-        failed = _sample(self._examples.failed, self._settings.failures, parent_ids, rng)
+        good = _sample(_examples.get().good, self._settings.examples, parent_ids, rng)
+        failed = _sample(_examples.get().failed, self._settings.failures, parent_ids, rng)
         return [example for pair in zip_longest(good, failed) for example in pair if example]
 
 
