@@ -32,7 +32,8 @@ class Table:
         ]
         payoffs = coevo.cross_play(members, self.environments, episodes=episodes, quiet=True)
         self.rows = dict(zip(members, payoffs, strict=True))
-        self.playable = ~np.isnan(payoffs).any(axis=0)
+        lowest, _ = runs[0].payoff_range
+        self.playable = payoffs.max(axis=0) > lowest  # as in `coevo compare`, one that nobody ever wins is left out
 
     def payoffs(self, run: coevo.Run, policy: str) -> NDArray[np.float64]:
         return np.sum([weight * self.rows[run, id] for id, weight in weights(run, policy).items()], axis=0)

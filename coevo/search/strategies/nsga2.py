@@ -48,7 +48,7 @@ class NSGA2:
         violations = _violations(pool)
         if self._thin:
             violations += _redundancy(pool, points)
-        members = Population.new(F=points, G=violations[:, None])
+        members = Population.new(F=points, CV=violations[:, None])  # from G, pymoo would work out each in turn
         kept = RankAndCrowding().do(self._problem, members, n_survive=self._size, random_state=rng, return_indices=True)
         self._ranked = members[kept]
         self.population = [pool[index] for index in kept]
