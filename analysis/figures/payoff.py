@@ -13,7 +13,7 @@ from coevo import Run
 from coevo.records import Row
 
 from ..statistics.names import archive_labels, caption
-from ..statistics.roles import shown_range, wording
+from ..statistics.roles import usual_range, wording
 from .chart import Chart
 from .drawing import inches, open_frame
 from .palette import BLUE, DARK_BELOW, ORANGE, PAYOFF_COLOUR_MAP
@@ -80,7 +80,7 @@ def _draw(ax: Axes, run: Run) -> None:
     top.set(xlim=ax.get_xlim(), ylim=(0, 1.4 * full), yticks=[0, full], xticks=[], ylabel="weight")
 
     scale = ax.inset_axes((1 + (0.3 + _RIGHT_BARS) / width, 0, 0.13 / width, 1))
-    ax.figure.colorbar(image, cax=scale, label=words.scale)
+    ax.figure.colorbar(image, cax=scale, label=words.scale, extend=_overflowing_ends(run))
     # The insets move as the axes shrink, so a single pass of the layout can leave the colour bar's label cut.
     if isinstance(ax.figure, Figure) and (layout := ax.figure.get_layout_engine()):
         layout.execute(ax.figure)
@@ -88,7 +88,7 @@ def _draw(ax: Axes, run: Run) -> None:
 
 
 def _draw_cells(ax: Axes, run: Run, with_numbers: bool) -> AxesImage:
-    lowest, highest = shown_range(run, run.payoff.flat)
+    lowest, highest = usual_range(run)
     matrix = run.payoff
     words = wording(run)
     image = ax.imshow(matrix, vmin=lowest, vmax=highest, cmap=PAYOFF_COLOUR_MAP, aspect="auto", interpolation="nearest")
@@ -97,6 +97,14 @@ def _draw_cells(ax: Axes, run: Run, with_numbers: bool) -> AxesImage:
             colour = "white" if (value - lowest) / (highest - lowest) < DARK_BELOW else "black"
             ax.text(column, row, words.number(value), ha="center", va="center", size=8, color=colour, in_layout=False)
     return image
+
+
+def _overflowing_ends(run: Run) -> str:
+    """The ends of the colour bar that get an arrow, in matplotlib's words."""
+    lowest, highest = usual_range(run)
+    if run.payoff.min() < lowest:
+        return "both" if run.payoff.max() > highest else "min"
+    return "max" if run.payoff.max() > highest else "neither"
 
 
 def _set_ticks(axis: Any, labels: Sequence[str], room: float) -> None:

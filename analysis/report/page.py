@@ -19,7 +19,7 @@ from ..figures.palette import DARK_BELOW, PAYOFF_COLOUR_MAP
 from ..statistics.ancestry import ancestors
 from ..statistics.arrays import evenly
 from ..statistics.names import caption, side_letters
-from ..statistics.roles import is_symmetric, shown_range, wording
+from ..statistics.roles import is_symmetric, usual_range, wording
 from ..statistics.runs import is_game, is_learner
 from ..statistics.settings import flatten
 from ..statistics.text import visible
@@ -71,7 +71,7 @@ def _search_page(run: Run, episodes: Row) -> str:
         words=wording(run) if game else None,
         letters=side_letters(run),
         symmetric=is_symmetric(run),
-        cell_colours=partial(_cell_colours, shown_range(run, shown_payoffs)),
+        cell_colours=partial(_cell_colours, usual_range(run) if game else run.payoff_range),
         figures=figures,
         proposals=len(proposals),
         valid=sum(program["valid"] for program in proposals),

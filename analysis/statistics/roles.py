@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from coevo import Run
 from coevo.records import SUCCESS_RANGE, TASK_ROLE
@@ -11,6 +13,9 @@ from coevo.records import SUCCESS_RANGE, TASK_ROLE
 from .text import plural
 
 TASK_SEED = f"{TASK_ROLE}-seed"  # the id of its seed program
+_FAR_OUT = 3  # interquartile ranges beyond a quartile, as in Tukey's box plot
+_FEWEST_FOR_QUARTILES = 100  # cells
+_MORE_DECIMALS = 2  # than the range of one episode calls for
 
 
 class Sides(NamedTuple):
@@ -50,7 +55,7 @@ class Wording:
         row: One program of the rows, such as "policy".
         column: One of the columns, such as "environment". In a symmetric game it is "opponent".
         payoff: "success" if payoffs run from 0 to 1, and else "payoff". Rows of results have it under that key.
-        decimals: How many show a payoff to about a hundredth of its range.
+        decimals: How many show a payoff to about a hundredth of the range that most payoffs lie in.
     """
 
     row: str
@@ -105,9 +110,22 @@ def shown_range(run: Run, payoffs: Iterable[float]) -> tuple[float, float]:
     return min(known), max(known)
 
 
+def usual_range(run: Run) -> tuple[float, float]:
+    """As `shown_range` for a game's matrix, without the payoffs that lie far out. One ruin would hide all the rest."""
+    payoffs = run.payoff
+    lower, upper = np.percentile(payoffs, [25, 75])
+    reach = _FAR_OUT * (upper - lower)
+    if reach and payoffs.size >= _FEWEST_FOR_QUARTILES:
+        payoffs = payoffs[(lower - reach <= payoffs) & (payoffs <= upper + reach)]
+    return shown_range(run, [float(payoffs.min()), float(payoffs.max())])
+
+
 def wording(run: Run) -> Wording:
     """How a game's run is described."""
-    return wording_for(run.sides, run.payoff_range)
+    words = wording_for(run.sides, run.payoff_range)
+    if not run.history:
+        return words
+    return replace(words, decimals=min(_decimals(usual_range(run)), words.decimals + _MORE_DECIMALS))
 
 
 def wording_for(names: Sequence[str], payoff_range: Sequence[float]) -> Wording:
@@ -117,5 +135,10 @@ def wording_for(names: Sequence[str], payoff_range: Sequence[float]) -> Wording:
         row=names[0],
         column=names[1] if len(names) > 1 else "opponent",
         payoff="success" if (lowest, highest) == SUCCESS_RANGE else "payoff",
-        decimals=max(0, 2 - math.floor(math.log10(highest - lowest))),
+        decimals=_decimals(payoff_range),
     )
+
+
+def _decimals(ends: Sequence[float]) -> int:
+    lowest, highest = ends
+    return max(0, 2 - math.floor(math.log10(highest - lowest)))

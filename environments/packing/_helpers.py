@@ -20,23 +20,29 @@ class History:
     """What has been seen of an instance. Make one at the top level: `history = History()`."""
 
     def __init__(self) -> None:
-        self._capacity = 0
         self._seen = 0
+        self._begin(0)
 
     def rate(self, item: int, bins: NDArray[np.int64]) -> "Rating":
         """Call it once for each item. It gives a `rating` in which each bin has the score 0. Return `rating.scores()`,
         which also notes that the item goes to the bin with the highest."""
         if not self._seen:
-            self._capacity = int(bins.max())
-            self._sizes = np.zeros(self._capacity + 1)  # how many items have had each size
-            self._bins = np.zeros(self._capacity + 1)  # how many bins that are in use, and not full, have each room
-            self._alike = np.zeros(self._capacity + 1)  # the same as a feature
+            self._begin(int(bins.max()))
         self._sizes[item] += 1
         if self._seen % _REFRESH == 0:
-            self._fitting = self._sizes.cumsum() / (self._seen + 1)  # the share of the items that fit into each room
-            self._features: dict[object, Feature] = {}
+            self._fitting = self._sizes.cumsum() / (self._seen + 1)
+            self._features = {}
         self._seen += 1
         return Rating(self, item, bins)
+
+    def _begin(self, capacity: int) -> None:
+        """The first item shows the capacity."""
+        self._capacity = capacity
+        self._sizes = np.zeros(capacity + 1)  # how many items have had each size
+        self._fitting = np.zeros(capacity + 1)  # the share of the items that fit into each room
+        self._bins = np.zeros(capacity + 1)  # how many bins that are in use, and not full, have each room
+        self._alike = np.zeros(capacity + 1)  # the same as a feature
+        self._features: dict[object, Feature] = {}
 
     def _count_bin(self, room: int, change: int) -> None:
         if 0 < room < self._capacity:

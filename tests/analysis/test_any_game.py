@@ -3,8 +3,11 @@
 import csv
 import json
 import re
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from coevo.analysis.statistics.roles import usual_range, wording
 from matplotlib.figure import Figure
 from support import cli
 from toy_games import SMALL_TOY, experiment
@@ -35,6 +38,14 @@ def test_run_ends_with_figures_and_a_report_in_the_words_of_its_game(toy_game):
     for path in folder.glob("*.svg"):
         assert not OF_LEVELS.search(" ".join(re.findall("<!--(.*?)-->", path.read_text()))), path
     assert [float(row["payoff"]) for row in rows_of(folder / "payoff.csv")] == toy_game.payoff.ravel().tolist()
+
+
+@pytest.mark.parametrize(("ends", "usual", "shown"), [((-100, 100), (-5, -2), "-4.66"), ((0, 1), (0, 1), "0.44")])
+def test_one_ruin_hides_neither_the_colours_nor_the_digits_of_the_other_payoffs(ends, usual, shown):
+    payoff = np.linspace(*((-5, -2) if ends[0] else (0.4, 0.5)), 100).reshape(10, 10)
+    payoff[5, 5] = ends[0]
+    run = SimpleNamespace(payoff=payoff, payoff_range=ends, sides=["policy", "environment"], history=[{}])
+    assert (usual_range(run), wording(run).number(float(shown) + 0.001)) == (usual, shown)
 
 
 def test_axes_and_colours_fit_the_payoffs_that_they_show(toy_game):
