@@ -1,6 +1,6 @@
 """coevo and OpenEvolve in turn, on one trivial task and a loopback mock. coevo's sandbox is on, figures and report off.
 
-Usage: python throughput.py [rate] [growth] [waiting] [help] [--only coevo|openevolve] [--python OPENEVOLVES_PYTHON]
+Usage: python throughput.py [rate] [growth] [waiting] [stragglers] [help] [--only coevo|openevolve] [--python PYTHON]
 OpenEvolve is installed from PyPI into runs/openevolve-venv, unless --python names an environment that has it.
 """
 
@@ -18,7 +18,7 @@ from statistics import median
 from typing import NamedTuple
 
 import psutil
-from mock_server import serving
+from mock_server import calls_in_flight, serving
 
 SEED = "def point():\n    return 0.1, 0.1\n"
 OURS = "def evaluate(candidate):\n    x, y = candidate.point()\n    return {'x': x, 'y': y}\n"
@@ -35,6 +35,7 @@ class Measured(NamedTuple):
     seconds: float
     cpu_seconds: float
     memory_mb: float
+    of_ideal: float = 0  # the share of the possible calls that were in flight, from the first call to the last reply
 
 
 def watch(command: list[str], folder: Path, memory: bool) -> tuple[float, float, float]:
@@ -72,7 +73,7 @@ def coevo(folder: Path, url: str, count: int, at_once: int, memory: bool) -> Mea
     (folder / "evaluate.py").write_text(OURS)
     (folder / "experiment.toml").write_text(
         '[task]\nseed = "seed.py"\nevaluator = "evaluate.py"\nobjectives = { x = "max", y = "max" }\n'
-        f"[search]\npopulation = 32\noffspring = {max(100, 5 * at_once)}\nproposals = {count}\n"
+        f'[search]\nschedule = "steady"\npopulation = 32\noffspring = 100\nproposals = {count}\n'
         f"[model]\nconcurrency = {at_once}\n[output]\nfigures = false\nreport = false\n"
     )
     command = [sys.executable, "-P", "-m", "coevo", "run", ".", "--out", "run", "--model", "mock", "--base-url", url]
@@ -97,9 +98,11 @@ def openevolve(folder: Path, url: str, count: int, at_once: int, memory: bool) -
     return Measured((folder / "evaluated").stat().st_size - 1, *figures)
 
 
-def measure(tool: str, count: int, at_once: int, wait: float = 0) -> Measured:
-    with tempfile.TemporaryDirectory() as folder, serving(wait) as url:
-        return {"coevo": coevo, "openevolve": openevolve}[tool](Path(folder), url, count, at_once, bool(wait))
+def measure(tool: str, count: int, at_once: int, wait: float = 0, slow: float = 0) -> Measured:
+    run = {"coevo": coevo, "openevolve": openevolve}[tool]
+    with tempfile.TemporaryDirectory() as folder, serving(wait, slow=slow) as url:
+        measured = run(Path(folder), url, count, at_once, wait > 0 and not slow)
+        return measured._replace(of_ideal=calls_in_flight(url) / at_once)
 
 
 def help_seconds(tool: str) -> float:
@@ -129,14 +132,18 @@ def main(rows: list[str], tools: list[str]) -> None:
             "candidates a second, 640 replies of 1 s, 64 at once",
             {t: m.candidates / m.seconds for t, m in slow.items()},
         )
+        show("share of the ideal rate, net of start-up", {tool: m.of_ideal for tool, m in slow.items()})
         show("peak MB", {tool: measured.memory_mb for tool, measured in slow.items()})
+    if "stragglers" in rows:
+        shares = {tool: measure(tool, 400, 16, wait=0.3, slow=5).of_ideal for tool in tools}
+        show("share of the ideal rate, 400 replies of 0.3 s and one in ten of 5 s, 16 at once", shares)
     if "help" in rows:
         show("seconds for --help", {tool: help_seconds(tool) for tool in tools})
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=["rate", "growth", "waiting", "help"])
+    parser.add_argument("rows", nargs="*", default=["rate", "growth", "waiting", "stragglers", "help"])
     parser.add_argument("--only", choices=["coevo", "openevolve"])
     parser.add_argument("--python", type=Path, default=Path("runs/openevolve-venv/bin/python"))
     given = parser.parse_args()
