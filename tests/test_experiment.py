@@ -111,5 +111,6 @@ def test_objectives_can_be_given_as_a_shell_leaves_them(override, objectives):
 @pytest.mark.parametrize("change", ["task.objectives=error", "task.objectives=size,error", "search.operators=mutate"])
 def test_resume_may_not_drop_or_reorder_a_choice(change):
     settings = load("starter", {}).settings
+    assert settings.search.schedule == "steady"
     with pytest.raises(BadInput, match="cannot change in a resumed run"):
         revise(settings, dict([parse_override(change)]))

@@ -8,6 +8,7 @@ _PLAIN = {"adapt": False, "plateau": 0, "similarity": 1, "examples": 0, "failure
 PRESETS: dict[str, dict[str, Any]] = {
     "coevo": {},
     "covolve": {
+        "responses": 1,
         "solver": "maximin",
         "dense_progress": False,
         "environment": {

@@ -53,6 +53,7 @@ def test_every_method_gets_through_a_real_models_replies(tmp_path):
     settings = BARE | {"search.methods": list(METHODS), "search.strategy": "memetic", "search.proposals": 4}
     settings |= {"search.judge": {"generations": 1, "offspring": 1}, "memory.file": tmp_path / "memory.sqlite"}
     settings |= {"task.objectives": ["error", "cpu_seconds"], "model.max_tokens": 60, "search.repairs": 0}
+    settings |= {"search.schedule": "generations"}  # or all four would start before there is anything to judge
     run = coevo.run("starter", tmp_path / "run", model=f"local:{MODEL}", set=settings, quiet=True)
     assert (run.status, len(run.programs)) == ("finished", 5)
     assert {"primitives", "prose", "judge"} <= {call["method"] for call in run.calls}

@@ -40,7 +40,8 @@ def task(folder, text, config="", seed=SEED):
 
 def searched(folder, server, replies, settings=None):
     server.script = lambda _: fenced(replies[min(len(server.requests), len(replies)) - 1])
-    settings = BARE | {"search.proposals": 2, "search.offspring": 1, "task.retests": 0} | (settings or {})
+    in_turn = {"search.schedule": "generations", "search.proposals": 2, "search.offspring": 1}
+    settings = BARE | in_turn | {"task.retests": 0} | (settings or {})
     return coevo.run(folder, folder / "../run", model="m", base_url=server.url, set=settings, workers=1, quiet=True)
 
 

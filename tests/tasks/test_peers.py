@@ -179,9 +179,9 @@ def test_shinka_task_runs_unchanged_and_keeps_private_metrics_from_prompts(tmp_p
     task = write_files(tmp_path, {"initial.py": SEED, "evaluate.py": SHINKA, "run_evo.py": launcher})
     queue = itertools.chain([point(2, 0), point("1 / 0", 0)], (point(i / 20, 1 - i / 20) for i in itertools.count()))
     server.script = lambda request: fenced(next(queue))
-    run = coevo.run(
-        task, tmp_path / "run", model="scripted", base_url=server.url, set={"task.objectives": ["x", "y"]}, quiet=True
-    )
+    assert load(task, {}).settings.search.schedule == "steady"
+    settings = {"task.objectives": ["x", "y"], "search.schedule": "generations"}  # so that a repair gets its turn
+    run = coevo.run(task, tmp_path / "run", model="scripted", base_url=server.url, set=settings, quiet=True)
     assert {p["reason"] for p in run.programs} == {None, "too far right\ngo on", "ZeroDivisionError: division by zero"}
     assert run.program("program-seed")["objectives"] == {"x": 0.25, "y": 7731.5}
     prompts = "".join(request["prompt"] for request in server.requests)
