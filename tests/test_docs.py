@@ -145,7 +145,7 @@ def test_first_game_goes_from_new_to_an_exported_mixture(tmp_path):
 @pytest.mark.slow
 def test_first_method_changes_the_search_and_is_compared(tmp_path):
     (tmp_path / "restless.py").write_text(blocks("first-method.md", "python")[0])
-    short = ["--set=search.generations=4", "--set=task.retests=0", *BARE_FLAGS]
+    short = ["--set=search.generations=4", "--set=search.schedule=generations", "--set=task.retests=0", *BARE_FLAGS]
     for line in "".join(blocks("first-method.md", "sh")).splitlines():
         words = shlex.split(line.replace("--seeds 5", "--seeds 2"))[1:]
         result = cli(*words, *(short if words[0] in ("run", "sweep") else ()), cwd=tmp_path)

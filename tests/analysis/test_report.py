@@ -198,9 +198,9 @@ def test_page_says_why_it_has_no_episodes(played, visit, tmp_path):
 def test_game_without_levels_is_reported_in_its_own_words(toy_game, visit):
     page = visit(toy_game.path / "report.html")
     row, column = toy_game.sides[0][0].upper(), toy_game.sides[-1][0].upper()
-    assert texts(page, "[data-cell]") == [f"{payoff:z.1f}" for payoff in toy_game.payoff.ravel()]
-    click(page, "[data-cell='0 0']", f"{row}0 against {column}0: payoff {toy_game.payoff[0, 0]:.1f}")
-    expect(page.locator("#detail figcaption")).to_contain_text(f"scored {toy_game.payoff[0, 0]:.1f}")
+    assert texts(page, "[data-cell]") == [f"{payoff:z.2f}" for payoff in toy_game.payoff.ravel()]
+    click(page, "[data-cell='0 0']", f"{row}0 against {column}0: payoff {toy_game.payoff[0, 0]:.2f}")
+    expect(page.locator("#detail figcaption")).to_contain_text(f"scored {toy_game.payoff[0, 0]:.2f}")
     for words in ("success", "policy", "environment", "level", "steps", "pictures"):
         assert words not in page.locator("body").inner_text().lower()
     click(page, ".matrix [data-program]", toy_game.game["policies"][-1])
