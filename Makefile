@@ -33,7 +33,7 @@ bench: .venv/installed-dev
 	$(BIN)/pip install --quiet --no-deps jaxued
 	$(BIN)/python experiments/benchmarks/published_suites.py maze-partial
 	$(BIN)/coevo sweep driving --seeds 10 --out runs/driving-sweep
-	$(BIN)/python experiments/benchmarks/mixture_gain.py runs/driving-sweep 8
+	$(BIN)/python experiments/benchmarks/mixture_gain.py runs/driving-sweep
 	$(BIN)/python experiments/benchmarks/known_front.py
 	$(BIN)/python experiments/benchmarks/compiler_tests.py
 	$(BIN)/python experiments/benchmarks/throughput.py

@@ -8,7 +8,6 @@ _PLAIN = {"adapt": False, "plateau": 0, "similarity": 1, "examples": 0, "failure
 PRESETS: dict[str, dict[str, Any]] = {
     "coevo": {},
     "covolve": {
-        "responses": 1,
         "solver": "maximin",
         "dense_progress": False,
         "environment": {

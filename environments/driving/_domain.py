@@ -1,13 +1,12 @@
 """Driving, as the game sees it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from coevo.errors import Invalid
 from coevo.game import DomainSpec
-from coevo.records import Row
 
 from ..levels.batch import Batch, Picture
 from ..levels.episodes import Play
@@ -31,7 +30,6 @@ class Driving(Generated):
 
     suite = SUITE
     held_out = tuple(SUITE)
-    defaults: ClassVar[Row] = Generated.defaults | {"responses": 4}  # no one policy is both quick and careful
     observation_source = WITH_PLAIN_NUMBERS
 
     def __init__(self, spec: DomainSpec) -> None:

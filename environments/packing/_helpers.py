@@ -21,6 +21,7 @@ class History:
 
     def __init__(self) -> None:
         self._seen = 0
+        self._features: dict[object, Feature] = {}
         self._begin(0)
 
     def rate(self, item: int, bins: NDArray[np.int64]) -> "Rating":
@@ -31,7 +32,7 @@ class History:
         self._sizes[item] += 1
         if self._seen % _REFRESH == 0:
             self._fitting = self._sizes.cumsum() / (self._seen + 1)
-            self._features = {}
+            self._features.clear()
         self._seen += 1
         return Rating(self, item, bins)
 
@@ -42,7 +43,6 @@ class History:
         self._fitting = np.zeros(capacity + 1)  # the share of the items that fit into each room
         self._bins = np.zeros(capacity + 1)  # how many bins that are in use, and not full, have each room
         self._alike = np.zeros(capacity + 1)  # the same as a feature
-        self._features: dict[object, Feature] = {}
 
     def _count_bin(self, room: int, change: int) -> None:
         if 0 < room < self._capacity:

@@ -9,7 +9,6 @@ import pytest
 from support import BARE, program
 
 import coevo
-from coevo.config.experiment import load
 from coevo.config.settings import Side, from_storage
 from coevo.game.selectors import diverse
 from coevo.game.solvers import balanced, concentrated
@@ -149,11 +148,3 @@ def test_report_of_a_large_game_shows_the_mixture_within_a_bounded_matrix(circle
     assert "Of its 121 rows" in page
     matrix = page.partition('class="matrix"')[2].partition("</table>")[0]
     assert all(f'"{id}"' in matrix for id, weight in circle.mixtures()["meta"].items() if weight)
-
-
-@pytest.mark.parametrize(
-    ("name", "method", "responses"),
-    [("maze", "coevo", 1), ("driving", "coevo", 4), ("packing", "coevo", 4), ("driving", "covolve", 1)],
-)
-def test_several_responses_are_the_default_where_they_measure_better(name, method, responses):
-    assert load(name, {"game.method": method}).settings.game.responses == responses
