@@ -95,13 +95,14 @@ class Pipeline:
         has_looked = False
         for number in count():
             key = f"{self._task.role} {self._task.round} step {number}"
-            step = None
-            if key not in journal:
-                step = None if journal.closed else self._next_step(may_wait=has_looked)
+            if key in journal:
+                step: Step = journal.once(key, _stored)
+            elif not journal.closed and (new := self._next_step(may_wait=has_looked)):
                 has_looked = True
-                if not step:
-                    break
-            self._take(journal.once(key, lambda: step))  # noqa: B023 (it is called at once)
+                step = journal.once(key, new.copy)
+            else:
+                break
+            self._take(step)
             yield number
         if self._open or (self._counted < self._task.settings.planned and not self._breeder.has_given_up):
             self._engine.refuse()
@@ -146,8 +147,7 @@ class Pipeline:
         progress = min(1.0, (self._engine.done + len(self._open)) / max(1, self._engine.planned - 1))
         return self._breeder.draft(order, math.inf, progress)
 
-    def _take(self, step: Step | None) -> None:
-        assert step
+    def _take(self, step: Step) -> None:
         self._free = step["free"]
         self._limit = self._counted + step["left"]
         for id in step["proposed"]:
@@ -225,6 +225,10 @@ class Pipeline:
         asking = sum(not job.pending for job in jobs) - proposed
         most_open = calls.concurrency + max(calls.concurrency, backlog)
         return max(0, min(calls.concurrency - asking, most_open - still_open))
+
+
+def _stored() -> Step:
+    raise AssertionError("the journal has this step, so nothing is made")
 
 
 def _results(jobs: Sequence[_Job]) -> tuple[list[Order], list[Program]]:
